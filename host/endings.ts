@@ -1,0 +1,40 @@
+// Classifies how a request or a compaction ended. What counts as an overflow is Pi's knowledge.
+import { contentText, isContextOverflow, isRecoverableLength, type AssistantMessage } from "@earendil-works/pi-ai";
+import type { CompactionEnding, Ending, SummaryEnding } from "#native";
+import { toSpending, toUsage } from "./spending.ts";
+
+/** Pi 0.87.1 does not know a bare HTTP 413 as an overflow. */
+const PAYLOAD_TOO_LARGE = /^413\b|\(413\)/;
+
+function isTooLarge(errorMessage: string): boolean {
+  const usage = toUsage(toSpending([]));
+  const blank = { role: "assistant", api: "", provider: "", model: "", timestamp: 0, usage } as const;
+  return PAYLOAD_TOO_LARGE.test(errorMessage) || isContextOverflow({ ...blank, content: [], stopReason: "error", errorMessage });
+}
+
+function callsTool(message: AssistantMessage): boolean {
+  return message.content.some((block) => block.type === "toolCall");
+}
+
+export function answerEnding(message: AssistantMessage, outputLimit: number): Ending {
+  if (message.stopReason === "aborted") return "aborted";
+  if (message.stopReason === "error") return isTooLarge(message.errorMessage ?? "") ? "tooLarge" : "failed";
+  return isRecoverableLength(message, outputLimit) && !callsTool(message) ? "starved" : "complete";
+}
+
+export function summaryResult(message: AssistantMessage): { ending: SummaryEnding; text: string } {
+  if (message.stopReason === "error" || message.stopReason === "aborted") {
+    const text = message.errorMessage ?? "the request was aborted";
+    return { ending: isTooLarge(text) ? "tooLarge" : "failed", text };
+  }
+  const ending = message.stopReason === "length" ? "cutOff" : callsTool(message) ? "toolCall" : "complete";
+  return { ending, text: contentText(message.content) };
+}
+
+/** Pi reports these as error messages only, wrapped in prefixes such as "Summarization failed: ". */
+export function compactionEnding(error: string): CompactionEnding {
+  const cause = error.replace(/^(?:[\w -]+ failed: )+/, "");
+  if (/^(Nothing to compact|Already compacted)/.test(cause)) return "nothingToCut";
+  if (/^(Compaction cancelled|(This operation|Request) was aborted)/.test(cause)) return "cancelled";
+  return isTooLarge(cause) ? "tooLarge" : "failed";
+}

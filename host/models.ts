@@ -1,0 +1,59 @@
+// Describes Pi's models to Rust.
+import type { Api, Model as PiAiModel } from "@earendil-works/pi-ai";
+import { DEFAULT_COMPACTION_SETTINGS, type ExtensionContext, type SettingsManager } from "@earendil-works/pi-coding-agent";
+import type { Model } from "#native";
+import type { Branch } from "./branch.ts";
+import { replyOf } from "./rows.ts";
+
+export type PiModel = PiAiModel<Api>;
+
+export function keyOf(model: PiModel | undefined): string {
+  return model ? `${model.provider}/${model.id}` : "";
+}
+
+export function findModel(ctx: ExtensionContext, key: string): PiModel | undefined {
+  if (key === keyOf(ctx.model)) return ctx.model;
+  const [provider = "", ...id] = key.split("/");
+  return ctx.modelRegistry.find(provider, id.join("/"));
+}
+
+/** A virtual model has the window and prices of the model that answered last. */
+export function physicalModel(ctx: ExtensionContext, branch: Branch, model: PiModel | undefined): PiModel | undefined {
+  if (model?.api !== "pi-virtual") return model;
+  for (let index = branch.entries.length - 1; index >= 0; index--) {
+    const [message] = branch.messagesAt(index);
+    const reply = message?.role === "assistant" ? replyOf(message) : undefined;
+    if (reply) return findModel(ctx, reply.model) ?? model;
+  }
+  return model;
+}
+
+export function describeModel(settings: SettingsManager, model: PiModel | undefined, physical = model): Model {
+  const { keepRecentTokens, reserveTokens } = compactionSettings(settings, model);
+  const cost = physical?.cost;
+  const tiers = cost ? [{ ...cost, inputTokensAbove: 0 }, ...(cost.tiers ?? [])] : [];
+  const lifetime = physical?.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"];
+  return {
+    key: keyOf(model),
+    window: physical?.contextWindow || Infinity,
+    keepRecent: keepRecentTokens,
+    reserve: reserveTokens,
+    prices: tiers.map(({ inputTokensAbove, input = 0, output = 0, cacheRead = 0, cacheWrite = 0 }) => {
+      return { above: inputTokensAbove, input, output, cacheRead, cacheWrite };
+    }),
+    cacheLifetimeMs: lifetime ? lifetime * 1000 : undefined,
+  };
+}
+
+/** Pi's getters throw on an invalid value, and Pi reports that itself when it next needs one. */
+export function orDefault<T>(read: () => T, fallback: T): T {
+  try {
+    return read();
+  } catch {
+    return fallback;
+  }
+}
+
+function compactionSettings(settings: SettingsManager, model: PiModel | undefined): typeof DEFAULT_COMPACTION_SETTINGS {
+  return orDefault(() => settings.getCompactionSettings(model), DEFAULT_COMPACTION_SETTINGS);
+}

@@ -1,0 +1,75 @@
+// Turns Pi's entries into the rows that Rust decides on.
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import {
+  buildSessionProjection,
+  convertToLlm,
+  estimateTokens,
+  serializeConversation,
+  sessionEntryToContextMessages,
+  type ContextEditEntry,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import type { Reply, Row, RowKind } from "#native";
+import { isOwnCompaction } from "./stored.ts";
+
+export type Message = ReturnType<typeof sessionEntryToContextMessages>[number];
+
+/** The messages that the model sees for `entry`, by Pi's own rules. */
+export function messagesOf(entry: SessionEntry, edit?: ContextEditEntry): Message[] {
+  if (!edit) return sessionEntryToContextMessages(entry);
+  return buildSessionProjection([
+    { ...entry, parentId: null },
+    { ...edit, parentId: entry.id },
+  ]).messages;
+}
+
+/** The text of `messages` in a standard summary request. */
+export function digestOf(messages: Message[]): string {
+  return serializeConversation(convertToLlm(messages));
+}
+
+export function replyOf({ provider, model, usage, stopReason, timestamp }: AssistantMessage): Reply | undefined {
+  if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
+  const prompt = usage.input + usage.cacheRead + usage.cacheWrite;
+  if (!(prompt > 0)) return undefined;
+  const [startedAt, cached, output] = [Number(timestamp) || 0, Number(usage.cacheRead), Number(usage.output) || 0];
+  return { model: `${provider}/${model}`, startedAt, prompt, cached, output };
+}
+
+export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | undefined): Row {
+  const row: Row = { id: entry.id, kind: "other", at: Date.parse(entry.timestamp) || 0, estimate: 0, digest: 0 };
+  switch (entry.type) {
+    case "compaction": {
+      const kind = isOwnCompaction(entry) ? "ownCompaction" : entry.fromHook ? "foreignCompaction" : "piCompaction";
+      const digest = entry.summary?.length ?? 0;
+      const [target, cost] = [entry.firstKeptEntryId ?? undefined, entry.usage?.cost?.total];
+      return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost };
+    }
+    case "context_edit": {
+      const target = find(entry.targetId);
+      const kind = entry.replacement === null ? "omission" : "replacement";
+      return measured({ ...row, kind, target: entry.targetId }, target ? messagesOf(target, entry) : []);
+    }
+    case "model_change":
+      return { ...row, kind: "modelChange" };
+    case "usage":
+      return entry.kind === "cache_warm" ? { ...row, kind: "cacheRefresh" } : row;
+    default: {
+      const messages = messagesOf(entry);
+      const [message] = messages;
+      if (message) row.kind = kindOf(message);
+      if (message?.role === "assistant") row.reply = replyOf(message);
+      return measured(row, messages);
+    }
+  }
+}
+
+function measured(row: Row, messages: Message[]): Row {
+  for (const message of messages) row.estimate += estimateTokens(message);
+  row.digest = digestOf(messages).length;
+  return row;
+}
+
+function kindOf({ role }: Message): RowKind {
+  return role === "system" || role === "user" || role === "assistant" || role === "toolResult" ? role : "aside";
+}

@@ -1,0 +1,56 @@
+// Adds the user's compacted messages to the summary in each request. Nothing is stored, so it follows any compaction.
+import { parseSkillBlock, type ContextEvent } from "@earendil-works/pi-coding-agent";
+import type { UserMessage } from "#native";
+import { PastReader } from "./past.ts";
+import type { Recall } from "./recall.ts";
+import type { Session } from "./session.ts";
+import { RECALL_TOOL } from "./stored.ts";
+
+const RECALL_HINT = `\n\nThe ${RECALL_TOOL} tool can search and read everything that this summary replaced.`;
+const ATTACHMENT = /<file name="((?:\/|[A-Za-z]:)[^"\n]*)">/g;
+const ATTACHMENT_END = "</file>";
+
+export class UserWords {
+  readonly #session: Session;
+  readonly #recall: Recall;
+  #cached = { key: "", text: "" };
+
+  constructor(session: Session, recall: Recall) {
+    this.#session = session;
+    this.#recall = recall;
+  }
+
+  /** Edits Pi's copy in place. Returning a new list would make Pi merge its system messages and miss the cache. */
+  addTo({ messages }: ContextEvent): undefined {
+    const summary = messages.find((message) => message.role === "compactionSummary");
+    if (summary) summary.summary += this.#session.guard(() => this.#text()) ?? "";
+  }
+
+  #text(): string {
+    const { branch, engine, native } = this.#session;
+    const budget = engine.wordsBudget(this.#session.facts().model);
+    const canRecall = this.#recall.isOffered;
+    const key = [branch.compaction?.id, branch.revision, budget, canRecall].join();
+    if (key !== this.#cached.key) {
+      const block = native.userWords(this.#compactedMessages(), budget, canRecall);
+      this.#cached = { key, text: (canRecall ? RECALL_HINT : "") + block };
+    }
+    return this.#cached.text;
+  }
+
+  #compactedMessages(): UserMessage[] {
+    const reader = new PastReader(this.#session.branch);
+    const prompts = Array.from({ length: this.#session.branch.firstKept }, (_, index) => reader.readPrompt(index));
+    return prompts.flatMap((past) => (past?.role === "user" ? [{ id: past.id, text: asTyped(past.text) }] : []));
+  }
+}
+
+/** Pi expands skills and attached files into the message. Their bodies are not the user's words. */
+function asTyped(text: string): string {
+  const skill = parseSkillBlock(text);
+  if (skill) return `/skill:${skill.name} ${skill.userMessage ?? ""}`.trim();
+  const [start, end] = [text.search(ATTACHMENT), text.lastIndexOf(ATTACHMENT_END)];
+  if (start < 0 || end < start) return text;
+  const names = Array.from(text.slice(start, end).matchAll(ATTACHMENT), ([, name]) => `[attached file ${name}]`);
+  return text.slice(0, start) + names.join("\n") + text.slice(end + ATTACHMENT_END.length);
+}

@@ -1,0 +1,45 @@
+//! The addon's exports. They convert and delegate, and each one contains its panics: an escaped panic aborts Pi.
+
+pub mod advisor;
+pub mod engine;
+pub mod recall;
+
+use crate::arbiter::Completion;
+use crate::summary::ledger::{self, FileTouch, Ledger};
+use napi_derive::napi;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// The default hook would print over Pi's TUI. The message still reaches JavaScript as an error.
+#[cfg(not(test))]
+#[napi_derive::module_init]
+fn silence_panics() {
+    std::panic::set_hook(Box::new(|_| {}));
+}
+
+/// `catch_unwind` on a method does not reach the worker thread that runs its task.
+fn contained<T>(work: impl FnOnce() -> T) -> napi::Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        napi::Error::from_reason(message.unwrap_or("the addon panicked"))
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn version() -> &'static str {
+    env!("CARGO_PKG_VERSION")
+}
+
+#[napi(catch_unwind)]
+pub fn completions(typed: String) -> Vec<Completion> {
+    crate::arbiter::completions(&typed)
+}
+
+#[napi(catch_unwind)]
+pub fn file_ledger(touches: Vec<FileTouch>) -> Ledger {
+    ledger::ledger(&touches)
+}
+
+#[napi(catch_unwind)]
+pub fn without_file_lists(summary: String) -> String {
+    ledger::without_file_lists(&summary)
+}

@@ -1,0 +1,12 @@
+//! The branch as numbers: how large each message really is, where to cut, and how to chunk a summary.
+
+mod calibration;
+pub mod chunks;
+pub mod cut;
+mod history;
+mod sized;
+#[cfg(test)]
+pub mod tests;
+
+pub use history::{Basis, Entry, History};
+pub use sized::{Cell, Context, TYPICAL_SUMMARY_TOKENS};

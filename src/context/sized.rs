@@ -1,0 +1,189 @@
+//! The projected context in one model's tokens: the one measure behind every decision.
+
+use super::{Entry, History};
+use crate::protocol::RowKind;
+
+/// Summaries of real sessions run to about this size.
+pub const TYPICAL_SUMMARY_TOKENS: f64 = 3000.0;
+/// A summary of little text is about a fifth as long as that text.
+const SUMMARY_SHARE: f64 = 0.2;
+/// No text is denser than this many tokens per UTF-16 unit. A higher figure is hidden reasoning.
+const MAX_TOKENS_PER_UNIT: f64 = 2.0;
+
+/// One entry of the projected context.
+#[derive(Clone, Copy, Debug)]
+pub struct Cell {
+    /// Its index in the history.
+    pub index: usize,
+    pub kind: RowKind,
+    pub omitted: bool,
+    /// The history index of an edit's target.
+    pub target: Option<usize>,
+    pub at: f64,
+    pub estimate: f64,
+    pub tokens: f64,
+    /// Its length in a standard summary request, in UTF-16 units and in tokens.
+    pub digest: f64,
+    pub digest_tokens: f64,
+    /// The tokens of this cell and all later ones.
+    pub tail: f64,
+    typed_before: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub cells: Vec<Cell>,
+    /// The summary that the context starts with.
+    pub summary: Option<Cell>,
+    /// The history index past the last cell. A cut there keeps nothing.
+    pub end: usize,
+    pub size: f64,
+    /// False between a compaction and the next reported usage, when `size` is our own prediction.
+    pub is_reported: bool,
+    /// The system prompt and the tools.
+    pub overhead: f64,
+    /// Real tokens per estimated one.
+    pub ratio: f64,
+    words_budget: f64,
+    typed: f64,
+}
+
+impl Cell {
+    fn new(history: &History, index: usize, tokens: f64) -> Self {
+        let entry = &history.entries()[index];
+        let density = (tokens / (entry.estimate * 4.0).max(entry.digest).max(1.0)).clamp(0.25, MAX_TOKENS_PER_UNIT);
+        Self {
+            index,
+            kind: entry.row.kind,
+            omitted: entry.omitted,
+            target: entry.row.target.as_deref().and_then(|id| history.index_of(id)),
+            at: entry.row.at,
+            estimate: entry.estimate,
+            tokens,
+            digest: entry.digest,
+            digest_tokens: entry.digest * density,
+            tail: 0.0,
+            typed_before: entry.typed_before,
+        }
+    }
+
+    pub fn is_visible(&self) -> bool {
+        self.kind.is_message() && !self.omitted
+    }
+}
+
+impl Context {
+    /// `words_budget` bounds the block of the user's own words that follows a summary.
+    pub fn new(history: &History, model: &str, words_budget: f64) -> Self {
+        let model = history.calibration.find(model).or(history.anchor.map(|anchor| anchor.size.model));
+        // Pi moves the newest compaction to the front, and folds the system messages before it into it.
+        let is_projected = |&index: &usize| match history.compaction() {
+            Some(compaction) if index < compaction => history.entries()[index].row.kind != RowKind::System,
+            compaction => compaction != Some(index),
+        };
+        let mut cells = Vec::with_capacity(history.len() - history.first_kept);
+        let projected = (history.first_kept..history.len()).filter(is_projected);
+        cells.extend(projected.map(|index| Cell::new(history, index, history.tokens(index, model))));
+        let mut context = Self::of(history, cells, model, words_budget);
+        context.summary = history.compaction().map(|index| Cell::new(history, index, history.summary_tokens(model)));
+        if let Some(overhead) = history.overhead {
+            let measured =
+                history.converted(overhead.size, model) - (overhead.typed_before * context.ratio).min(words_budget);
+            context.overhead = context.overhead.max(measured);
+        }
+        context.size = match history.anchor {
+            Some(anchor) => history.converted(anchor.size, model) + context.tail(anchor.index + 1),
+            None => context.size_by_rows(),
+        };
+        context
+    }
+
+    /// The whole branch as if it had never been compacted, each message as the model of its day counted it.
+    pub fn uncompacted(history: &History) -> Self {
+        let cell = |(index, entry): (usize, &Entry)| {
+            Cell::new(history, index, history.tokens(index, entry.counted.map(|counted| counted.model)))
+        };
+        let mut context = Self::of(history, history.entries().iter().enumerate().map(cell).collect(), None, 0.0);
+        context.overhead = context.overhead.max(history.first_overhead.unwrap_or(0.0));
+        context.size = context.size_by_rows();
+        context
+    }
+
+    fn of(history: &History, mut cells: Vec<Cell>, model: Option<usize>, words_budget: f64) -> Self {
+        cells.iter_mut().rfold(0.0, |later, cell| {
+            cell.tail = later + cell.tokens;
+            cell.tail
+        });
+        Self {
+            cells,
+            summary: None,
+            end: history.len(),
+            size: 0.0,
+            is_reported: history.anchor.is_some() || history.compaction().is_none(),
+            overhead: history.system_estimate,
+            ratio: history.calibration.ratio(model),
+            words_budget,
+            typed: history.typed_before(history.len()),
+        }
+    }
+
+    /// The tokens of all user messages before `cut`, compacted ones included.
+    pub fn typed_before(&self, cut: usize) -> f64 {
+        self.ratio * self.cells.get(self.position(cut)).map_or(self.typed, |cell| cell.typed_before)
+    }
+
+    /// The position of the first cell that a cut at history index `cut` keeps.
+    pub fn position(&self, cut: usize) -> usize {
+        self.cells.partition_point(|cell| cell.index < cut)
+    }
+
+    pub fn tail(&self, cut: usize) -> f64 {
+        self.cells.get(self.position(cut)).map_or(0.0, |cell| cell.tail)
+    }
+
+    pub fn summary_tokens(&self) -> f64 {
+        self.summary.map_or(0.0, |cell| cell.tokens)
+    }
+
+    /// The tokens that a summary at `cut` stands in for.
+    pub fn replaced(&self, cut: usize) -> f64 {
+        self.summary_tokens() + self.tail(0) - self.tail(cut)
+    }
+
+    pub fn expected_summary(&self, cut: usize) -> f64 {
+        (self.replaced(cut) * SUMMARY_SHARE).min(TYPICAL_SUMMARY_TOKENS).max(self.summary_tokens())
+    }
+
+    pub fn size_after(&self, cut: usize, summary: f64) -> f64 {
+        self.overhead + summary + self.typed_before(cut).min(self.words_budget) + self.tail(cut)
+    }
+
+    /// The size as the sum of its parts. A provider that misreports usage cannot inflate what this frees.
+    pub fn size_by_rows(&self) -> f64 {
+        self.size_after(0, self.summary_tokens())
+    }
+
+    pub fn freed(&self, cut: usize, summary: f64) -> f64 {
+        self.size_by_rows() - self.size_after(cut, summary)
+    }
+
+    /// The size that compacting returns to, whenever it happens.
+    pub fn resting_size(&self, keep_recent: f64) -> f64 {
+        self.size_after(self.end, self.expected_summary(self.end)) + keep_recent
+    }
+
+    /// The most that the context has recently grown within any stretch of `span_ms`.
+    pub fn peak_growth(&self, span_ms: f64) -> f64 {
+        const RECENT_CELLS: usize = 400;
+        let recent = &self.cells[self.cells.len().saturating_sub(RECENT_CELLS)..];
+        let mut first = 0;
+        let mut peak: f64 = 0.0;
+        for (position, last) in recent.iter().enumerate() {
+            while first < position && last.at - recent[first].at > span_ms {
+                first += 1;
+            }
+            peak = peak.max(recent[first].tail - last.tail + last.tokens);
+        }
+        peak
+    }
+}

@@ -1,0 +1,49 @@
+//! A model's prices per token.
+
+use crate::protocol::{Model, PriceTier};
+
+/// For a model with no prices. Only the ratios steer decisions.
+const TYPICAL: PriceTier = PriceTier { above: 0.0, input: 3.0, output: 15.0, cache_read: 0.3, cache_write: 3.75 };
+
+/// Dollars per token.
+#[derive(Clone, Copy, Debug)]
+pub struct Rates {
+    pub input: f64,
+    pub output: f64,
+    pub read: f64,
+    /// A prompt token that misses the cache.
+    pub write: f64,
+}
+
+impl Rates {
+    /// The mean price of a prompt token when `hit_rate` of them are cached.
+    pub fn blended(&self, hit_rate: f64) -> f64 {
+        hit_rate * self.read + (1.0 - hit_rate) * self.write
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Prices<'a> {
+    tiers: &'a [PriceTier],
+    pub are_typical: bool,
+}
+
+impl<'a> Prices<'a> {
+    pub fn of(model: &'a Model) -> Self {
+        let are_typical = !model.prices.iter().any(|tier| tier.input > 0.0);
+        Self { tiers: if are_typical { &[TYPICAL] } else { &model.prices }, are_typical }
+    }
+
+    /// The rates for a whole request with a prompt of this size.
+    pub fn at(&self, prompt: f64) -> Rates {
+        let reached = self.tiers.iter().filter(|tier| prompt > tier.above).max_by(|a, b| a.above.total_cmp(&b.above));
+        let tier = reached.or(self.tiers.first()).unwrap_or(&TYPICAL);
+        let write = if tier.cache_write > 0.0 { tier.cache_write } else { tier.input };
+        Rates { input: tier.input / 1e6, output: tier.output / 1e6, read: tier.cache_read / 1e6, write: write / 1e6 }
+    }
+
+    /// The sizes at which the rates change.
+    pub fn steps(&self) -> impl Iterator<Item = f64> {
+        self.tiers.iter().map(|tier| tier.above).filter(|&above| above > 0.0)
+    }
+}

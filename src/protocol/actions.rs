@@ -1,0 +1,179 @@
+//! What the arbiter tells the host.
+
+use super::Spending;
+use napi_derive::napi;
+
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    Switch,
+    Request,
+    Threshold,
+    Auto,
+    Idle,
+    /// The context does not fit and Pi cannot fix that.
+    Rescue,
+}
+
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub level: Level,
+    pub text: String,
+}
+
+impl Notice {
+    pub fn info(text: impl Into<String>) -> Self {
+        Self { level: Level::Info, text: text.into() }
+    }
+
+    pub fn warning(text: impl Into<String>) -> Self {
+        Self { level: Level::Warning, text: text.into() }
+    }
+}
+
+/// A stretch of one row's digest, in UTF-16 units.
+#[napi(object)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slice {
+    pub row: u32,
+    pub from: f64,
+    pub to: f64,
+}
+
+/// One summary request.
+#[napi(object)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub id: u32,
+    pub model: String,
+    /// Repeat the agent's last request with an instruction, instead of sending `slices`.
+    pub cached: bool,
+    pub slices: Vec<Slice>,
+    /// The summary of the earlier parts.
+    pub so_far: Option<String>,
+    /// With no earlier parts: the compaction whose summary is to be updated.
+    pub previous_row: Option<u32>,
+    pub instructions: Option<String>,
+}
+
+#[napi(object)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub compactions: f64,
+    pub freed: f64,
+    pub waited_ms: f64,
+    pub used_cost: f64,
+    pub discarded_cost: f64,
+}
+
+/// The line that records a compaction. It is stored in the session: see docs/architecture.md.
+#[napi(object)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    pub trigger: Trigger,
+    pub text: String,
+    pub before: f64,
+    pub after: f64,
+    pub waited_ms: f64,
+    pub totals: Totals,
+}
+
+#[napi(discriminant = "kind", discriminant_case = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Summarize {
+        part: Part,
+    },
+    Abort {
+        part_id: u32,
+    },
+    /// Adds a summary that will never be committed to Pi's cost total.
+    Bill {
+        model: String,
+        spending: Spending,
+    },
+    /// `ctx.compact()`
+    Call {
+        instructions: Option<String>,
+    },
+    /// Goes back to the outgoing model and its thinking level.
+    RevertModel {
+        model: String,
+    },
+    Ask {
+        switch_id: u32,
+        title: String,
+        question: String,
+    },
+    CloseQuestion,
+    SetModel {
+        model: String,
+    },
+    Continue {
+        prompt: String,
+    },
+    Notify {
+        notice: Notice,
+    },
+    Record {
+        note: Note,
+    },
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Commit {
+    pub trigger: Trigger,
+    pub summary: String,
+    /// Absent when nothing but the summary is kept.
+    pub first_kept_id: Option<String>,
+    pub spending: Spending,
+    /// Repeat the request that the provider refused.
+    pub retry: bool,
+}
+
+/// The answer for the hook that sent the event.
+#[napi(discriminant = "kind", discriminant_case = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Verdict {
+    #[default]
+    Pass,
+    /// Let Pi write the summary, in one request even for a split turn.
+    PassUnsplit,
+    Wait {
+        message: String,
+    },
+    Commit {
+        commit: Commit,
+    },
+    /// Stop Pi's compaction, or its cache refresh.
+    Cancel,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub verdict: Verdict,
+    pub actions: Vec<Action>,
+    pub wake_at: Option<f64>,
+    pub status: Option<String>,
+    /// A handler on a boundary makes Pi copy the whole branch twice, so the host listens only while this is set.
+    pub wants_boundaries: bool,
+    /// A summary may need the agent's last request, so the host should hold on to it.
+    pub wants_requests: bool,
+    /// The tool has queued a compaction.
+    pub is_requested: bool,
+    /// Our own `ctx.compact()` is in flight.
+    pub calling: bool,
+    /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
+    pub switching: bool,
+}

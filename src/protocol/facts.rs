@@ -1,0 +1,89 @@
+//! What is true in Pi at the moment of an event.
+
+use napi_derive::napi;
+
+/// Dollars per million tokens, for prompts larger than `above`.
+#[napi(object)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PriceTier {
+    pub above: f64,
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Model {
+    /// `provider/id`
+    pub key: String,
+    /// Infinite when unknown.
+    pub window: f64,
+    /// Pi's effective `keepRecentTokens`.
+    pub keep_recent: f64,
+    /// Pi's effective `reserveTokens`.
+    pub reserve: f64,
+    pub prices: Vec<PriceTier>,
+    pub cache_lifetime_ms: Option<f64>,
+}
+
+impl Model {
+    /// The size above which Pi stops to compact by itself.
+    pub fn pi_trigger(&self) -> f64 {
+        self.window - self.reserve
+    }
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub now: f64,
+    pub model: Model,
+    /// The model that `piAutocompact.summaryModel` names, if Pi knows it.
+    pub summary_model: Option<Model>,
+    pub compaction_enabled: bool,
+    /// Pi is neither running nor compacting.
+    pub idle: bool,
+    pub has_queued_messages: bool,
+    pub has_ui: bool,
+    /// The host holds the agent's last request and can send it again.
+    pub can_repeat_request: bool,
+    /// How long Pi lets a connection stay silent. Infinite for no limit.
+    pub silence_limit_ms: f64,
+}
+
+/// The tokens and dollars of one or more summary requests.
+#[napi(object)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spending {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub input_cost: f64,
+    pub output_cost: f64,
+    pub cache_read_cost: f64,
+    pub cache_write_cost: f64,
+    pub cost: f64,
+}
+
+impl Spending {
+    pub fn prompt(&self) -> f64 {
+        self.input + self.cache_read + self.cache_write
+    }
+}
+
+impl std::ops::AddAssign for Spending {
+    fn add_assign(&mut self, more: Self) {
+        self.input += more.input;
+        self.output += more.output;
+        self.cache_read += more.cache_read;
+        self.cache_write += more.cache_write;
+        self.input_cost += more.input_cost;
+        self.output_cost += more.output_cost;
+        self.cache_read_cost += more.cache_read_cost;
+        self.cache_write_cost += more.cache_write_cost;
+        self.cost += more.cost;
+    }
+}

@@ -1,0 +1,68 @@
+//! A session entry without its text.
+
+use napi_derive::napi;
+
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RowKind {
+    System,
+    User,
+    Assistant,
+    ToolResult,
+    /// Shell output, an extension's message or a branch summary.
+    Aside,
+    PiCompaction,
+    OwnCompaction,
+    ForeignCompaction,
+    /// A context edit that replaces its target's content.
+    Replacement,
+    /// A context edit that removes its target.
+    Omission,
+    CacheRefresh,
+    ModelChange,
+    #[default]
+    Other,
+}
+
+impl RowKind {
+    pub fn is_compaction(self) -> bool {
+        matches!(self, Self::PiCompaction | Self::OwnCompaction | Self::ForeignCompaction)
+    }
+
+    pub fn starts_turn(self) -> bool {
+        matches!(self, Self::User | Self::Aside)
+    }
+
+    pub fn is_message(self) -> bool {
+        self.starts_turn() || matches!(self, Self::System | Self::Assistant | Self::ToolResult)
+    }
+}
+
+/// What the provider reported for a request that it answered.
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub model: String,
+    pub started_at: f64,
+    pub prompt: f64,
+    /// The part of `prompt` that was read from the cache.
+    pub cached: f64,
+    pub output: f64,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    pub id: String,
+    pub kind: RowKind,
+    pub at: f64,
+    /// Pi's estimate of the message, of a compaction's summary, or of an edit's result.
+    pub estimate: f64,
+    /// The length of the same in a standard summary request, in UTF-16 units.
+    pub digest: f64,
+    pub reply: Option<Reply>,
+    /// A compaction's first kept entry, or an edit's target.
+    pub target: Option<String>,
+    /// What a compaction's summary cost.
+    pub cost: Option<f64>,
+}

@@ -1,0 +1,69 @@
+//! What is being looked for. A query is only ever text.
+
+use super::index::{PastEntry, Role};
+use super::terms::is_word_char;
+use napi_derive::napi;
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Lookup {
+    pub query: Option<String>,
+    pub id: Option<String>,
+    /// In characters, into the entry that `id` names.
+    pub offset: Option<f64>,
+    pub role: Option<Role>,
+    pub tool: Option<String>,
+    pub path: Option<String>,
+}
+
+/// Models send empty strings for the parameters that they do not use.
+pub fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|text| !text.is_empty())
+}
+
+impl Lookup {
+    pub fn has_filter(&self) -> bool {
+        self.role.is_some() || given(&self.tool).is_some() || given(&self.path).is_some()
+    }
+
+    pub fn admits(&self, entry: &PastEntry) -> bool {
+        self.role.is_none_or(|role| role == entry.role)
+            && given(&self.tool).is_none_or(|tool| entry.tools.iter().any(|name| name.eq_ignore_ascii_case(tool)))
+            && given(&self.path).is_none_or(|path| entry.paths.iter().any(|known| is_same_file(known, path)))
+    }
+}
+
+/// One may be absolute and the other relative, or a folder.
+fn is_same_file(known: &str, wanted: &str) -> bool {
+    let plain = |path: &str| path.trim_start_matches("./").replace('\\', "/").to_lowercase();
+    let (known, wanted) = (plain(known), plain(wanted));
+    known.contains(&wanted) || wanted.ends_with(&format!("/{known}"))
+}
+
+/// Lower case with single spaces, the form in which phrases are compared.
+pub fn folded(text: &str) -> String {
+    let mut folded = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        if !folded.is_empty() {
+            folded.push(' ');
+        }
+        folded.push_str(word);
+    }
+    folded.to_lowercase()
+}
+
+/// The folded phrases in double quotes.
+pub fn phrases(query: &str) -> Vec<String> {
+    let pieces: Vec<&str> = query.split(['"', '“', '”', '「', '」']).collect();
+    let closed = pieces.iter().take(pieces.len() - 1).skip(1).step_by(2);
+    closed.map(|phrase| folded(phrase)).filter(|phrase| !phrase.is_empty()).collect()
+}
+
+/// Whether `needle` occurs in `text` other than inside a longer word.
+pub fn holds_whole(text: &str, needle: &str) -> bool {
+    text.match_indices(needle).any(|(at, _)| {
+        let runs_in = needle.starts_with(is_word_char) && text[..at].ends_with(is_word_char);
+        let runs_on = needle.ends_with(is_word_char) && text[at + needle.len()..].starts_with(is_word_char);
+        !runs_in && !runs_on
+    })
+}

@@ -1,0 +1,190 @@
+//! Ranks passages: first by the rarity of the terms that they hold, then by how well one line matches.
+
+use super::index::{Index, PastEntry};
+use super::query::{Lookup, folded, holds_whole, phrases};
+use super::terms::{Term, each_term, terms};
+use crate::text::{head, tail};
+use std::collections::HashSet;
+use std::ops::Range;
+
+/// How many passages are read line by line.
+const SHORTLIST: usize = 48;
+/// How many more are checked for the query as literal text.
+const LITERAL_CHECKS: usize = 2000;
+/// A longer line is matched and shown in pieces.
+const PIECE_BYTES: usize = 360;
+const PIECES_SHOWN: usize = 3;
+
+pub struct Hit<'a> {
+    pub entry: &'a PastEntry,
+    /// Byte ranges in the entry's text, in order.
+    pub pieces: Vec<Range<usize>>,
+    score: f64,
+    passage: usize,
+    best_piece: &'a str,
+}
+
+pub struct Found<'a> {
+    pub hits: Vec<Hit<'a>>,
+    /// The query had a quoted phrase that occurs nowhere, so its words were taken loosely.
+    pub phrase_is_missing: bool,
+}
+
+struct Search<'a> {
+    index: &'a Index,
+    /// Sorted by term.
+    weights: Vec<(Term, f64)>,
+    total_weight: f64,
+    /// The whole query without surrounding quotes, as typed and folded.
+    verbatim: &'a str,
+    literal: String,
+}
+
+pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a> {
+    let count = index.passages.len();
+    let rarity = |term| (1.0 + count as f64 / index.passages_with(term).len().max(1) as f64).ln();
+    let weights: Vec<(Term, f64)> = terms(query).into_iter().map(|term| (term, rarity(term))).collect();
+    let verbatim =
+        query.strip_prefix(['"', '“', '`']).and_then(|rest| rest.strip_suffix(['"', '”', '`'])).unwrap_or(query);
+    let total_weight = weights.iter().map(|(_, weight)| weight).sum::<f64>().max(1.0);
+    let search = Search { index, weights, total_weight, verbatim, literal: folded(verbatim) };
+
+    let mut ranked = search.candidates(lookup);
+    let phrases = phrases(query);
+    let is_literal = |passage| {
+        let text = search.folded_with_overlap(passage);
+        text.contains(&search.literal)
+            || (!phrases.is_empty() && phrases.iter().all(|phrase| text.contains(phrase.as_str())))
+    };
+    // Only a passage with most of the terms can hold the query word for word. Without any terms, any passage can.
+    let likely = ranked
+        .iter()
+        .take_while(|&&(_, score)| !phrases.is_empty() || search.weights.is_empty() || score >= 0.9 * total_weight);
+    let checks = if phrases.is_empty() && !search.weights.is_empty() { LITERAL_CHECKS } else { usize::MAX };
+    let mut literal: Vec<(usize, f64)> = Vec::new();
+    for &(passage, score) in likely.take(checks) {
+        let is_far_behind =
+            literal.first().is_some_and(|&(_, best)| score < best && phrases.len() <= 1 && score < 0.9 * total_weight);
+        if literal.len() == 4 * SHORTLIST || is_far_behind {
+            break;
+        }
+        if is_literal(passage) {
+            literal.push((passage, score));
+        }
+    }
+    let phrase_is_missing = !phrases.is_empty() && literal.is_empty();
+    let loose = if search.weights.is_empty() || (!phrases.is_empty() && !phrase_is_missing) { 0 } else { SHORTLIST };
+
+    // Repeats of one text must not crowd the shortlist.
+    let mut seen = HashSet::new();
+    let literal_hits: Vec<Hit> = literal
+        .iter()
+        .filter(|(passage, _)| seen.insert(search.text(*passage)))
+        .map(|&(passage, score)| search.hit(passage, score, true))
+        .collect();
+    ranked.retain(|(passage, _)| seen.len() < literal_hits.len() + loose && seen.insert(search.text(*passage)));
+    let mut hits: Vec<Hit> =
+        ranked.into_iter().map(|(passage, score)| search.hit(passage, score, false)).chain(literal_hits).collect();
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.passage.cmp(&a.passage)));
+    Found { hits: newest_of_each(hits), phrase_is_missing }
+}
+
+/// Hits with the same best line collapse to the newest, at the rank of the best.
+fn newest_of_each(hits: Vec<Hit>) -> Vec<Hit> {
+    let mut kept: Vec<Hit> = Vec::new();
+    for hit in hits.into_iter().filter(|hit| !hit.pieces.is_empty()) {
+        match kept.iter_mut().find(|other| other.best_piece == hit.best_piece) {
+            Some(other) if other.passage < hit.passage && other.shown().eq(hit.shown()) => *other = hit,
+            Some(other) if other.shown().eq(hit.shown()) || other.entry.paths == hit.entry.paths => {}
+            _ => kept.push(hit),
+        }
+    }
+    kept
+}
+
+impl Hit<'_> {
+    pub fn shown(&self) -> impl Iterator<Item = &str> {
+        self.pieces.iter().map(|piece| self.entry.text[piece.clone()].trim())
+    }
+}
+
+impl<'a> Search<'a> {
+    fn entry(&self, passage: usize) -> &'a PastEntry {
+        &self.index.entries[self.index.passages[passage].entry as usize]
+    }
+
+    fn text(&self, passage: usize) -> &'a str {
+        &self.entry(passage).text[self.index.passages[passage].range()]
+    }
+
+    /// A phrase may run on into the next passage.
+    fn folded_with_overlap(&self, passage: usize) -> String {
+        let range = self.index.passages[passage].range();
+        folded(head(&self.entry(passage).text[range.start..], range.len() + 2 * self.verbatim.len()))
+    }
+
+    /// Passages and their scores, best first and then newest first.
+    fn candidates(&self, lookup: &Lookup) -> Vec<(usize, f64)> {
+        let mut scores = vec![0.0; self.index.passages.len()];
+        for &(term, weight) in &self.weights {
+            self.index.passages_with(term).for_each(|passage| scores[passage] += weight);
+        }
+        let has_filter = lookup.has_filter();
+        let is_candidate = |&(passage, score): &(usize, f64)| {
+            (score > 0.0 || self.weights.is_empty()) && (!has_filter || lookup.admits(self.entry(passage)))
+        };
+        let mut ranked: Vec<(usize, f64)> = scores.into_iter().enumerate().rev().filter(is_candidate).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked
+    }
+
+    fn piece_score(&self, piece: &str, may_be_literal: bool) -> f64 {
+        let mut held = Vec::new();
+        each_term(piece, |term| held.extend(self.weights.binary_search_by_key(&term, |&(term, _)| term).ok()));
+        held.sort_unstable();
+        held.dedup();
+        let mut score = held.into_iter().map(|position| self.weights[position].1).sum();
+        if may_be_literal {
+            let folded = folded(piece);
+            let closeness = [
+                folded.contains(&self.literal),
+                holds_whole(&folded, &self.literal),
+                holds_whole(piece, self.verbatim),
+            ];
+            score += self.total_weight * closeness.into_iter().filter(|&holds| holds).count() as f64;
+        }
+        score
+    }
+
+    fn hit(&self, passage: usize, passage_score: f64, is_literal: bool) -> Hit<'a> {
+        let entry = self.entry(passage);
+        let score_of = |piece: Range<usize>| (self.piece_score(&entry.text[piece.clone()], is_literal), piece);
+        let mut scored: Vec<_> = pieces(&entry.text, self.index.passages[passage].range()).map(score_of).collect();
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (best, best_piece) =
+            scored.first().map_or((0.0, ""), |(score, piece)| (*score, entry.text[piece.clone()].trim()));
+        let mut pieces: Vec<Range<usize>> = Vec::new();
+        for (_, piece) in scored.into_iter().filter(|&(score, _)| score > 0.0 && score >= best / 3.0) {
+            if pieces.len() < PIECES_SHOWN
+                && pieces.iter().all(|other| other.end <= piece.start || piece.end <= other.start)
+            {
+                pieces.push(piece);
+            }
+        }
+        pieces.sort_by_key(|piece| piece.start);
+        let bonus = if is_literal { self.total_weight } else { 0.0 };
+        Hit { entry, pieces, score: best + passage_score / 2.0 + bonus, passage, best_piece }
+    }
+}
+
+/// The lines of a passage. A long one becomes pieces that overlap by half, and reach beyond the passage if the line does.
+fn pieces(text: &str, passage: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut start = passage.start;
+    std::iter::from_fn(move || {
+        let window = head(text.get(start..).filter(|_| start < passage.end)?, PIECE_BYTES);
+        let line_end = window.find('\n').or((start + window.len() == text.len()).then_some(window.len()));
+        let piece = start..start + line_end.unwrap_or(window.len());
+        start += line_end.map_or_else(|| window.len() - tail(window, PIECE_BYTES / 2).len(), |end| end + 1);
+        Some(piece)
+    })
+}

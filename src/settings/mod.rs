@@ -1,0 +1,150 @@
+//! The `piAutocompact` section of the user's settings.json.
+
+mod idle;
+mod values;
+
+use crate::limits::Limits;
+pub use idle::{IdleDelay, IdleSettings};
+use serde_json::Value;
+pub use values::Object;
+use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
+
+const SECTION: &str = "piAutocompact";
+const KEYS: &str =
+    "modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, summary and summaryModel";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SummaryMethod {
+    Standard,
+    Cached,
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub limits: Limits,
+    pub prepare: bool,
+    pub rescue: bool,
+    pub status: bool,
+    pub recall: bool,
+    pub keep_user_tokens: f64,
+    pub summary: Option<SummaryMethod>,
+    pub summary_model: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            prepare: true,
+            rescue: true,
+            status: true,
+            recall: true,
+            keep_user_tokens: 4000.0,
+            summary: None,
+            summary_model: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Every good entry applies; every bad one yields a warning.
+    pub fn read(file: &Object) -> (Self, Vec<String>) {
+        let mut settings = Self::default();
+        let mut warnings = misspelt_sections(file);
+        let Some(section) = file.get(SECTION) else { return (settings, warnings) };
+        match object(section) {
+            Ok(entries) => {
+                for (key, value) in entries {
+                    if let Err(why) = settings.set(key, value, &mut warnings) {
+                        warnings.push(complaint(&format!("{SECTION}.{key}"), value, &why));
+                    }
+                }
+            }
+            Err(why) => warnings.push(complaint(SECTION, section, &why)),
+        }
+        (settings, warnings)
+    }
+
+    fn set(&mut self, key: &str, value: &Value, warnings: &mut Vec<String>) -> Parsed<()> {
+        match key {
+            "modelLimits" => self.set_model_limits(object(value)?, warnings),
+            "defaultLimit" => self.limits.default = Some(limit(value)?),
+            "prepare" => self.prepare = boolean(value)?,
+            "rescue" => self.rescue = boolean(value)?,
+            "status" => self.status = boolean(value)?,
+            "recall" => self.recall = boolean(value)?,
+            "keepUserTokens" => self.keep_user_tokens = if spelled(value) == "0" { 0.0 } else { amount(value)? },
+            "summary" => {
+                self.summary = Some(match spelled(value).to_lowercase().as_str() {
+                    "standard" => SummaryMethod::Standard,
+                    "cached" => SummaryMethod::Cached,
+                    _ => return Err("it must be \"standard\" or \"cached\"".into()),
+                });
+            }
+            "summaryModel" => self.summary_model = Some(model_key(value.as_str().unwrap_or_default())?),
+            _ => return Err(unknown_key(KEYS)),
+        }
+        Ok(())
+    }
+
+    fn set_model_limits(&mut self, entries: &Object, warnings: &mut Vec<String>) {
+        for (model, value) in entries {
+            match model_key(model).and_then(|key| Ok((key, limit(value)?))) {
+                Ok((key, limit)) => drop(self.limits.by_model.insert(key, limit)),
+                Err(why) => warnings.push(complaint(&format!("{SECTION}.modelLimits[{model:?}]"), value, &why)),
+            }
+        }
+    }
+}
+
+fn model_key(typed: &str) -> Parsed<String> {
+    match typed.trim().split_once('/') {
+        Some((provider, id)) if !provider.is_empty() && !id.is_empty() => Ok(typed.trim().to_owned()),
+        _ => Err("a model must be named like \"provider/model-id\"".into()),
+    }
+}
+
+fn misspelt_sections(file: &Object) -> Vec<String> {
+    let misspelling = |key: &String| {
+        let letters = key.replace(['-', '_', ' '], "");
+        let meant = [SECTION, idle::SECTION].into_iter().find(|name| name.eq_ignore_ascii_case(&letters))?;
+        (key != meant).then(|| format!("The settings key {key:?} is ignored. Spell it \"{meant}\"."))
+    };
+    file.keys().filter_map(misspelling).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::Limit;
+    use serde_json::json;
+
+    fn read(file: Value) -> (Settings, Vec<String>) {
+        Settings::read(file.as_object().unwrap())
+    }
+
+    #[test]
+    fn values_may_be_quoted() {
+        let (settings, warnings) = read(json!({ "piAutocompact": {
+            "modelLimits": { "p/org/a": "0.3M", "p/b": 300000.0, "p/c": " Auto " },
+            "defaultLimit": "200,000", "prepare": "false", "keepUserTokens": "0", "summary": "Cached" } }));
+        assert_eq!(warnings, [""; 0]);
+        assert_eq!(settings.limits.by_model["p/org/a"], Limit::Tokens(300e3));
+        assert_eq!(settings.limits.by_model["p/b"], Limit::Tokens(300e3));
+        assert_eq!(settings.limits.by_model["p/c"], Limit::Auto);
+        assert_eq!(settings.limits.default, Some(Limit::Tokens(200e3)));
+        assert_eq!((settings.prepare, settings.keep_user_tokens), (false, 0.0));
+        assert_eq!(settings.summary, Some(SummaryMethod::Cached));
+    }
+
+    #[test]
+    fn each_bad_entry_warns_once_and_the_rest_apply() {
+        let (settings, warnings) = read(json!({ "idle-compaction": {}, "piAutocompact": {
+            "modelLimits": { "p/bad": -1, "p/good": 50000, "no-provider": 50000 }, "defaultLimt": 1, "status": 3 } }));
+        assert_eq!(settings.limits.by_model.len(), 1);
+        assert_eq!(warnings.len(), 5);
+        for name in ["idle-compaction", "p/bad", "no-provider", "defaultLimt", "piAutocompact.status"] {
+            assert_eq!(warnings.iter().filter(|warning| warning.contains(name)).count(), 1, "{name}");
+        }
+    }
+}
