@@ -64,7 +64,8 @@ async function setModel(session: Session, key: string): Promise<void> {
   const model = findModel(session.ctx, key);
   session.ownModelChange = key;
   try {
-    if (!model || !(await session.pi.setModel(model))) throw new Error(`Could not switch to ${key}: it is not available.`);
+    if (!model || !(await session.pi.setModel(model)))
+      throw new Error(`Could not switch to ${key}: it is not available.`);
   } finally {
     session.ownModelChange = undefined;
   }
@@ -73,7 +74,10 @@ async function setModel(session: Session, key: string): Promise<void> {
 async function revertModel(session: Session, key: string): Promise<void> {
   // The switch has already changed the thinking level, and going back would not restore it.
   const { entries } = session.branch;
-  const before = entries.slice(0, entries.findLastIndex((entry) => entry.type === "model_change"));
+  const before = entries.slice(
+    0,
+    entries.findLastIndex((entry) => entry.type === "model_change"),
+  );
   const level = before.findLast((entry) => entry.type === "thinking_level_change")?.thinkingLevel;
   await setModel(session, key);
   if (level && session.isOpen) session.pi.setThinkingLevel(level as Parameters<typeof session.pi.setThinkingLevel>[0]);

@@ -11,7 +11,11 @@ import { errorText, onEscape, showProgress } from "./views.ts";
 
 const MAX_SKIPPED_NAMED = 10;
 
-export async function advise(session: Session, typedPath: string | undefined, cancel: AbortController): Promise<Notice> {
+export async function advise(
+  session: Session,
+  typedPath: string | undefined,
+  cancel: AbortController,
+): Promise<Notice> {
   const { ctx, settings } = session;
   const path = typedPath ? resolve(ctx.cwd, typedPath.replace(/^~(?=$|[/\\])/, homedir())) : projectSessions(ctx);
   let files: string[] = [];
@@ -19,7 +23,8 @@ export async function advise(session: Session, typedPath: string | undefined, ca
     files = await findSessionFiles(path);
   } catch (error) {
     const isMissing = field(error, "code") === "ENOENT";
-    if (typedPath || !isMissing) return { level: "warning", text: `Cannot read ${path}: ${isMissing ? "it does not exist" : errorText(error)}.` };
+    if (typedPath || !isMissing)
+      return { level: "warning", text: `Cannot read ${path}: ${isMissing ? "it does not exist" : errorText(error)}.` };
   }
   if (files.length === 0 || !session.isOpen) return { level: "info", text: `There are no session files in ${path}.` };
 
@@ -34,14 +39,17 @@ export async function advise(session: Session, typedPath: string | undefined, ca
   for (const [done, file] of files.entries()) {
     if (signal.aborted) break;
     showProgress(ctx, `Replaying session ${done + 1} of ${files.length}… (Esc to cancel)`);
-    await replay(session, advisor, file, signal).catch((error: unknown) => skipped.push(`Skipped ${file}: ${errorText(error)}.`));
+    await replay(session, advisor, file, signal).catch((error: unknown) =>
+      skipped.push(`Skipped ${file}: ${errorText(error)}.`),
+    );
   }
   stopListening();
   if (session.isOpen) showProgress(ctx, undefined);
   if (signal.aborted) return { level: "info", text: "The replay was cancelled." };
 
   const unnamed = skipped.splice(MAX_SKIPPED_NAMED).length;
-  const report = advisor.report() ?? `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
+  const report =
+    advisor.report() ?? `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
 }
 
@@ -54,5 +62,8 @@ async function replay(session: Session, advisor: Advisor, file: string, signal: 
 
 /** With `--no-session` Pi names no folder, and its own helper for the default one would create it. */
 function projectSessions({ sessionManager, cwd }: ExtensionContext): string {
-  return sessionManager.getSessionDir() || join(getAgentDir(), "sessions", `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`);
+  return (
+    sessionManager.getSessionDir() ||
+    join(getAgentDir(), "sessions", `--${cwd.replace(/^[/\\]/, "").replace(/[/\\:]/g, "-")}--`)
+  );
 }

@@ -54,7 +54,10 @@ export class Branch {
     }
     for (const entry of added) this.#append(entry);
     const find = (id: string): SessionEntry | undefined => this.entries[this.indexOf(id, -1)];
-    this.#engine.sync(keep, added.map((entry) => toRow(entry, find)));
+    this.#engine.sync(
+      keep,
+      added.map((entry) => toRow(entry, find)),
+    );
   }
 
   #append(entry: SessionEntry): void {

@@ -43,7 +43,8 @@ export function command(session: Session, recall: Recall): Omit<RegisteredComman
     description: "Set when the context is compacted, or show its state",
     getArgumentCompletions: (typed) => session.native.completions(typed),
     handler: async (typed, ctx) => {
-      if (!session.isOpen) return reply(ctx, { level: "warning", text: "pi-autocompact has stopped. Run /reload to start it again." });
+      if (!session.isOpen)
+        return reply(ctx, { level: "warning", text: "pi-autocompact has stopped. Run /reload to start it again." });
       const notice = await run(typed);
       if (notice && session.isOpen) reply(ctx, notice);
     },

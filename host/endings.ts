@@ -9,7 +9,10 @@ const PAYLOAD_TOO_LARGE = /^413\b|\(413\)/;
 function isTooLarge(errorMessage: string): boolean {
   const usage = toUsage(toSpending([]));
   const blank = { role: "assistant", api: "", provider: "", model: "", timestamp: 0, usage } as const;
-  return PAYLOAD_TOO_LARGE.test(errorMessage) || isContextOverflow({ ...blank, content: [], stopReason: "error", errorMessage });
+  return (
+    PAYLOAD_TOO_LARGE.test(errorMessage) ||
+    isContextOverflow({ ...blank, content: [], stopReason: "error", errorMessage })
+  );
 }
 
 function callsTool(message: AssistantMessage): boolean {

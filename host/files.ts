@@ -16,7 +16,9 @@ export function ledgerBefore({ branch, native }: Session, firstKeptId: string | 
 
 function listed(details: unknown, key: string, modified: boolean): FileTouch[] {
   const paths = field(details, key);
-  return Array.isArray(paths) ? paths.filter((path) => typeof path === "string").map((path) => ({ path, modified })) : [];
+  return Array.isArray(paths)
+    ? paths.filter((path) => typeof path === "string").map((path) => ({ path, modified }))
+    : [];
 }
 
 function touchesIn(message: Message): FileTouch[] {

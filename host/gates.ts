@@ -28,7 +28,12 @@ export function listenAtBoundaries(session: Session): () => void {
 }
 
 /** Sends `event`, and rechecks after every change for as long as the arbiter says to wait. */
-async function passGate(session: Session, event: Event, signal: AbortSignal, show: (text?: string) => void): Promise<Verdict> {
+async function passGate(
+  session: Session,
+  event: Event,
+  signal: AbortSignal,
+  show: (text?: string) => void,
+): Promise<Verdict> {
   let verdict = session.send(event);
   if (verdict.kind !== "wait") return verdict;
   const wake = (): void => void session.send({ kind: "tick" });
@@ -56,9 +61,15 @@ async function atBoundary(session: Session, event: BoundaryEvent): Promise<Bound
   const escape = new AbortController();
   const signal = ctx.signal ?? escape.signal;
   const stopListening = settling ? onEscape(ctx, () => escape.abort()) : undefined;
-  const show = (text?: string): void => (ctx.mode === "tui" && !settling ? ctx.ui.setWorkingMessage(text) : showProgress(ctx, text));
+  const show = (text?: string): void =>
+    ctx.mode === "tui" && !settling ? ctx.ui.setWorkingMessage(text) : showProgress(ctx, text);
   const aborted = event.outcome === "aborted" || signal.aborted;
-  const verdict = await passGate(session, { kind: "boundary", settling, runGoesOn: runGoesOn(session, event), aborted }, signal, show);
+  const verdict = await passGate(
+    session,
+    { kind: "boundary", settling, runGoesOn: runGoesOn(session, event), aborted },
+    signal,
+    show,
+  );
   stopListening?.();
   if (verdict.kind !== "commit") return undefined;
 
@@ -77,10 +88,15 @@ function runGoesOn({ ctx }: Session, event: BoundaryEvent): boolean {
 /** Pi cannot continue from an answer, and omits a refused one only on its own first attempt. */
 function omitFailedAnswer({ context }: BoundaryEvent): SessionBoundaryDraft[] {
   const last = context.contextEntries.findLast((entry) => entry.messages.length > 0);
-  return last?.messages[0]?.role === "assistant" ? [{ type: "context_edit", targetId: last.sourceEntry.id, replacement: null }] : [];
+  return last?.messages[0]?.role === "assistant"
+    ? [{ type: "context_edit", targetId: last.sourceEntry.id, replacement: null }]
+    : [];
 }
 
-function compactionOf(session: Session, commit: Commit): Omit<CompactionResult, "tokensBefore" | "firstKeptEntryId"> & { firstKeptEntryId: string | null } {
+function compactionOf(
+  session: Session,
+  commit: Commit,
+): Omit<CompactionResult, "tokensBefore" | "firstKeptEntryId"> & { firstKeptEntryId: string | null } {
   const ledger = ledgerBefore(session, commit.firstKeptId);
   return {
     summary: commit.summary + ledger.text,
@@ -94,14 +110,24 @@ export async function beforeCompact(
   session: Session,
   { preparation, reason, customInstructions, signal }: SessionBeforeCompactEvent,
 ): Promise<{ cancel?: boolean; compaction?: CompactionResult } | undefined> {
-  const event: Event = { kind: "piCompacting", cause: reason, firstKeptId: preparation.firstKeptEntryId, instructions: customInstructions ?? undefined };
+  const event: Event = {
+    kind: "piCompacting",
+    cause: reason,
+    firstKeptId: preparation.firstKeptEntryId,
+    instructions: customInstructions ?? undefined,
+  };
   const wasOpen = session.isOpen;
   const verdict = await passGate(session, event, signal, (text) => showProgress(session.ctx, text));
   if (!session.isOpen) return wasOpen && signal.aborted ? { cancel: true } : undefined;
   if (verdict.kind === "cancel") return { cancel: true };
   if (verdict.kind === "commit") {
     // Pi reads a null first kept entry as "keep nothing" here too, though only the drafts' type says so.
-    return { compaction: { ...compactionOf(session, verdict.commit), tokensBefore: preparation.tokensBefore } as CompactionResult };
+    return {
+      compaction: {
+        ...compactionOf(session, verdict.commit),
+        tokensBefore: preparation.tokensBefore,
+      } as CompactionResult,
+    };
   }
   if (verdict.kind === "passUnsplit") {
     // One request instead of two in sequence. On 0.87.1 the second would also ignore the instructions.
@@ -129,5 +155,9 @@ export function compacted(session: Session, { compactionEntry }: SessionCompactE
 }
 
 export function compactionFailed(session: Session, { aborted, errorMessage = "" }: SessionCompactFailedEvent): void {
-  session.send({ kind: "piFinished", ending: aborted ? "cancelled" : compactionEnding(errorMessage), text: errorMessage });
+  session.send({
+    kind: "piFinished",
+    ending: aborted ? "cancelled" : compactionEnding(errorMessage),
+    text: errorMessage,
+  });
 }

@@ -1,6 +1,10 @@
 // The agent's last request as it left Pi, after every filter, so that a summary can repeat it and add nothing else.
 import type { ProviderHeaders } from "@earendil-works/pi-ai";
-import type { BeforeProviderHeadersEvent, BeforeProviderRequestEvent, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type {
+  BeforeProviderHeadersEvent,
+  BeforeProviderRequestEvent,
+  ExtensionContext,
+} from "@earendil-works/pi-coding-agent";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
@@ -46,6 +50,8 @@ export class LastRequest {
     const [format, payload] = [FORMATS[model.api], this.#sent?.payload];
     const messages = format && field(payload, format.list);
     if (!format || !Array.isArray(messages)) throw new Error("the agent's last request is no longer at hand");
-    return Object.assign({}, payload, { [format.list]: [...messages, { role: "user", content: format.content(text) }] });
+    return Object.assign({}, payload, {
+      [format.list]: [...messages, { role: "user", content: format.content(text) }],
+    });
   }
 }

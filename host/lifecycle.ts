@@ -25,16 +25,26 @@ export function start(session: Session, ctx: ExtensionContext, tools: ToolDefini
 
 function configure(session: Session, tools: ToolDefinition[]): void {
   const { pi, ctx, engine, settings } = session;
-  const configuration = engine.configure(JSON.stringify(settings.getGlobalSettings()), recordedTotals(ctx.sessionManager.getEntries()));
+  const configuration = engine.configure(
+    JSON.stringify(settings.getGlobalSettings()),
+    recordedTotals(ctx.sessionManager.getEntries()),
+  );
   session.configuration = configuration;
   const { recall, summaryModel, warnings } = configuration;
-  if (session.settingsFiles.problem) warnings.push(`${session.settingsFiles.problem}. pi-autocompact is using its defaults.`);
+  if (session.settingsFiles.problem)
+    warnings.push(`${session.settingsFiles.problem}. pi-autocompact is using its defaults.`);
   if (summaryModel && !findModel(ctx, summaryModel)) {
-    warnings.push(`piAutocompact.summaryModel is "${summaryModel}", which Pi does not know. The session's model writes the summaries.`);
+    warnings.push(
+      `piAutocompact.summaryModel is "${summaryModel}", which Pi does not know. The session's model writes the summaries.`,
+    );
   }
-  const taken = registerFreeTools(pi, tools.filter((tool) => recall || tool.name !== RECALL_TOOL));
+  const taken = registerFreeTools(
+    pi,
+    tools.filter((tool) => recall || tool.name !== RECALL_TOOL),
+  );
   configuration.recall &&= !taken.has(RECALL_TOOL);
-  for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)]) session.notify({ level: "warning", text });
+  for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)])
+    session.notify({ level: "warning", text });
 
   const flag = pi.getFlag("autocompact");
   if (typeof flag === "string") session.notify(engine.setLimit(session.facts(), flag));
@@ -54,7 +64,10 @@ function registerFreeTools(pi: ExtensionAPI, tools: ToolDefinition[]): Map<strin
 export function readIdleSettings(session: Session): void {
   session.guard(() => {
     const { settings } = session;
-    const warnings = session.engine.configureIdle(JSON.stringify(settings.getGlobalSettings()), JSON.stringify(settings.getProjectSettings()));
+    const warnings = session.engine.configureIdle(
+      JSON.stringify(settings.getGlobalSettings()),
+      JSON.stringify(settings.getProjectSettings()),
+    );
     for (const text of warnings) session.notify({ level: "warning", text });
   });
 }
@@ -78,8 +91,15 @@ export function messageEnded(session: Session, { message }: MessageEndEvent): vo
     const { ctx, branch } = session;
     const reply = replyOf(message);
     // Pi 0.87.1 reports some aborted requests as errors.
-    const ending = ctx.signal?.aborted ? "aborted" : answerEnding(message, physicalModel(ctx, branch, ctx.model)?.maxTokens ?? 0);
-    session.send({ kind: "answered", ending, size: reply && reply.prompt + reply.output, estimate: estimateTokens(message) });
+    const ending = ctx.signal?.aborted
+      ? "aborted"
+      : answerEnding(message, physicalModel(ctx, branch, ctx.model)?.maxTokens ?? 0);
+    session.send({
+      kind: "answered",
+      ending,
+      size: reply && reply.prompt + reply.output,
+      estimate: estimateTokens(message),
+    });
   });
 }
 
@@ -90,9 +110,18 @@ export async function settled(session: Session, event: AgentSettledEvent): Promi
   await session.whenQuiet((step) => step.calling);
 }
 
-export async function modelSelected(session: Session, event: { model: PiModel; previousModel: PiModel | undefined; source: string }): Promise<void> {
+export async function modelSelected(
+  session: Session,
+  event: { model: PiModel; previousModel: PiModel | undefined; source: string },
+): Promise<void> {
   if (session.ownModelChange === keyOf(event.model)) return void session.send({ kind: "tick" });
-  session.guard(() => session.send({ kind: "modelChosen", outgoing: session.describe(event.previousModel ?? event.model), explicit: event.source === "set" }));
+  session.guard(() =>
+    session.send({
+      kind: "modelChosen",
+      outgoing: session.describe(event.previousModel ?? event.model),
+      explicit: event.source === "set",
+    }),
+  );
   // An RPC client takes the answer to `set_model` as the end of the switch. The TUI must get its picker closed first.
   if (session.isOpen && session.ctx.mode === "rpc") await session.whenQuiet((step) => step.switching);
 }

@@ -1,6 +1,10 @@
 // Describes Pi's models to Rust.
 import type { Api, Model as PiAiModel } from "@earendil-works/pi-ai";
-import { DEFAULT_COMPACTION_SETTINGS, type ExtensionContext, type SettingsManager } from "@earendil-works/pi-coding-agent";
+import {
+  DEFAULT_COMPACTION_SETTINGS,
+  type ExtensionContext,
+  type SettingsManager,
+} from "@earendil-works/pi-coding-agent";
 import type { Model } from "#native";
 import type { Branch } from "./branch.ts";
 import { replyOf } from "./rows.ts";

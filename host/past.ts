@@ -48,7 +48,8 @@ export class PastReader {
   }
 
   #isContinuation(text: string): boolean {
-    const isSent = (prompt: string): boolean => text.trim() === prompt || (prompt.length >= DISTINCTIVE_LENGTH && text.includes(prompt));
+    const isSent = (prompt: string): boolean =>
+      text.trim() === prompt || (prompt.length >= DISTINCTIVE_LENGTH && text.includes(prompt));
     const sent = [...this.#continuations].find(isSent);
     return sent !== undefined && this.#continuations.delete(sent);
   }
@@ -62,7 +63,12 @@ export class PastReader {
       case "assistant": {
         const calls = toolCalls(message).filter(({ name }) => name !== RECALL_TOOL);
         const text = [contentText(message.content), ...calls.map(callText)].filter(Boolean).join("\n");
-        return { role: "assistant", text, tools: [...new Set(calls.map((call) => call.name))], paths: calls.flatMap(pathsOf) };
+        return {
+          role: "assistant",
+          text,
+          tools: [...new Set(calls.map((call) => call.name))],
+          paths: calls.flatMap(pathsOf),
+        };
       }
       case "toolResult": {
         if (message.toolName === RECALL_TOOL) return undefined;
@@ -70,7 +76,9 @@ export class PastReader {
         return { role: "tool", text: contentText(message.content), tools: [String(message.toolName)], paths };
       }
       case "bashExecution":
-        return message.excludeFromContext ? undefined : { role: "shell", text: `$ ${message.command}\n${message.output}` };
+        return message.excludeFromContext
+          ? undefined
+          : { role: "shell", text: `$ ${message.command}\n${message.output}` };
       case "custom":
         return { role: "extension", text: contentText(message.content) };
       case "compactionSummary":

@@ -12,7 +12,11 @@ const PREDECESSORS: [name: string, pattern: RegExp][] = [
 ];
 
 /** `takenTools` maps our tools' names to the extensions that registered them first. */
-export function predecessorWarnings(pi: ExtensionAPI, settings: SettingsManager, takenTools: Map<string, string>): string[] {
+export function predecessorWarnings(
+  pi: ExtensionAPI,
+  settings: SettingsManager,
+  takenTools: Map<string, string>,
+): string[] {
   const scopes = [settings.getGlobalSettings(), settings.getProjectSettings()];
   const packages = scopes.flatMap((scope, isProject) => {
     const sources = (scope.packages ?? []).map((entry) => (typeof entry === "string" ? entry : entry.source));
@@ -20,7 +24,10 @@ export function predecessorWarnings(pi: ExtensionAPI, settings: SettingsManager,
   });
   const paths = [
     ...scopes.flatMap((scope) => scope.extensions ?? []).filter((path) => !/^[!-]/.test(path)),
-    ...pi.getCommands().filter((command) => command.source === "extension").map((command) => command.sourceInfo.path),
+    ...pi
+      .getCommands()
+      .filter((command) => command.source === "extension")
+      .map((command) => command.sourceInfo.path),
     ...takenTools.values(),
     ...looseExtensions(),
   ];
@@ -28,12 +35,17 @@ export function predecessorWarnings(pi: ExtensionAPI, settings: SettingsManager,
 
   const warnings = PREDECESSORS.flatMap(([name, pattern]) => {
     const found = installed.find(({ source }) => pattern.test(source));
-    const tools = [...takenTools].map(([tool, path]) => (pattern.test(path) ? ` Our ${tool} is off until then.` : "")).join("");
-    return found ? [`${name} is still installed. pi-autocompact replaces it, and the two would race.${tools} ${found.fix}`] : [];
+    const tools = [...takenTools]
+      .map(([tool, path]) => (pattern.test(path) ? ` Our ${tool} is off until then.` : ""))
+      .join("");
+    return found
+      ? [`${name} is still installed. pi-autocompact replaces it, and the two would race.${tools} ${found.fix}`]
+      : [];
   });
   for (const [tool, path] of takenTools) {
     const isExplained = PREDECESSORS.some(([, pattern]) => pattern.test(path));
-    if (!isExplained) warnings.push(`Another extension already provides ${tool}, so ours is off. To use ours, remove ${path}`);
+    if (!isExplained)
+      warnings.push(`Another extension already provides ${tool}, so ours is off. To use ours, remove ${path}`);
   }
   return warnings;
 }

@@ -47,7 +47,7 @@ export class Prompts {
 
   async #releaseIfNoRunStarts(): Promise<void> {
     const [held, session] = [this.#held, this.#session];
-    for (let waitedMs = 0; held && this.#held === held; ) {
+    for (let waitedMs = 0; held && this.#held === held;) {
       if (!session.isOpen || waitedMs >= held.timeoutMs) return this.#release();
       // Pi may be compacting once more before it starts the run.
       if (session.guard(() => session.ctx.isIdle())) waitedMs += 250;

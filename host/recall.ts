@@ -101,7 +101,8 @@ export class Recall {
       }),
       execute: async (_id, { role, ...lookup }) => {
         const known = ROLES[role?.trim().toLowerCase() ?? ""];
-        if (role?.trim() && typeof known !== "string") throw new Error("The role must be user, assistant, tool, shell or summary.");
+        if (role?.trim() && typeof known !== "string")
+          throw new Error("The role must be user, assistant, tool, shell or summary.");
         const given = Object.fromEntries(Object.entries(lookup).filter(([, value]) => value !== null));
         const { text, headline, isError } = await this.lookUp({ ...given, role: known });
         if (isError) throw new Error(text);

@@ -18,7 +18,8 @@ export function requestTool(session: Session): ToolDefinition {
       reason: Type.Optional(Type.String({ description: "Why, for the record" })),
       continuationPrompt: Type.Optional(
         Type.String({
-          description: "The remaining plan, self-contained, sent afterwards. Restate the next actions; do not copy the original prompt",
+          description:
+            "The remaining plan, self-contained, sent afterwards. Restate the next actions; do not copy the original prompt",
         }),
       ),
     }),
@@ -26,7 +27,11 @@ export function requestTool(session: Session): ToolDefinition {
       if (!session.isOpen) throw new Error("pi-autocompact has stopped, so nothing was compacted.");
       if (!session.step?.isRequested) reasons = [];
       if (reason?.trim() && !reasons.includes(reason.trim())) reasons.push(reason.trim());
-      session.send({ kind: "requested", instructions: customInstructions ?? undefined, continuation: continuationPrompt ?? undefined });
+      session.send({
+        kind: "requested",
+        instructions: customInstructions ?? undefined,
+        continuation: continuationPrompt ?? undefined,
+      });
       return {
         content: [{ type: "text", text: "Compaction is queued for the end of this turn." }],
         details: { reason: reasons.join("; ") || undefined, customInstructions, continuationPrompt },

@@ -3,7 +3,12 @@ import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { migrateSessionEntries, parseSessionEntries, type FileEntry, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  migrateSessionEntries,
+  parseSessionEntries,
+  type FileEntry,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import type { RecordedSession, Row } from "#native";
 import { toRow } from "./rows.ts";
 
@@ -13,13 +18,18 @@ const ROWS_PER_TICK = 1000;
 export async function findSessionFiles(path: string): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path];
   const names = await readdir(path, { recursive: true });
-  return names.filter((name) => name.endsWith(".jsonl")).sort().map((name) => join(path, name));
+  return names
+    .filter((name) => name.endsWith(".jsonl"))
+    .sort()
+    .map((name) => join(path, name));
 }
 
 export async function readSession(path: string, signal: AbortSignal): Promise<Omit<RecordedSession, "models">> {
   const entries = await readEntries(path, signal);
   migrateSessionEntries(entries);
-  const sessionEntries = entries.filter((entry) => entry.type !== "session" && typeof entry.id === "string") as SessionEntry[];
+  const sessionEntries = entries.filter(
+    (entry) => entry.type !== "session" && typeof entry.id === "string",
+  ) as SessionEntry[];
   const indices = new Map(sessionEntries.map((entry, index) => [entry.id, index]));
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
@@ -38,7 +48,11 @@ async function readEntries(path: string, signal: AbortSignal): Promise<FileEntry
     for (const entry of parseSessionEntries(lines)) if (entry?.type) entries.push(entry);
   };
   let unfinished = "";
-  for await (const chunk of createReadStream(path, { encoding: "utf8", highWaterMark: 2 ** 20, signal }) as AsyncIterable<string>) {
+  for await (const chunk of createReadStream(path, {
+    encoding: "utf8",
+    highWaterMark: 2 ** 20,
+    signal,
+  }) as AsyncIterable<string>) {
     const end = chunk.lastIndexOf("\n") + 1;
     if (end > 0) parse(unfinished + chunk.slice(0, end));
     unfinished = end > 0 ? chunk.slice(end) : unfinished + chunk;

@@ -129,7 +129,8 @@ export class Session {
 
   /** Resolves once every action so far has been performed and `isBusy` no longer holds. */
   async whenQuiet(isBusy: (step: Step) => boolean = () => false): Promise<void> {
-    while (this.isOpen && (this.#backlog || (this.step && isBusy(this.step)))) await (this.#backlog ?? this.nextChange());
+    while (this.isOpen && (this.#backlog || (this.step && isBusy(this.step))))
+      await (this.#backlog ?? this.nextChange());
   }
 
   shutDown(): void {

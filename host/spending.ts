@@ -3,7 +3,8 @@ import type { Usage } from "@earendil-works/pi-ai";
 import type { Spending } from "#native";
 
 export function toSpending(usages: Usage[]): Spending {
-  const sum = (pick: (usage: Usage) => number): number => usages.reduce((total, usage) => total + (pick(usage) || 0), 0);
+  const sum = (pick: (usage: Usage) => number): number =>
+    usages.reduce((total, usage) => total + (pick(usage) || 0), 0);
   return {
     input: sum((usage) => usage.input),
     output: sum((usage) => usage.output),

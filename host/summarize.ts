@@ -1,5 +1,10 @@
 // Sends one summary request, through Pi's generator or on the cached prefix, and reports how it ended.
-import type { AssistantMessage, AssistantMessageEventStream, Context, SimpleStreamOptions } from "@earendil-works/pi-ai";
+import type {
+  AssistantMessage,
+  AssistantMessageEventStream,
+  Context,
+  SimpleStreamOptions,
+} from "@earendil-works/pi-ai";
 import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
 import type { Part, Slice } from "#native";
 import { summaryResult } from "./endings.ts";
@@ -35,12 +40,19 @@ export async function summarize(session: Session, part: Part): Promise<void> {
   try {
     const model = findModel(session.ctx, part.model);
     if (!model) throw new Error(`Pi no longer knows ${part.model}`);
-    await (part.cached ? onCachedPrefix : withPiGenerator)(session, part, model, sender(session, controller.signal, answers));
+    await (part.cached ? onCachedPrefix : withPiGenerator)(
+      session,
+      part,
+      model,
+      sender(session, controller.signal, answers),
+    );
   } catch (error) {
     failure = errorText(error);
   }
   // Judge the provider's own answer: Pi's generator hides the usage of a failure, and takes an abort for a success.
-  const messages = (await Promise.allSettled(answers)).flatMap((answer) => (answer.status === "fulfilled" ? answer.value : []));
+  const messages = (await Promise.allSettled(answers)).flatMap((answer) =>
+    answer.status === "fulfilled" ? answer.value : [],
+  );
   const last = messages.at(-1);
   session.inFlight.delete(part.id);
   session.send({
@@ -56,7 +68,8 @@ export async function summarize(session: Session, part: Part): Promise<void> {
 function sender(session: Session, signal: AbortSignal, answers: Promise<AssistantMessage>[]): Send {
   const { settings, lastRequest } = session;
   const { modelRegistry } = session.ctx;
-  const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...retries } = settings.getProviderRetrySettings();
+  const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...retries } =
+    settings.getProviderRetrySettings();
   return (model, context, options) => {
     const stream = modelRegistry.streamSimple(model, context, {
       ...retries,

@@ -11,7 +11,11 @@ function platform() {
 
 function buildWithCargo() {
   const args = ["build", "--release", "--locked", "--message-format=json-render-diagnostics"];
-  const cargo = spawnSync("cargo", args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"], maxBuffer: 2 ** 28 });
+  const cargo = spawnSync("cargo", args, {
+    encoding: "utf8",
+    stdio: ["ignore", "pipe", "inherit"],
+    maxBuffer: 2 ** 28,
+  });
   if (cargo.status !== 0) {
     console.error(
       `pi-autocompact: ${cargo.error ? "cargo was not found" : "cargo failed"}. Building from source needs Rust 1.88 or newer ` +
@@ -19,11 +23,17 @@ function buildWithCargo() {
     );
     process.exit(1);
   }
-  const messages = cargo.stdout.trim().split("\n").map((line) => JSON.parse(line));
+  const messages = cargo.stdout
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
   const library = messages.findLast((message) => message.target?.kind.includes("cdylib") && message.filenames);
   const addon = `pi-autocompact.${platform()}.node`;
   // Overwriting an addon that a running Pi has loaded would kill that Pi. Renaming is safe.
-  copyFileSync(library.filenames.find((file) => /\.(so|dylib|dll)$/.test(file)), `${addon}.new`);
+  copyFileSync(
+    library.filenames.find((file) => /\.(so|dylib|dll)$/.test(file)),
+    `${addon}.new`,
+  );
   renameSync(`${addon}.new`, addon);
 }
 
