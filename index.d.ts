@@ -11,7 +11,7 @@ export declare const __napiBindingTarget: 'native' | 'wasm32-wasi' | 'wasm32-was
 
 export declare class Advisor {
   constructor(settings: ReplaySettings)
-  add(session: RecordedSession): Promise<unknown>
+  add(session: RecordedSession): Promise<void>
   costs(): Array<PolicyCost>
   report(): string | null
 }
@@ -37,8 +37,8 @@ export declare class Engine {
 export declare class RecallIndex {
   constructor()
   /** Entries go in oldest first, so await each call before the next. */
-  add(entries: Array<PastEntry>): Promise<unknown>
-  answer(lookup: Lookup): Promise<unknown>
+  add(entries: Array<PastEntry>): Promise<void>
+  answer(lookup: Lookup): Promise<Recalled>
 }
 
 export type Action =

@@ -20,7 +20,7 @@ impl Advisor {
         Self { advice: Arc::new(Mutex::new(Advice::new(settings))) }
     }
 
-    #[napi(catch_unwind)]
+    #[napi(catch_unwind, ts_return_type = "Promise<void>")]
     pub fn add(&self, session: RecordedSession) -> AsyncTask<ReplayTask> {
         AsyncTask::new(ReplayTask(self.advice.clone(), Some(session)))
     }
@@ -38,7 +38,6 @@ impl Advisor {
 
 pub struct ReplayTask(Arc<Mutex<Advice>>, Option<RecordedSession>);
 
-#[napi]
 impl Task for ReplayTask {
     type Output = ();
     type JsValue = ();

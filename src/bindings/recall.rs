@@ -22,12 +22,12 @@ impl RecallIndex {
     }
 
     /// Entries go in oldest first, so await each call before the next.
-    #[napi(catch_unwind)]
+    #[napi(catch_unwind, ts_return_type = "Promise<void>")]
     pub fn add(&self, entries: Vec<PastEntry>) -> AsyncTask<AddTask> {
         AsyncTask::new(AddTask(self.index.clone(), entries))
     }
 
-    #[napi(catch_unwind)]
+    #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
     pub fn answer(&self, lookup: Lookup) -> AsyncTask<AnswerTask> {
         AsyncTask::new(AnswerTask(self.index.clone(), lookup))
     }
@@ -35,7 +35,6 @@ impl RecallIndex {
 
 pub struct AddTask(Arc<Mutex<Index>>, Vec<PastEntry>);
 
-#[napi]
 impl Task for AddTask {
     type Output = ();
     type JsValue = ();
@@ -51,7 +50,6 @@ impl Task for AddTask {
 
 pub struct AnswerTask(Arc<Mutex<Index>>, Lookup);
 
-#[napi]
 impl Task for AnswerTask {
     type Output = Recalled;
     type JsValue = Recalled;

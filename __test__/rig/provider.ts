@@ -1,0 +1,137 @@
+// A strict provider on loopback. It counts tokens its own way, refuses oversized requests and unpaired tool calls,
+// and keeps a prefix cache that expires.
+import { hash } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as pause } from "node:timers/promises";
+import { protocolFor, toEvent } from "./wire.ts";
+
+/** Three ASCII characters a token and one of any other, where Pi assumes four of either. */
+export function countTokens(text) {
+  const wide = (Buffer.byteLength(text) - text.length) / 2;
+  return Math.ceil((text.length - wide) / 3 + wide);
+}
+
+function kindOf(body, messages) {
+  if (messages[0].text.includes("context summarization assistant")) return "summary";
+  if (messages.at(-1).text.includes("from the context manager")) return "cached";
+  return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) === 1 ? "capped" : "agent";
+}
+
+function hasUnpairedCall(messages) {
+  const open = new Set();
+  for (const { role, text, calls, results } of messages) {
+    // Pi papers over a missing result with this text.
+    if (results.some((id) => !open.delete(id)) || (role === "tool" && text === "No result provided")) return true;
+    if (open.size > 0 && role === "user") return true;
+    calls.forEach((id) => open.add(id));
+  }
+  return open.size > 0;
+}
+
+/**
+ * A reply is `{ text, calls: [[name, args]], isCutOff, usage }`, or a fault: `{ status, error }`, `{ drop }` or
+ * `{ stall }`. It may have a `delay` in ms, and may be a promise or a function of the request.
+ */
+export class Provider {
+  requests = [];
+  /** The agent's next replies. After them it answers with `agent`. */
+  script = [];
+  agent = () => ({ text: "Done." });
+  summarize = () => ({ text: `## Goal\nSUMMARY-${this.summaries.length}` });
+  /** What the server really accepts, by model. */
+  windows = {};
+  maxBytes = Infinity;
+  cacheLifetimeMs = 300_000;
+  now = () => Date.now();
+  count = countTokens;
+  /** Long runs keep only the numbers of each request. */
+  keepsText = true;
+  #cache = new Map();
+  #server = createServer((incoming, response) => {
+    this.#serve(incoming, response).catch((error) => {
+      if (error.code !== "ECONNRESET") throw error;
+    });
+  });
+
+  async start() {
+    await once(this.#server.listen(0, "127.0.0.1"), "listening");
+    this.url = `http://127.0.0.1:${this.#server.address().port}`;
+    return this;
+  }
+
+  stop() {
+    this.#server.close();
+    this.#server.closeAllConnections();
+  }
+
+  /** The agent's requests that were not refused. */
+  get turns() {
+    return this.requests.filter((request) => request.kind === "agent" && !request.refused);
+  }
+
+  get summaries() {
+    return this.requests.filter((request) => request.kind === "summary" || request.kind === "cached");
+  }
+
+  get refusals() {
+    return this.requests.flatMap((request) => request.refused ?? []);
+  }
+
+  async #serve(incoming, response) {
+    const arrivedAt = performance.now();
+    const raw = await readText(incoming);
+    const [protocol, body] = [protocolFor(incoming.url), JSON.parse(raw)];
+    const messages = protocol.read(body);
+    const tools = JSON.stringify(body.tools ?? "");
+    const sizes = [tools, ...messages.map((message) => message.text)].map((text) => this.count(text) + 3);
+    const tokens = sizes.reduce((sum, size) => sum + size);
+    const request = { model: body.model, kind: kindOf(body, messages), tokens, arrivedAt };
+    const text = messages.map((message) => message.text).join("\n");
+    const contents = { body, headers: incoming.headers, messages, text };
+    if (this.keepsText) Object.assign(request, contents);
+    const id = this.requests.push(request);
+    response.on("close", () => (request.wasAborted = !response.writableEnded));
+
+    const refuse = (status, message) => {
+      response.writeHead(status, { "content-type": "application/json" });
+      response.end(JSON.stringify({ error: { type: "error", message } }));
+    };
+    const window = this.windows[body.model];
+    if (raw.length > this.maxBytes) return refuse(413, (request.refused = "Payload Too Large"));
+    if (tokens > window) {
+      return refuse(400, (request.refused = `prompt is too long: ${tokens} tokens > ${window} maximum`));
+    }
+    if (hasUnpairedCall(messages)) return refuse(400, (request.refused = "unpaired tool call"));
+
+    const writesCache = request.kind !== "summary";
+    request.cached = writesCache ? this.#readAndWriteCache(body.model, tools, messages, sizes) : 0;
+    const planned = { agent: () => this.script.shift() ?? this.agent, capped: () => ({ text: ".", isCutOff: true }) };
+    let reply = planned[request.kind]?.() ?? this.summarize;
+    reply = await (typeof reply === "function" ? reply({ ...request, ...contents }) : reply);
+    if (reply.delay) await pause(reply.delay, undefined, { ref: false });
+    if (reply.status) return refuse(reply.status, reply.error ?? `${reply.status} server error`);
+
+    const calls = (reply.calls ?? []).map(([name, args], n) => ({ id: `call_${id}_${n}`, name, json: JSON.stringify(args) }));
+    const output = this.count((reply.text ?? "") + calls.map((call) => call.json).join(""));
+    const usage = { prompt: tokens, cached: request.cached, output, ...reply.usage };
+    const events = protocol.write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache }).map(toEvent);
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
+    response.end(events.join(""));
+    Object.assign(request, { usage, answeredAt: performance.now() });
+  }
+
+  #readAndWriteCache(model, tools, messages, sizes) {
+    const now = this.now();
+    let [key, size, cached] = [model + tools, sizes[0], 0];
+    for (const [index, { role, text }] of messages.entries()) {
+      key = hash("sha1", key + role + text);
+      size += sizes[index + 1];
+      if (this.#cache.get(key) >= now) cached = size;
+      this.#cache.set(key, now + this.cacheLifetimeMs);
+    }
+    return cached;
+  }
+}

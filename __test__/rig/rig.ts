@@ -1,0 +1,143 @@
+// A scratch home with a loopback provider, and the ways to start Pi in it.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { text as readText } from "node:stream/consumers";
+import { RpcPi } from "./process.ts";
+import { Provider } from "./provider.ts";
+import { prose } from "./sessions.ts";
+import { Terminal } from "./terminal.ts";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const NEWEST = "1.10.0";
+export const PI = {
+  [NEWEST]: join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
+  "0.87.1": join(ROOT, "node_modules/pi-oldest/dist/bundle/cli.js"),
+};
+
+export const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
+const MODELS = {
+  big: { contextWindow: 1_000_000, reasoning: true },
+  "org/mid": { contextWindow: 200_000 },
+  small: { contextWindow: 64_000 },
+  tiny: { contextWindow: 16_000, maxTokens: 4000 },
+};
+
+export class Rig {
+  provider = new Provider();
+  home = realpathSync(mkdtempSync(join(tmpdir(), "pac-")));
+  cwd = join(this.home, "projét one");
+  agentDir = join(this.home, "agent");
+  /** The extensions that Pi loads, in order. */
+  extensions = [ROOT];
+  env = {
+    PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+    HOME: this.home,
+    TMPDIR: tmpdir(),
+    LANG: "C.UTF-8",
+    PI_CODING_AGENT_DIR: this.agentDir,
+    PI_OFFLINE: "1",
+  };
+  processes = [];
+  #terminals = [];
+  #files = 0;
+
+  constructor(version = NEWEST) {
+    this.version = version;
+    mkdirSync(this.cwd);
+  }
+
+  async start() {
+    await this.provider.start();
+    return this.models().settings();
+  }
+
+  /** `changes` are merged into the usual models, by id. */
+  models(changes = {}, api = "openai-completions") {
+    const models = Object.keys({ ...MODELS, ...changes }).map((id) => {
+      return { id, maxTokens: 16_000, input: ["text", "image"], cost: PRICES, ...MODELS[id], ...changes[id] };
+    });
+    for (const { id, contextWindow } of models) this.provider.windows[id] = contextWindow;
+    const loopback = { baseUrl: this.provider.url, api, apiKey: "none", models };
+    this.write("../agent/models.json", { providers: { loopback } });
+    return this;
+  }
+
+  settings(settings = {}) {
+    const usual = { defaultProvider: "loopback", defaultModel: "big", retry: { enabled: false }, quietStartup: true };
+    this.settingsPath = this.write("../agent/settings.json", { ...usual, lastChangelogVersion: "99.0.0", ...settings });
+    return this;
+  }
+
+  /** Paths are relative to the project. */
+  write(path, content) {
+    const file = resolve(this.cwd, path);
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    return file;
+  }
+
+  /** Loads `factory` as another extension. It is copied as source, so it can use nothing from around it. */
+  extension(factory, { name = `other-${this.#files++}`, isFirst = false } = {}) {
+    this.extensions[isFirst ? "unshift" : "push"](this.write(`../${name}.ts`, `export default ${factory}`));
+    return this;
+  }
+
+  /** The arguments that resume `session`. */
+  resume(session) {
+    this.sessionPath = this.write(`../sessions/${this.#files++}.jsonl`, session.toText(this.cwd));
+    return ["--session", this.sessionPath];
+  }
+
+  /** A call that reads a new file. */
+  read(text) {
+    const path = `file-${this.#files++}.txt`;
+    this.write(path, typeof text === "number" ? prose(text, path) : text);
+    return ["read", { path }];
+  }
+
+  /** Scripts `count` turns that each read `tokens`. */
+  reads(count, tokens, more = {}) {
+    for (let n = 0; n < count; n++) this.provider.script.push({ calls: [this.read(tokens)], ...more });
+    return this;
+  }
+
+  command(...args) {
+    return [process.execPath, PI[this.version], ...this.extensions.flatMap((path) => ["-e", path]), ...args];
+  }
+
+  async rpc(...args) {
+    const [node, ...rest] = this.command("--mode", "rpc", ...args);
+    const pi = new RpcPi(spawn(node, rest, { cwd: this.cwd, env: this.env }));
+    this.processes.push(pi);
+    await pi.send("get_state");
+    return pi;
+  }
+
+  print(...args) {
+    return this.run(this.command("-p", ...args));
+  }
+
+  async run([program, ...args], options = {}) {
+    const child = spawn(program, args, { cwd: this.cwd, env: this.env, stdio: ["ignore", "pipe", "pipe"], timeout: 90_000, ...options });
+    const [stdout, stderr, [code]] = await Promise.all([readText(child.stdout), readText(child.stderr), once(child, "close")]);
+    return { stdout, stderr, code };
+  }
+
+  async tui(...args) {
+    const terminal = new Terminal(join(this.home, `tmux-${this.#files++}`), this.command(...args), this, this.screenSize);
+    this.#terminals.push(terminal);
+    await terminal.see(/%\/\d|\?\/\d/);
+    return terminal;
+  }
+
+  async stop() {
+    this.#terminals.forEach((terminal) => terminal.close());
+    this.processes.forEach((pi) => pi.child.kill("SIGKILL"));
+    await Promise.all(this.processes.map((pi) => pi.exited));
+    this.provider.stop();
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
+  }
+}

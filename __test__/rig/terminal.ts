@@ -1,0 +1,42 @@
+// Pi's real TUI, in a tmux server of its own.
+import { execFileSync, spawnSync } from "node:child_process";
+import { until } from "./process.ts";
+
+export class Terminal {
+  constructor(socket, command, { cwd, env }, [columns, rows] = [130, 60]) {
+    this.socket = socket;
+    const size = ["-x", String(columns), "-y", String(rows)];
+    const options = ["set", "-g", "remain-on-exit", "on", ";", "set", "-s", "escape-time", "0", ";"];
+    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...options, "new", "-d", ...size, ...command], { cwd, env });
+  }
+
+  #tmux(...args) {
+    return execFileSync("tmux", ["-u", "-S", this.socket, ...args], { encoding: "utf8" });
+  }
+
+  screen(...flags) {
+    return this.#tmux("capture-pane", "-p", ...flags);
+  }
+
+  see(pattern) {
+    return until(() => this.screen().match(pattern), () => `${pattern}\n${this.screen()}`);
+  }
+
+  press(...keys) {
+    this.#tmux("send-keys", ...keys);
+  }
+
+  async type(text) {
+    this.press("-l", text);
+    await until(() => this.screen().includes(text.trim()), () => this.screen());
+  }
+
+  async submit(text) {
+    await this.type(text);
+    this.press("Enter");
+  }
+
+  close() {
+    spawnSync("tmux", ["-S", this.socket, "kill-server"]);
+  }
+}

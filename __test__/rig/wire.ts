@@ -1,0 +1,118 @@
+// The three provider protocols: a request as a list of plain messages, and a reply as server-sent events.
+
+const textOf = (content) =>
+  typeof content === "string"
+    ? content
+    : (content ?? []).map((block) => block.text ?? (block.type.includes("image") ? "[image]" : "")).join("");
+
+const completions = {
+  read: (body) =>
+    body.messages.map((message) => ({
+      role: message.role === "developer" ? "system" : message.role,
+      text: textOf(message.content) + (message.tool_calls ?? []).map((call) => call.function.arguments).join(""),
+      calls: (message.tool_calls ?? []).map((call) => call.id),
+      results: message.tool_call_id ? [message.tool_call_id] : [],
+    })),
+  write({ text, calls, isCutOff, usage }) {
+    const tool_calls = calls.map(({ id, name, json }, index) => {
+      return { index, id, type: "function", function: { name, arguments: json } };
+    });
+    const finish_reason = isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
+    return [
+      { choices: [{ index: 0, delta: { role: "assistant", content: text, ...(calls.length && { tool_calls }) } }] },
+      {
+        choices: [{ index: 0, delta: {}, finish_reason }],
+        usage: {
+          prompt_tokens: usage.prompt,
+          completion_tokens: usage.output,
+          prompt_tokens_details: { cached_tokens: usage.cached },
+        },
+      },
+    ];
+  },
+};
+
+const responses = {
+  read: (body) =>
+    body.input.map((item) => ({
+      role: { function_call: "assistant", function_call_output: "tool" }[item.type] ?? item.role.replace("developer", "system"),
+      text: item.arguments ?? textOf(item.output ?? item.content),
+      calls: item.type === "function_call" ? [item.call_id] : [],
+      results: item.type === "function_call_output" ? [item.call_id] : [],
+    })),
+  write({ id, text, calls, isCutOff, usage }) {
+    const content = [{ type: "output_text", text, annotations: [] }];
+    const output = [
+      ...(text ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content }] : []),
+      ...calls.map((call) => {
+        return { type: "function_call", id: `fc_${call.id}`, call_id: call.id, name: call.name, arguments: call.json };
+      }),
+    ];
+    const response = {
+      id: `resp_${id}`,
+      status: isCutOff ? "incomplete" : "completed",
+      output,
+      usage: {
+        input_tokens: usage.prompt,
+        output_tokens: usage.output,
+        input_tokens_details: { cached_tokens: usage.cached },
+      },
+    };
+    return [
+      { type: "response.created", response: { id: response.id } },
+      ...output.flatMap((item, output_index) => [
+        { type: "response.output_item.added", output_index, item: { ...item, content: [] } },
+        { type: "response.output_item.done", output_index, item },
+      ]),
+      { type: "response.completed", response },
+    ];
+  },
+};
+
+const anthropic = {
+  read: (body) =>
+    [{ role: "system", content: body.system }, ...body.messages].map(({ role, content }) => {
+      const blocks = (type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
+      const [calls, results] = [blocks("tool_use"), blocks("tool_result")];
+      const parts = [textOf(content), ...calls.map((call) => JSON.stringify(call.input))];
+      return {
+        role: results.length ? "tool" : role,
+        text: [...parts, ...results.map((result) => textOf(result.content))].join(""),
+        calls: calls.map((call) => call.id),
+        results: results.map((result) => result.tool_use_id),
+      };
+    }),
+  write({ id, model, text, calls, isCutOff, usage, writesCache }) {
+    const blocks = calls.map(({ id, name, json }) => [
+      { type: "tool_use", id, name, input: {} },
+      { type: "input_json_delta", partial_json: json },
+    ]);
+    if (text) blocks.unshift([{ type: "text", text: "" }, { type: "text_delta", text }]);
+    const fresh = usage.prompt - usage.cached;
+    const counts = {
+      input_tokens: writesCache ? 0 : fresh,
+      cache_creation_input_tokens: writesCache ? fresh : 0,
+      cache_read_input_tokens: usage.cached,
+      output_tokens: usage.output,
+    };
+    const stop_reason = isCutOff ? "max_tokens" : calls.length ? "tool_use" : "end_turn";
+    return [
+      { type: "message_start", message: { id: `msg_${id}`, role: "assistant", model, content: [], usage: counts } },
+      ...blocks.flatMap(([content_block, delta], index) => [
+        { type: "content_block_start", index, content_block },
+        { type: "content_block_delta", index, delta },
+        { type: "content_block_stop", index },
+      ]),
+      { type: "message_delta", delta: { stop_reason }, usage: counts },
+      { type: "message_stop" },
+    ];
+  },
+};
+
+export function protocolFor(url) {
+  return url.includes("/messages") ? anthropic : url.includes("/responses") ? responses : completions;
+}
+
+export function toEvent(data) {
+  return `${data.type ? `event: ${data.type}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
+}
