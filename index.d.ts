@@ -46,6 +46,7 @@ export type Action =
   | { kind: 'abort'; partId: number }
   | { kind: 'bill'; model: string; spending: Spending }
   | { kind: 'call'; instructions?: string }
+  | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
   | { kind: 'closeQuestion' }
@@ -310,13 +311,15 @@ export interface Step {
   actions: Array<Action>
   wakeAt?: number
   status?: string
+  /** Set while we compact with no spinner of Pi's. Escape should then send `escaped`. */
+  progress?: string
   /** A handler on a boundary makes Pi copy the whole branch twice, so the host listens only while this is set. */
   wantsBoundaries: boolean
   /** A summary may need the agent's last request, so the host should hold on to it. */
   wantsRequests: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean
-  /** Our own `ctx.compact()` is in flight. */
+  /** We are compacting outside a run. */
   calling: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
   switching: boolean

@@ -1,39 +1,38 @@
 // The oracle is Pi itself: a manual compaction that an extension cancels once it has seen Pi's preparation.
 import { existsSync, readFileSync } from "node:fs";
-import { Engine } from "#native";
-import { Branch } from "../host/branch.ts";
-import { assert, LARGE_SESSION, onBoth, prose, seeded, SessionFile } from "./rig/index.ts";
+import { assert, LARGE_SESSION, onBoth, prose, ROOT, seeded, SessionFile } from "./rig/index.ts";
 
-function oracle(pi) {
+/** It loads our modules inside Pi, so that the rows carry the estimates of that version. */
+async function oracle(pi) {
+  const { Branch } = await import(`${process.env.PACKAGE_ROOT}/host/branch.ts`);
+  const { Engine } = process.getBuiltinModule("module").createRequire(`${process.env.PACKAGE_ROOT}/`)("#native");
+  const engine = new Engine();
+  const branch = new Branch(engine);
   let cut;
   pi.on("session_before_compact", ({ preparation }) => ((cut = preparation.firstKeptEntryId), { cancel: true }));
   pi.registerCommand("cuts", {
-    handler: async (ids, ctx) => {
-      const cuts = [];
-      for (const id of ids.split(" ")) {
+    handler: async (typed, ctx) => {
+      const [[keep, every], cuts] = [typed.split(" ").map(Number), []];
+      for (const { id } of ctx.sessionManager.getEntries().filter((_, index) => index % every === every - 1)) {
         await ctx.navigateTree(id, { summarize: false });
         cut = null;
         await new Promise((resolve) => ctx.compact({ onComplete: resolve, onError: resolve }));
-        cuts.push([ctx.sessionManager.getLeafId(), cut]);
+        branch.sync(ctx.sessionManager);
+        cuts.push({ id, ours: engine.piCut(keep), pis: cut });
       }
       ctx.ui.notify(JSON.stringify(cuts), "info");
     },
   });
 }
 
+/** Returns the number of points at which there was something to cut. */
 async function compare(rig, args, keepRecentTokens, every) {
   rig.extensions = [];
+  rig.env.PACKAGE_ROOT = ROOT;
   const pi = await rig.settings({ compaction: { keepRecentTokens } }).extension(oracle).rpc("--model", "loopback/big", ...args);
-  const entries = new Map((await pi.entries()).map((entry) => [entry.id, entry]));
-  const points = [...entries.keys()].filter((_, index) => index % every === every - 1);
-  const cuts = JSON.parse((await pi.command(`/cuts ${points.join(" ")}`)).slice("info: ".length));
-  const engine = new Engine();
-  const branch = new Branch(engine);
-  for (const [leaf, cut] of cuts) {
-    branch.sync({ getLeafId: () => leaf, getLeafEntry: () => entries.get(leaf), getEntry: (id) => entries.get(id) });
-    assert.equal(engine.piCut(keepRecentTokens), cut, `at ${leaf}`);
-  }
-  return cuts.filter(([, cut]) => cut).length;
+  const cuts = JSON.parse((await pi.command(`/cuts ${keepRecentTokens} ${every}`)).slice("info: ".length));
+  assert.deepEqual(cuts.filter(({ ours, pis }) => ours !== pis), []);
+  return cuts.filter(({ pis }) => pis).length;
 }
 
 function generated(seed) {

@@ -37,10 +37,10 @@ for (const [state, { settings, isReached }] of Object.entries(STATES)) {
       await pi.prompt("Hello");
       await pi.until(() => isReached(provider));
       rig.settings();
-      const isPiCompacting = (await pi.send("get_state")).isCompacting;
-      // Pi refuses to navigate while it compacts, and lets its compaction finish across a reload.
-      const mayFinish = isPiCompacting && ["/reload", "tree navigation"].includes(name);
-      if (mayFinish && name === "tree navigation") await pi.send("abort");
+      // While it compacts, Pi refuses to navigate, and 1.10.0 to reload. 0.87.1 finishes across the reload.
+      const { isCompacting } = await pi.send("get_state");
+      const mayFinish = isCompacting && name === "/reload" && rig.version === "0.87.1";
+      if (isCompacting && !mayFinish && ["/reload", "tree navigation"].includes(name)) await pi.send("abort");
       await leave(pi);
       release();
       await pause(provider.summaries.length ? 150 : 700);

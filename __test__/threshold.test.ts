@@ -96,5 +96,5 @@ onBoth("crossing our threshold and Pi's in one turn gives one compaction", async
   const pi = await rig.rpc("--model", "loopback/small", "--autocompact", "45k");
   rig.reads(5, 8000).reads(1, 12_000);
   await pi.prompt("Work");
-  assert.deepEqual([(await pi.compactions()).length, provider.summaries.length, provider.refusals], [1, 1, []]);
+  assert.deepEqual([(await pi.compactions()).length, pi.all("compaction_start"), provider.refusals], [1, [], []]);
 });

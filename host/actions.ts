@@ -1,8 +1,10 @@
 // Does what the arbiter decided.
 import { setTimeout as pause } from "node:timers/promises";
-import type { Action, Note, Spending } from "#native";
+import type { SessionManager } from "@earendil-works/pi-coding-agent";
+import type { Action, Commit, Note, Spending } from "#native";
 import { compactionEnding } from "./endings.ts";
-import { findModel } from "./models.ts";
+import { compactionOf } from "./gates.ts";
+import { findModel, keyOf } from "./models.ts";
 import type { Session } from "./session.ts";
 import { toUsage } from "./spending.ts";
 import { NOTE_TYPE, noteData } from "./stored.ts";
@@ -21,6 +23,8 @@ export function perform(session: Session, action: Action): Promise<void> | void 
       return bill(session, action.model, action.spending);
     case "call":
       return call(session, action.instructions);
+    case "append":
+      return append(session, action.commit);
     case "revertModel":
       return revertModel(session, action.model);
     case "ask":
@@ -53,6 +57,15 @@ function call(session: Session, customInstructions: string | undefined): void {
     onComplete: () => session.send({ kind: "callReturned", ending: "done", error: "" }),
     onError: ({ message }) => session.send({ kind: "callReturned", ending: compactionEnding(message), error: message }),
   });
+}
+
+/** The one write that no hook of Pi's carries. Pi builds every request from the session manager, so it sees it. */
+function append(session: Session, commit: Commit): void {
+  const manager = session.ctx.sessionManager as SessionManager;
+  const { summary, firstKeptEntryId, details, usage } = compactionOf(session, commit);
+  const before = Math.round(session.engine.size(keyOf(session.ctx.model)));
+  manager.appendCompaction(summary, firstKeptEntryId, before, details, true, usage);
+  queueMicrotask(() => session.send({ kind: "callReturned", ending: "done", error: "" }));
 }
 
 function record(session: Session, note: Note): void {

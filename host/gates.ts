@@ -93,7 +93,7 @@ function omitFailedAnswer({ context }: BoundaryEvent): SessionBoundaryDraft[] {
     : [];
 }
 
-function compactionOf(
+export function compactionOf(
   session: Session,
   commit: Commit,
 ): Omit<CompactionResult, "tokensBefore" | "firstKeptEntryId"> & { firstKeptEntryId: string | null } {

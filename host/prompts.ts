@@ -27,13 +27,14 @@ export class Prompts {
     }
     const wasCalling = session.step?.calling;
     session.send({ kind: "prompted" });
-    const startedCall = session.step?.calling && !wasCalling;
-    if (startedCall) {
+    // Pi queues prompts itself behind a compaction that it knows of.
+    const mustHold = session.step?.progress !== undefined || (session.step?.calling && !wasCalling);
+    if (mustHold) {
       const { promise, resolve } = Promise.withResolvers<void>();
       this.#held = { line: promise, release: resolve, timeoutMs: START_TIMEOUT_MS };
     }
     await session.whenQuiet((step) => step.calling);
-    if (startedCall) void this.#releaseIfNoRunStarts();
+    if (mustHold) void this.#releaseIfNoRunStarts();
   }
 
   runIsStarting(): undefined {

@@ -30,7 +30,7 @@ export function digestOf(messages: Message[]): string {
 
 export function replyOf({ provider, model, usage, stopReason, timestamp }: AssistantMessage): Reply | undefined {
   if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
-  const prompt = usage.input + usage.cacheRead + usage.cacheWrite;
+  const prompt = Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite);
   if (!(prompt > 0)) return undefined;
   const [startedAt, cached, output] = [Number(timestamp) || 0, Number(usage.cacheRead), Number(usage.output) || 0];
   return { model: `${provider}/${model}`, startedAt, prompt, cached, output };
@@ -42,7 +42,7 @@ export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | 
     case "compaction": {
       const kind = isOwnCompaction(entry) ? "ownCompaction" : entry.fromHook ? "foreignCompaction" : "piCompaction";
       const digest = entry.summary?.length ?? 0;
-      const [target, cost] = [entry.firstKeptEntryId ?? undefined, entry.usage?.cost?.total];
+      const [target, cost] = [entry.firstKeptEntryId ?? undefined, Number(entry.usage?.cost?.total) || 0];
       return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost };
     }
     case "context_edit": {

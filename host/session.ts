@@ -6,7 +6,7 @@ import { LastRequest } from "./last-request.ts";
 import type { Native } from "./load.ts";
 import { describeModel, findModel, orDefault, physicalModel, type PiModel } from "./models.ts";
 import { Settings } from "./settings.ts";
-import { errorText, notify } from "./views.ts";
+import { errorText, notify, onEscape, showProgress } from "./views.ts";
 
 /** Timers stand still while a laptop sleeps, so look at the wall clock at least this often. */
 const LONGEST_NAP_MS = 10_000;
@@ -40,6 +40,7 @@ export class Session {
   #change = Promise.withResolvers<void>();
   #timer: NodeJS.Timeout | undefined;
   #stopListening: (() => void) | undefined;
+  #stopAwaitingEscape: (() => void) | undefined;
 
   constructor(pi: ExtensionAPI, native: Native, drivers: Drivers) {
     this.pi = pi;
@@ -140,6 +141,7 @@ export class Session {
 
   #apply(step: Step): void {
     if (step.status !== this.step?.status) this.ctx.ui.setStatus(STATUS_KEY, step.status);
+    if (step.progress !== this.step?.progress) this.#showProgress(step.progress);
     this.step = step;
     clearTimeout(this.#timer);
     if (step.wakeAt !== undefined) {
@@ -155,11 +157,17 @@ export class Session {
     for (const action of step.actions) this.#enqueue(action);
   }
 
+  #showProgress(text: string | undefined): void {
+    showProgress(this.ctx, text);
+    this.#stopAwaitingEscape?.();
+    this.#stopAwaitingEscape = text ? onEscape(this.ctx, () => this.send({ kind: "escaped" })) : undefined;
+  }
+
   /** Actions run in order, and at once unless a model change is under way. */
   #enqueue(action: Action): void {
     const perform = (): Promise<void> | void => this.guard(() => this.#drivers.perform(this, action));
-    // A summary request names rows of the branch as it is right now.
-    const isUrgent = action.kind === "summarize" || action.kind === "abort";
+    // Requests and commits name rows of the branch as it is right now.
+    const isUrgent = action.kind === "summarize" || action.kind === "abort" || action.kind === "append";
     const pending = this.#backlog && !isUrgent ? this.#backlog.then(perform) : perform();
     if (!pending) return;
     const backlog: Promise<void> = pending

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { setTimeout as pause } from "node:timers/promises";
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 30_000);
 
 /** Polls until `check` gives something. `describe` says what there was instead. */
 export async function until(check, describe = () => "", patienceMs = PATIENCE_MS) {

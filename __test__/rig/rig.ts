@@ -129,7 +129,8 @@ export class Rig {
   async tui(...args) {
     const terminal = new Terminal(join(this.home, `tmux-${this.#files++}`), this.command(...args), this, this.screenSize);
     this.#terminals.push(terminal);
-    await terminal.see(/%\/\d|\?\/\d/);
+    // 0.87.1 draws its footer before it takes input. Its hint about tmux comes after.
+    await terminal.see(this.version === NEWEST ? /[%?]\/\d/ : /extended-keys/);
     return terminal;
   }
 

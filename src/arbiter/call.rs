@@ -1,9 +1,10 @@
-//! Compacting outside a run, through `ctx.compact()` and so through Pi's spinner and hooks.
+//! Compacting outside a run, through `ctx.compact()` wherever Pi sees something to cut.
 
 use super::commit::{Attempt, Outcome};
+use super::gate::{Gate, Place};
 use super::{Arbiter, Moment};
 use crate::context::cut;
-use crate::protocol::{Action, CompactionEnding, Trigger};
+use crate::protocol::{Action, CompactionEnding, Trigger, Verdict};
 
 #[derive(Debug)]
 pub struct Call {
@@ -11,6 +12,8 @@ pub struct Call {
     /// The switch that it was started for. The user may have chosen another since.
     switch_id: Option<u32>,
     has_entered_hook: bool,
+    /// The context does not fit, yet Pi sees nothing to cut and would call no hook. We hold the gate ourselves.
+    is_direct: bool,
     is_second_try: bool,
     /// Our own summary failed inside the hook, and the user has been told.
     pub is_concluded: bool,
@@ -29,17 +32,48 @@ impl Arbiter {
             return;
         }
         let goal = self.goal(now, trigger);
-        if cut::by_pi(&now.context, now.facts.model.keep_recent).is_none() {
+        let is_direct = cut::by_pi(&now.context, now.facts.model.keep_recent).is_none();
+        if is_direct && self.fits_now(&goal.target) {
             return self.conclude(now, trigger, Outcome::TooLittle);
         }
         self.call = Some(Call {
             attempt: self.attempt(now, trigger, now.facts.now),
             switch_id: self.switch.as_ref().map(|switch| switch.id),
             has_entered_hook: false,
+            is_direct,
             is_second_try: false,
             is_concluded: false,
         });
-        now.actions.push(Action::Call { instructions: goal.instructions });
+        if is_direct {
+            self.gate = Some(Gate { place: Place::Hook { goal }, since: now.facts.now, failure: None });
+        } else {
+            now.actions.push(Action::Call { instructions: goal.instructions });
+        }
+    }
+
+    fn awaits_direct_summary(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.is_direct) && self.handover.is_none()
+    }
+
+    /// Pi does not know of a direct call, so it may start a run or a compaction. The trigger then waits for that.
+    pub(super) fn yield_direct_call(&mut self, now: &Moment) {
+        if self.awaits_direct_summary() && !now.facts.idle {
+            (self.call, self.gate) = (None, None);
+        }
+    }
+
+    /// Returns what to show while the summary is being written.
+    pub(super) fn tend_direct_call(&mut self, now: &mut Moment) -> Option<String> {
+        if !self.awaits_direct_summary() {
+            return None;
+        }
+        let ending = if self.gate.is_some() { CompactionEnding::NothingToCut } else { CompactionEnding::Cancelled };
+        match self.advance_gate(now) {
+            Verdict::Wait { message } => return Some(message),
+            Verdict::Commit { commit } => now.actions.push(Action::Append { commit }),
+            Verdict::Pass | Verdict::PassUnsplit | Verdict::Cancel => self.call_returned(now, ending, ""),
+        }
+        None
     }
 
     pub(super) fn call_returned(&mut self, now: &mut Moment, ending: CompactionEnding, error: &str) {

@@ -122,6 +122,10 @@ impl Arbiter {
         }
     }
 
+    pub(super) fn fits_now(&self, model: &Model) -> bool {
+        self.context_for(model).size <= self.lessons.ceiling(model)
+    }
+
     pub(super) fn may_rescue(&self, now: &Moment) -> bool {
         self.settings.rescue && now.facts.compaction_enabled
     }

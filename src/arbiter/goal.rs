@@ -71,7 +71,11 @@ impl Plan<'_> {
         let (cells, keep) = (&self.context.cells, self.goal.target.keep_recent);
         let usual = match self.goal.pi_cut.filter(|&cut| self.fits(cut) && cut::is_clean(cells, cut)) {
             Some(pi_cut) => vec![pi_cut],
-            None => [cut::at_least(cells, keep), cut::near(cells, keep)].into_iter().flatten().collect(),
+            None => {
+                // A threshold can wait until a large recent message has left the tail.
+                let shorter = cut::near(cells, keep).filter(|_| self.goal.trigger != Trigger::Threshold);
+                [cut::at_least(cells, keep), shorter].into_iter().flatten().collect()
+            }
         };
         let fitting = || usual.iter().copied().filter(|&cut| self.fits(cut));
         if let Some(index) =

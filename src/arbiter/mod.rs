@@ -70,6 +70,7 @@ impl Arbiter {
             return Step::default();
         }
         self.confirm_handover(&mut now, &event);
+        self.yield_direct_call(&now);
         self.drop_stale_job(&mut now);
         let verdict = self.handle(&mut now, event);
         if self.closed {
@@ -78,8 +79,10 @@ impl Arbiter {
         self.tend_job(&mut now);
         self.tend_switch(&mut now);
         self.tend_rest(&mut now);
+        let progress = self.tend_direct_call(&mut now);
         Step {
             verdict,
+            progress,
             wake_at: [self.job_deadline(facts), self.switch_wake(facts), self.rest_wake(&now)]
                 .into_iter()
                 .flatten()

@@ -123,8 +123,7 @@ impl Arbiter {
         }
         let is_free = self.call.is_none() && self.gate.is_none() && self.handover.is_none();
         let Some((switch, target)) = self.switch.as_ref().zip(self.switch_target()).filter(|_| is_free) else { return };
-        let fits_by_now = self.history.compaction() != switch.compaction_when_asked
-            && self.context_for(target).size <= self.lessons.ceiling(target);
+        let fits_by_now = self.history.compaction() != switch.compaction_when_asked && self.fits_now(target);
         if fits_by_now && self.request.is_none() {
             self.finish_switch(now, &Outcome::Compacted);
         } else if now.facts.idle {
@@ -154,16 +153,11 @@ impl Arbiter {
                 let size = self.context_for(&target).size;
                 let switched = format!("Switched to {} with {} tokens of context", target.key, grouped(size));
                 now.actions.push(Action::SetModel { model: target.key.clone() });
-                now.notify(if size <= self.lessons.ceiling(&target) {
+                now.notify(if self.fits_now(&target) {
                     Notice::info(format!("{switched}."))
                 } else {
-                    let next = if self.may_rescue(now) {
-                        "It will be compacted further at your next prompt"
-                    } else {
-                        "Requests may be refused"
-                    };
                     Notice::warning(format!(
-                        "{switched}, which still does not fit its window of {}. {next}.",
+                        "{switched}, which still does not fit its window of {} with room to answer. Requests may be refused.",
                         grouped(target.window)
                     ))
                 });

@@ -156,6 +156,9 @@ impl Arbiter {
 
     pub(super) fn before_prompt(&mut self, now: &mut Moment) {
         self.start_rest(now);
+        if now.facts.idle && self.backoff.allows_attempt() && self.is_stranded(now, now.context.size) {
+            return self.begin_call(now, Trigger::Rescue);
+        }
         let expires_at = self.job.as_mut().and_then(|job| job.cache_expires_at.take());
         let is_cold = expires_at.is_some_and(|at| now.facts.now >= at) && self.threshold(now).is_some();
         let Some(trigger) = self.due_trigger(now).or(is_cold.then_some(Trigger::Auto)).filter(|_| now.facts.idle)

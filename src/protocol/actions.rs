@@ -105,6 +105,10 @@ pub enum Action {
     Call {
         instructions: Option<String>,
     },
+    /// Stores a compaction while Pi is idle and sees nothing to cut, so that none of its hooks would take one.
+    Append {
+        commit: Commit,
+    },
     /// Goes back to the outgoing model and its thinking level.
     RevertModel {
         model: String,
@@ -166,13 +170,15 @@ pub struct Step {
     pub actions: Vec<Action>,
     pub wake_at: Option<f64>,
     pub status: Option<String>,
+    /// Set while we compact with no spinner of Pi's. Escape should then send `escaped`.
+    pub progress: Option<String>,
     /// A handler on a boundary makes Pi copy the whole branch twice, so the host listens only while this is set.
     pub wants_boundaries: bool,
     /// A summary may need the agent's last request, so the host should hold on to it.
     pub wants_requests: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,
-    /// Our own `ctx.compact()` is in flight.
+    /// We are compacting outside a run.
     pub calling: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
     pub switching: bool,

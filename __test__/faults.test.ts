@@ -1,0 +1,72 @@
+import { assert, assertWhole, onBoth, prose, SessionFile } from "./rig/index.ts";
+
+const FAULTS = {
+  429: { status: 429 },
+  500: { status: 500 },
+  "a dropped connection": { text: "## Goal\nHalf of", drop: true },
+  "a stalled stream": { text: "## Goal\nHalf of", stall: true },
+  "a blank summary": { text: " \n" },
+  "a cut-off summary": { text: "## Goal\nHalf of", isCutOff: true },
+  "a tool call": { calls: [["read", { path: "a" }]] },
+  "tool-call markup": { text: '<tool_call>{"name":"read"}</tool_call>' },
+  "empty headings": { text: "## Goal\n\n## Progress\n### Done\n\n## Next Steps" },
+  "a summary no smaller": { text: prose(90_000) },
+};
+const large = () => new SessionFile().work(10, 8000);
+
+onBoth("no fault of the provider replaces history, at a prompt or at a boundary", async (rig, provider) => {
+  const pi = await rig.settings({ httpIdleTimeoutMs: 500, piAutocompact: { defaultLimit: "50k" } }).rpc();
+  for (const [name, fault] of Object.entries(FAULTS)) {
+    const session = large();
+    await pi.send("switch_session", { sessionPath: rig.resume(session)[1] });
+    Object.assign(provider, { requests: [], summarize: () => fault });
+    const said = pi.warnings.length;
+    rig.reads(1, 10);
+    await pi.prompt("Work");
+    assert.deepEqual([await pi.compactions(), await pi.answer()], [[], "Done."], name);
+    assert.ok(provider.summaries.length === 2 && provider.turns.every((turn) => turn.text.includes("old-0 5 ")), name);
+    assert.match(pi.warnings[said], /failed: .*The context is unchanged/, name);
+    assertWhole(rig, session);
+  }
+});
+
+onBoth("30 failing turns cost at most 8 attempts and 3 notices, and recovery needs no help", async (rig, provider) => {
+  const pi = await rig.rpc("--autocompact", "50k", ...rig.resume(large()));
+  provider.summarize = () => ({ status: 500 });
+  rig.reads(29, 10);
+  await pi.prompt("Work");
+  assert.ok(provider.summaries.length >= 3 && provider.summaries.length <= 8, `${provider.summaries.length} attempts`);
+  assert.ok(pi.warnings.length >= 1 && pi.warnings.length <= 3);
+  provider.summarize = () => ({ text: "完了。" });
+  rig.reads(15, 10);
+  await pi.prompt("More");
+  assert.match((await pi.compactions())[0].summary, /^完了。/);
+});
+
+onBoth("a passing error is retried by Pi's settings", async (rig, provider) => {
+  rig.settings({ retry: { enabled: true, maxRetries: 2, baseDelayMs: 1 }, piAutocompact: { defaultLimit: "50k", prepare: false } });
+  provider.summarize = () => (provider.summaries.length < 3 ? { status: 503 } : { text: "Fine." });
+  const pi = await rig.reads(6, 8000).rpc();
+  await pi.prompt("Work");
+  assert.deepEqual([(await pi.compactions()).length, provider.summaries.length, pi.warnings], [1, 3, []]);
+});
+
+onBoth("a blank summary that Pi wrote is reported, and we check the later ones that we start", async (rig, provider) => {
+  provider.summarize = () => ({ text: "" });
+  const pi = await rig.rpc(...rig.resume(new SessionFile().chat(10, 8000)));
+  await pi.send("compact");
+  assert.match(pi.warnings.join(), /summary was blank.*\/tree/);
+
+  rig.reads(6, 8000);
+  await pi.prompt("Work");
+  for (const [trigger, compact] of Object.entries({
+    request: () => (provider.script.push({ calls: [["request_compaction", {}]] }), pi.prompt("Work")),
+    switch: () => Promise.all([pi.setModel("small"), pi.question().then(({ answer }) => answer(true))]),
+    idle: () => (rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }), pi.prompt("Hello")),
+  })) {
+    const said = pi.warnings.length;
+    await compact();
+    assert.match(await pi.until(() => pi.warnings[said]), /failed: the summary was blank/, trigger);
+    assert.equal((await pi.compactions()).length, 1, trigger);
+  }
+});
