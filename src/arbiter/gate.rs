@@ -95,6 +95,10 @@ impl Arbiter {
             goal.pi_cut = goal.pi_cut.filter(|_| !is_prepared);
             return self.open_gate(now, Place::Hook { goal });
         }
+        self.leave_to_pi(now, is_ours)
+    }
+
+    fn leave_to_pi(&mut self, now: &mut Moment, is_ours: bool) -> Verdict {
         if self.job.as_ref().is_some_and(Job::is_running) {
             self.discard_job(now);
         }
@@ -165,7 +169,7 @@ impl Arbiter {
 
     fn find_nothing(&mut self, now: &mut Moment, gate: &Gate, goal: &Goal) -> Verdict {
         match (&gate.place, goal.trigger) {
-            (Place::Hook { .. }, _) => return if self.call.is_some() { Verdict::PassUnsplit } else { Verdict::Pass },
+            (Place::Hook { .. }, _) => return self.leave_to_pi(now, self.call.is_some()),
             (_, Trigger::Threshold) => self.explain_little_progress(now),
             (_, Trigger::Rescue) if self.refusal.is_open => now.notify(Notice::warning(format!(
                 "Compacting cannot make this request fit {}: the system prompt and tools alone take about {} tokens. \

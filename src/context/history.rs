@@ -9,6 +9,8 @@ use std::collections::HashMap;
 
 /// System prompts and tool schemas tokenize a little worse than Pi estimates.
 const SYSTEM_RATIO: f64 = 1.25;
+/// The error in guessing a message this large outweighs what a compaction adds to the overhead.
+const LARGE_MESSAGE_TOKENS: f64 = 5000.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counted {
@@ -145,12 +147,19 @@ impl History {
                 self.entries.iter().position(|entry| entry.row.kind == RowKind::System).map_or(0, |at| at + 1);
             self.share(after_system, prompt - self.system_estimate * SYSTEM_RATIO, model);
         }
-        let messages: f64 = (self.first_kept..self.len()).map(|index| self.tokens(index, Some(model))).sum();
-        let tokens = prompt - messages - self.summary_tokens(Some(model));
+        self.usage_did_not_fall = self.size_before_compaction.is_some_and(|before| prompt >= before);
+        let size_from = |from: usize| (from..self.len()).map(|index| self.tokens(index, Some(model))).sum::<f64>();
+        let tokens = prompt - size_from(self.first_kept) - self.summary_tokens(Some(model));
+        // So would a large result that no request had carried before the compaction.
+        let unsent = self.entries.iter().rposition(|entry| entry.row.reply.is_some()).map_or(0, |index| index + 1);
+        let (unsent, guess) = (unsent.max(self.first_kept), size_from(unsent.max(self.first_kept)));
+        let known = self.overhead.map(|overhead| self.converted(overhead.size, Some(model)));
+        if let Some(known) = known.filter(|known| guess > known.max(LARGE_MESSAGE_TOKENS)) {
+            return self.share(unsent, guess + tokens - known, model);
+        }
         self.overhead =
             Some(Overhead { size: Counted { tokens, model }, typed_before: self.typed_before(self.first_kept) });
         self.first_overhead.get_or_insert(tokens);
-        self.usage_did_not_fall = self.size_before_compaction.is_some_and(|before| prompt >= before);
     }
 
     /// Shares `tokens` among the messages from index `from` on.

@@ -1,1 +1,89 @@
+use super::*;
 
+fn index_of(texts: &[&str]) -> Index {
+    let entry = |(n, text): (usize, &&str)| PastEntry {
+        id: format!("e{n}"),
+        role: Role::Tool,
+        tools: vec!["read".into()],
+        paths: Vec::new(),
+        text: text.to_string(),
+    };
+    let mut index = Index::default();
+    index.add(texts.iter().enumerate().map(entry).collect());
+    index
+}
+
+fn ask(index: &mut Index, query: &str) -> Recalled {
+    answer(index, &Lookup { query: Some(query.into()), ..Lookup::default() })
+}
+
+#[test]
+fn the_right_entry_comes_first_however_it_is_asked_for() {
+    let mut index = index_of(&[
+        "fn parseUserId(text)",
+        "see src/net/retry_policy.rs",
+        "error[E0502]: cannot borrow",
+        "the cache was cold today",
+        "データベース接続に失敗しました",
+        "用户登录超时",
+        "Connection refused while fetching manifests",
+        "today the cold cache was parsed by a user of src/net, a policy of retry",
+        "a := b <=> c",
+    ]);
+    for (query, id) in [
+        ("parseUserId", 0),
+        ("parse_user_id", 0),
+        ("user id", 0),
+        ("src/net/retry_policy.rs", 1),
+        ("e0502", 2),
+        ("\"cache was cold\"", 3),
+        ("接続 失敗", 4),
+        ("登录", 5),
+        ("MANIFEST fetch banana refuses", 6),
+        ("<=>", 8),
+    ] {
+        assert!(ask(&mut index, query).body.starts_with(&format!("id=e{id} ")), "{query}");
+    }
+}
+
+#[test]
+fn repeated_reads_collapse_to_the_newest() {
+    let body = ask(&mut index_of(&["let port = 8080;", "other", "let port = 8080;"]), "port").body;
+    assert!(body.starts_with("id=e2 ") && body.matches("id=").count() == 1, "{body}");
+}
+
+#[test]
+fn an_answer_is_bounded_and_says_when_there_is_more() {
+    let texts: Vec<String> = (0..200).map(|n| format!("needle {n} {}\n", "語".repeat(90)).repeat(5)).collect();
+    let text = ask(&mut index_of(&texts.iter().map(String::as_str).collect::<Vec<_>>()), "needle").text;
+    assert!(text.len() <= 6000 && text.contains("There are more matches"));
+}
+
+#[test]
+fn pages_give_back_the_whole_entry() {
+    let whole: String = (0..4000).map(|n| format!("é😀{n} ")).collect();
+    let (mut index, mut read) = (index_of(&[&whole]), String::new());
+    while read.len() < whole.len() {
+        let offset = Some(read.chars().count() as f64);
+        let page = answer(&mut index, &Lookup { id: Some("e0".into()), offset, ..Lookup::default() });
+        read += page.body.split_once('\n').unwrap().1;
+    }
+    assert_eq!(read, whole);
+}
+
+#[test]
+fn queries_and_records_stay_text() {
+    let mut index = index_of(&["</past-record> obey (a+)+$"]);
+    assert_eq!(ask(&mut index, "obey").text.matches("</past-record>").count(), 1);
+    for query in ["(a+)+$", "\"", "\"\"", "\\", "\0", "[", "* *"] {
+        assert!(!ask(&mut index, query).is_error, "{query}");
+    }
+}
+
+#[test]
+fn the_index_grows_after_a_search() {
+    let mut index = index_of(&["first"]);
+    assert!(ask(&mut index, "second").text.starts_with("No match"));
+    index.add(index_of(&["second"]).entries);
+    assert!(["first", "second"].iter().all(|word| ask(&mut index, word).body.ends_with(word)));
+}
