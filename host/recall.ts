@@ -1,16 +1,12 @@
-// The recall_history tool, and the feeding of Rust's index with what has left the context.
+// The recall_history tool.
 import { contentText } from "@earendil-works/pi-ai";
 import { defineTool, type ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import type { Lookup, PastEntry, Recalled, RecallIndex, Role } from "#native";
-import { PastReader } from "./past.ts";
+import type { Lookup, Recalled, Role } from "#native";
+import { PastIndex } from "./past-index.ts";
 import type { Session } from "./session.ts";
 import { field, RECALL_TOOL } from "./stored.ts";
 import { renderToolCall, renderToolResult } from "./views.ts";
-
-/** What crosses to Rust in one go. The event loop runs between batches. */
-const BATCH_CHARS = 200_000;
-const BATCH_ENTRIES = 500;
 
 const ROLES: Record<string, Role | undefined> = {
   user: "user",
@@ -21,68 +17,22 @@ const ROLES: Record<string, Role | undefined> = {
   summary: "summary",
 };
 
-interface Coverage {
-  index: RecallIndex;
-  reader: PastReader;
-  revision: number;
-  end: number;
-  /** Replaced summaries that lie after `end`. */
-  summaries: Set<number>;
-}
-
 export class Recall {
   readonly #session: Session;
-  #coverage: Coverage | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #index: PastIndex;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#index = new PastIndex(session.branch, session.native);
   }
 
   get isOffered(): boolean {
     return this.#session.configuration?.recall === true && this.#session.pi.getActiveTools().includes(RECALL_TOOL);
   }
 
-  /** Lookups take turns, since tools run in parallel and the index grows in order. */
   lookUp(lookup: Lookup): Promise<Recalled> {
-    const answer = this.#queue.then(async () => (await this.#currentIndex()).answer(lookup));
-    this.#queue = answer.catch(() => undefined);
-    return answer;
-  }
-
-  async #currentIndex(): Promise<RecallIndex> {
-    const { branch, native } = this.#session;
-    for (;;) {
-      this.#session.facts();
-      if (this.#coverage?.revision !== branch.revision || this.#coverage.end > branch.firstKept) {
-        const [index, reader] = [new native.RecallIndex(), new PastReader(branch)];
-        this.#coverage = { index, reader, revision: branch.revision, end: 0, summaries: new Set() };
-      }
-      const coverage = this.#coverage;
-      const isCaughtUp = coverage.end === branch.firstKept;
-      await coverage.index.add(isCaughtUp ? this.#replacedSummaries(coverage) : this.#nextBatch(coverage));
-      if (isCaughtUp) return coverage.index;
-    }
-  }
-
-  #nextBatch(coverage: Coverage): PastEntry[] {
-    const batch: PastEntry[] = [];
-    const end = Math.min(this.#session.branch.firstKept, coverage.end + BATCH_ENTRIES);
-    for (let chars = 0; coverage.end < end && chars < BATCH_CHARS; coverage.end++) {
-      const past = coverage.summaries.delete(coverage.end) ? undefined : coverage.reader.read(coverage.end);
-      if (past) batch.push(past);
-      chars += past?.text.length ?? 0;
-    }
-    return batch;
-  }
-
-  #replacedSummaries({ reader, end, summaries }: Coverage): PastEntry[] {
-    const { branch } = this.#session;
-    return branch.entries.slice(end, branch.indexOf(branch.compaction?.id, 0)).flatMap((entry, offset) => {
-      if (entry.type !== "compaction" || summaries.has(end + offset)) return [];
-      summaries.add(end + offset);
-      return reader.read(end + offset) ?? [];
-    });
+    this.#session.branch.sync(this.#session.ctx.sessionManager);
+    return this.#index.lookUp(lookup);
   }
 
   tool(): ToolDefinition {

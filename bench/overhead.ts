@@ -1,0 +1,73 @@
+// What the extension costs while it has nothing to do: time per turn, start-up and memory, beside stock Pi.
+import { execFileSync } from "node:child_process";
+import { Rig } from "../__test__/rig/rig.ts";
+import { prose, SessionFile } from "../__test__/rig/sessions.ts";
+import { median, ms, report, timed } from "./report.ts";
+
+const [STARTS, ROUNDS, TURNS_PER_ROUND] = [25, 12, 15];
+
+async function rigFor(hasExtension: boolean): Promise<Rig> {
+  const rig = await new Rig().start();
+  if (!hasExtension) rig.extensions = [];
+  rig.provider.keepsText = false;
+  // A summary that never comes keeps a job in flight.
+  rig.provider.summarize = () => new Promise(() => {});
+  return rig;
+}
+
+/** The time from the end of each answer to the next request: all of it is Pi's and ours. */
+async function perTurn(entries: number): Promise<void> {
+  const session = new SessionFile().work(entries / 2, 60);
+  const size = session.entries.at(-1).message.usage.totalTokens;
+  const contenders = await Promise.all(
+    [undefined, 900_000, size + Math.round(Math.min(size / 5, 20_000))].map(async (limit) => {
+      const rig = (await rigFor(limit !== undefined)).settings({ piAutocompact: { defaultLimit: limit } });
+      rig.write("a.txt", prose(2));
+      return { rig, pi: await rig.rpc(...rig.resume(session)), gaps: [] as number[] };
+    }),
+  );
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (const { rig, pi, gaps } of contenders) {
+      rig.provider.script = Array(TURNS_PER_ROUND).fill({ calls: [["read", { path: "a.txt" }]] });
+      await pi.prompt("Work");
+      const turns = rig.provider.turns.slice(-TURNS_PER_ROUND - 1);
+      if (round > 0) gaps.push(...turns.slice(1).map((turn, n) => turn.arrivedAt - turns[n].answeredAt));
+    }
+  }
+  const jobs = contenders.map(({ rig }) => rig.provider.summaries.length).join();
+  if (jobs !== "0,0,1") throw new Error(`Expected one job, in the last contender, but saw ${jobs}`);
+  const [stock, quiet, busy] = contenders.map(({ gaps }) => median(gaps));
+  const name = `Turn ÷ stock, ${entries.toLocaleString("en")} entries`;
+  report(name, quiet / stock, { atMost: 1.1 }, `${ms(quiet)} against ${ms(stock)}`);
+  report(`${name}, job in flight`, busy / stock, { atMost: 1.1 }, `${ms(busy)} against ${ms(stock)}`);
+  for (const { rig } of contenders) await rig.stop();
+}
+
+async function startUp(): Promise<void> {
+  const rigs = [await rigFor(false), await rigFor(true), await rigFor(false)];
+  rigs[2].extension(() => {});
+  const samples = rigs.map(() => ({ times: [] as number[], megabytes: [] as number[] }));
+  for (let start = 0; start <= STARTS; start++) {
+    for (const [n, rig] of rigs.entries()) {
+      const time = await timed(() => rig.rpc("--no-session"));
+      const pi = rig.processes.at(-1);
+      await pi.prompt("Hello");
+      const kilobytes = Number(execFileSync("ps", ["-o", "rss=", "-p", String(pi.child.pid)], { encoding: "utf8" }));
+      await pi.quit();
+      // The first start fills Pi's cache of compiled extensions.
+      if (start === 0) continue;
+      samples[n].times.push(time);
+      samples[n].megabytes.push(kilobytes / 1024);
+    }
+  }
+  const [stock, ours, empty] = samples.map(({ times, megabytes }) => ({ time: median(times), size: median(megabytes) }));
+  report("Start-up ÷ stock", ours.time / stock.time, { atMost: 1.15 }, `${ms(ours.time)} against ${ms(stock.time)}; an empty extension ${ms(empty.time)}`);
+  report("Added memory, MB", ours.size - stock.size, { atMost: 15 }, `on ${stock.size.toFixed(0)}; an empty extension adds ${(empty.size - stock.size).toFixed(1)}`);
+  for (const rig of rigs) await rig.stop();
+}
+
+export default async function overhead(): Promise<void> {
+  await startUp();
+  await perTurn(1000);
+  await perTurn(10_000);
+}

@@ -1,0 +1,106 @@
+// How well and how fast recall finds things, on a session file and on ten times its size.
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { setTimeout as pause } from "node:timers/promises";
+import { migrateSessionEntries, parseSessionEntries, SessionManager, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import * as native from "#native";
+import { Branch } from "../host/branch.ts";
+import { PastReader } from "../host/past.ts";
+import { PastIndex } from "../host/past-index.ts";
+import { questionsFor, type Question } from "./questions.ts";
+import { median, ms, report, sum, timed } from "./report.ts";
+
+/** Opens `entries` as one branch that has been compacted whole. */
+function open(path: string, entries: SessionEntry[]): Branch {
+  const header = { type: "session", version: 3, id: "bench", timestamp: new Date().toISOString(), cwd: tmpdir() };
+  const compaction = { type: "compaction", timestamp: header.timestamp, summary: "Earlier.", tokensBefore: 0 };
+  const chained = [...entries, compaction].map((entry, n) => ({ ...entry, id: `e${n}`, parentId: n ? `e${n - 1}` : null }));
+  writeFileSync(path, [header, ...chained].map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+  const branch = new Branch(new native.Engine());
+  branch.sync(SessionManager.open(path));
+  return branch;
+}
+
+function textsOf(branch: Branch): string[] {
+  const reader = new PastReader(branch);
+  return branch.entries.flatMap((_, index) => reader.read(index)?.text ?? []);
+}
+
+/** Near-duplicates that compete with every question: lines that answer one are dropped, and the rest are numbered. */
+function copyOf(entries: SessionEntry[], number: number, isAnswer: (line: string) => boolean): SessionEntry[] {
+  const altered = (text: string): string => text.split("\n").flatMap((line) => (isAnswer(line) ? [] : line && `${line} ${number}`)).join("\n");
+  const isStructure = /^(type|role|id|toolCallId|toolName|name|timestamp|api|provider|model|stopReason)$/;
+  return JSON.parse(JSON.stringify(entries), (key, value) => (typeof value === "string" && !isStructure.test(key) ? altered(value) : value));
+}
+
+function scan(path: string, word: string): number {
+  const holds = (value: unknown): boolean =>
+    typeof value === "string" ? value.toLowerCase().includes(word) : typeof value === "object" && Object.values(value ?? {}).some(holds);
+  return parseSessionEntries(readFileSync(path, "utf8")).filter(holds).length;
+}
+
+async function nativeBytes(): Promise<number> {
+  globalThis.gc?.();
+  await pause(200);
+  const { rss, heapTotal } = process.memoryUsage();
+  return rss - heapTotal;
+}
+
+/** The indices stay alive, so that each one's memory is its own. */
+const indices: PastIndex[] = [];
+
+async function measure(size: string, path: string, branch: Branch, questions: Question[]): Promise<void> {
+  const [scans, builds, holds]: number[][] = [[], [], []];
+  for (let run = 0; run < 5; run++) scans.push(await timed(() => scan(path, "xylophone")));
+  const [before, builtBefore] = [await nativeBytes(), indices.length];
+  while (indices.length < builtBefore + 5) {
+    const [index, delay] = [new PastIndex(branch, native), monitorEventLoopDelay({ resolution: 1 })];
+    delay.enable();
+    await pause(5);
+    builds.push(await timed(() => index.lookUp({ query: questions[0].query })));
+    await pause(5);
+    delay.disable();
+    holds.push(delay.max / 1e6);
+    indices.push(index);
+  }
+  const bytes = ((await nativeBytes()) - before) / 5;
+
+  const [warm, found] = [[] as number[], new Set<Question>()];
+  for (const question of questions) {
+    const start = performance.now();
+    const { body } = await indices[builtBefore].lookUp({ query: question.query });
+    warm.push(performance.now() - start);
+    if ((question.kind === "loose" ? body : body.split("\n\nid=")[0]).includes(question.expected)) found.add(question);
+    else if (process.env.SHOW_MISSES) console.log(question, body.slice(0, 400));
+  }
+  for (const [kind, asked] of Map.groupBy(questions, (question) => question.kind)) {
+    const hits = asked.filter((question) => found.has(question)).length;
+    const [name, atLeast] = kind === "loose" ? ["Loose words: in the answer", 0.95] : [`Exact ${kind}: first result`, 0.99];
+    report(`${name}, ${size}`, hits / asked.length, { atLeast }, `${hits} of ${asked.length}`);
+  }
+  const [scanTime, text] = [median(scans), sum(textsOf(branch).map((text) => Buffer.byteLength(text)))];
+  report(`Scan ÷ warm query, ${size}`, scanTime / median(warm), size === "×10" ? { atLeast: 20 } : {}, `${ms(median(warm))} against ${ms(scanTime)}`);
+  report(`First query ÷ scan, ${size}`, median(builds) / scanTime, { atMost: 5 }, ms(median(builds)));
+  report(`Longest hold of the event loop, ms, ${size}`, Math.max(...holds), { atMost: 20 }, "");
+  report(`Index memory ÷ text, ${size}`, bytes / text, { atMost: 3 }, `${(bytes / 1e6).toFixed(1)} MB for ${(text / 1e6).toFixed(1)} MB`);
+}
+
+export default async function recall(sessionFile: string): Promise<void> {
+  if (!existsSync(sessionFile)) return console.log("  Skipped: pass a session file with --session");
+  const parsed = parseSessionEntries(readFileSync(sessionFile, "utf8"));
+  migrateSessionEntries(parsed);
+  const entries = parsed.filter((entry) => entry.type === "message");
+  const folder = mkdtempSync(join(tmpdir(), "pi-autocompact-"));
+  const [once, tenTimes] = [join(folder, "1.jsonl"), join(folder, "10.jsonl")];
+  const branch = open(once, entries);
+  const questions = questionsFor(textsOf(branch), 400, Number(process.env.SEED ?? 1));
+  await measure("×1", once, branch, questions);
+
+  const known = new Map<string, boolean>();
+  const isAnswer = (line: string): boolean => known.get(line) ?? (known.set(line, questions.some(({ expected }) => line.includes(expected))), isAnswer(line));
+  const copies = Array.from({ length: 10 }, (_, n) => (n === 4 ? entries : copyOf(entries, n, isAnswer)));
+  await measure("×10", tenTimes, open(tenTimes, copies.flat()), questions);
+  rmSync(folder, { recursive: true });
+}
