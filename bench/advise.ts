@@ -65,7 +65,9 @@ async function speed(): Promise<void> {
   const files = writeSessions(rig, "all", 100);
   writeSessions(rig, "fifth", 20);
   rig.extension((pi) => {
-    pi.registerCommand("peak", { handler: (_, ctx) => ctx.ui.notify(String(process.resourceUsage().maxRSS / 1024)) });
+    let peak = 0;
+    setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20).unref();
+    pi.registerCommand("peak", { handler: (_, ctx) => ctx.ui.notify(String(peak / 2 ** 20)) });
   });
   const [parsing, advising, peaks]: number[][] = [[], [], []];
   for (const folder of ["fifth", "all", "all", "all", "all", "all"]) {

@@ -6,6 +6,8 @@ export interface Question {
   query: string;
   /** The text that the answer must hold. */
   expected: string;
+  /** No other line has the same words, so the query can tell this one apart. */
+  isDistinct?: boolean;
 }
 
 const wordsOf = (line: string): string[] => [...new Set(line.match(/\p{L}[\p{L}\d_]{2,}/gu))];
@@ -19,10 +21,12 @@ export function questionsFor(texts: string[], perKind: number, seed: number): Qu
   const sample = (candidates: Iterable<string>): string[] => shuffled(new Set(candidates)).values().filter(occursOnce).take(perKind).toArray();
 
   const lines = whole.split("\n").map((line) => line.trim()).filter((line) => line.length <= 300 && wordsOf(line).length >= 5);
+  const byWords = Map.groupBy(lines, (line) => wordsOf(line).join());
   const vocabulary = wordsOf(whole);
   const loose = sample(lines).map((line): Question => {
     const wrong = shuffled(Array.from({ length: 5 }, () => pick(vocabulary))).find((word) => !line.includes(word));
-    return { kind: "loose", query: shuffled([...shuffled(wordsOf(line)).slice(0, 5), wrong]).join(" "), expected: line };
+    const query = shuffled([...shuffled(wordsOf(line)).slice(0, 5), wrong]).join(" ");
+    return { kind: "loose", query, expected: line, isDistinct: byWords.get(wordsOf(line).join())?.length === 1 };
   });
   const phrases = lines.flatMap((line) => {
     const words = line.split(" ");

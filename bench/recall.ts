@@ -51,12 +51,23 @@ async function nativeBytes(): Promise<number> {
 /** The indices stay alive, so that each one's memory is its own. */
 const indices: PastIndex[] = [];
 
+/** The growth of the process over `count` indices, after as many have used up the allocator's spare memory. */
+async function indexBytes(branch: Branch, count: number): Promise<number> {
+  const sizes: number[] = [];
+  while (sizes.length < 2) {
+    for (let n = 0; n < count; n++) await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" });
+    sizes.push(await nativeBytes());
+  }
+  return (sizes[1] - sizes[0]) / count;
+}
+
 async function measure(size: string, path: string, branch: Branch, questions: Question[]): Promise<void> {
   const [scans, builds, holds]: number[][] = [[], [], []];
   for (let run = 0; run < 5; run++) scans.push(await timed(() => scan(path, "xylophone")));
-  const [before, builtBefore] = [await nativeBytes(), indices.length];
+  const builtBefore = indices.length;
   while (indices.length < builtBefore + 5) {
     const [index, delay] = [new PastIndex(branch, native), monitorEventLoopDelay({ resolution: 1 })];
+    globalThis.gc?.();
     delay.enable();
     await pause(5);
     builds.push(await timed(() => index.lookUp({ query: questions[0].query })));
@@ -65,7 +76,8 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
     holds.push(delay.max / 1e6);
     indices.push(index);
   }
-  const bytes = ((await nativeBytes()) - before) / 5;
+  const text = sum(textsOf(branch).map((text) => Buffer.byteLength(text)));
+  const bytes = await indexBytes(branch, Math.ceil(80e6 / text));
 
   const [warm, found] = [[] as number[], new Set<Question>()];
   for (const question of questions) {
@@ -73,14 +85,15 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
     const { body } = await indices[builtBefore].lookUp({ query: question.query });
     warm.push(performance.now() - start);
     if ((question.kind === "loose" ? body : body.split("\n\nid=")[0]).includes(question.expected)) found.add(question);
-    else if (process.env.SHOW_MISSES) console.log(question, body.slice(0, 400));
   }
-  for (const [kind, asked] of Map.groupBy(questions, (question) => question.kind)) {
+  const distinct = ["distinct", questions.filter((question) => question.isDistinct)] as const;
+  for (const [kind, asked] of [distinct, ...Map.groupBy(questions, (question) => question.kind)]) {
     const hits = asked.filter((question) => found.has(question)).length;
-    const [name, atLeast] = kind === "loose" ? ["Loose words: in the answer", 0.95] : [`Exact ${kind}: first result`, 0.99];
+    const loose = { loose: "Loose words: in the answer", distinct: "Loose words, lines with no lookalike" }[kind as string];
+    const [name, atLeast] = loose ? [loose, 0.95] : [`Exact ${kind}: first result`, 0.99];
     report(`${name}, ${size}`, hits / asked.length, { atLeast }, `${hits} of ${asked.length}`);
   }
-  const [scanTime, text] = [median(scans), sum(textsOf(branch).map((text) => Buffer.byteLength(text)))];
+  const scanTime = median(scans);
   report(`Scan ÷ warm query, ${size}`, scanTime / median(warm), size === "×10" ? { atLeast: 20 } : {}, `${ms(median(warm))} against ${ms(scanTime)}`);
   report(`First query ÷ scan, ${size}`, median(builds) / scanTime, { atMost: 5 }, ms(median(builds)));
   report(`Longest hold of the event loop, ms, ${size}`, Math.max(...holds), { atMost: 20 }, "");

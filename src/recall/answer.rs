@@ -7,7 +7,6 @@ use crate::text::{BYTES_PER_TOKEN, counted, grouped, head, quoted, without_tags}
 use napi_derive::napi;
 
 const MAX_QUERY_CHARS: usize = 500;
-const MAX_HITS: usize = 10;
 /// 2,000 tokens, less the frame and the closing hint.
 const BODY_BYTES: usize = 2000 * BYTES_PER_TOKEN - 500;
 const TAG: &str = "past-record";
@@ -93,7 +92,7 @@ fn list(index: &Index, lookup: &Lookup) -> Recalled {
 fn listing(results: impl Iterator<Item = String>, caveat: &str, lookup: &Lookup) -> Recalled {
     let mut results = results.peekable();
     let (mut shown, mut bytes) = (Vec::new(), 0);
-    while let Some(result) = results.next_if(|result| shown.len() < MAX_HITS && bytes + result.len() < BODY_BYTES) {
+    while let Some(result) = results.next_if(|result| bytes + result.len() < BODY_BYTES) {
         bytes += result.len() + 2;
         shown.push(result);
     }

@@ -4,16 +4,24 @@ use super::index::{Index, PastEntry};
 use super::query::{Lookup, folded, holds_whole, phrases};
 use super::terms::{Term, each_term, terms};
 use crate::text::{head, tail};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 /// How many passages are read line by line.
-const SHORTLIST: usize = 48;
+const SHORTLIST: usize = 300;
 /// How many more are checked for the query as literal text.
 const LITERAL_CHECKS: usize = 2000;
 /// A longer line is matched and shown in pieces.
 const PIECE_BYTES: usize = 360;
-const PIECES_SHOWN: usize = 3;
+const PIECES_SHOWN: usize = 8;
+/// A passage shows the lines that score at least this share of its best.
+const SHOWN_SHARE: f64 = 0.8;
+/// What any word is worth besides its rarity, so that one rare wrong word cannot outweigh several right ones.
+const WORD_WEIGHT: f64 = 6.0;
+/// Each further line that differs from a better one only in its numbers loses this much, to make room for others.
+const LOOKALIKE_SHARE: f64 = 0.97;
+/// Hits with less than half the best score only fill an answer up to this many.
+const WEAK_HITS: usize = 5;
 
 pub struct Hit<'a> {
     pub entry: &'a PastEntry,
@@ -41,9 +49,7 @@ struct Search<'a> {
 }
 
 pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a> {
-    let count = index.passages.len();
-    let rarity = |term| (1.0 + count as f64 / index.passages_with(term).len().max(1) as f64).ln();
-    let weights: Vec<(Term, f64)> = terms(query).into_iter().map(|term| (term, rarity(term))).collect();
+    let weights = weights(index, query);
     let verbatim =
         query.strip_prefix(['"', '“', '`']).and_then(|rest| rest.strip_suffix(['"', '”', '`'])).unwrap_or(query);
     let total_weight = weights.iter().map(|(_, weight)| weight).sum::<f64>().max(1.0);
@@ -65,7 +71,7 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
     for &(passage, score) in likely.take(checks) {
         let is_far_behind =
             literal.first().is_some_and(|&(_, best)| score < best && phrases.len() <= 1 && score < 0.9 * total_weight);
-        if literal.len() == 4 * SHORTLIST || is_far_behind {
+        if literal.len() == SHORTLIST || is_far_behind {
             break;
         }
         if is_literal(passage) {
@@ -86,7 +92,37 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
     let mut hits: Vec<Hit> =
         ranked.into_iter().map(|(passage, score)| search.hit(passage, score, false)).chain(literal_hits).collect();
     hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.passage.cmp(&a.passage)));
-    Found { hits: newest_of_each(hits), phrase_is_missing }
+    Found { hits: varied(newest_of_each(hits)), phrase_is_missing }
+}
+
+/// The terms of one word share its weight, so that a long identifier counts as one word. Sorted by term.
+fn weights(index: &Index, query: &str) -> Vec<(Term, f64)> {
+    let rarity = |term| (1.0 + index.passages.len() as f64 / index.passages_with(term).len().max(1) as f64).ln();
+    let mut weights = BTreeMap::new();
+    for word in query.split_whitespace() {
+        let rarities: Vec<(Term, f64)> = terms(word).into_iter().map(|term| (term, rarity(term))).collect();
+        let (sum, rarest) =
+            rarities.iter().fold((0.0, 0.0), |(sum, most), &(_, rarity)| (sum + rarity, rarity.max(most)));
+        for (term, rarity) in rarities {
+            let weight: &mut f64 = weights.entry(term).or_default();
+            *weight = weight.max((WORD_WEIGHT + rarest) * rarity / sum);
+        }
+    }
+    weights.into_iter().collect()
+}
+
+/// Ranks lookalikes lower, and drops the long tail of weak hits.
+fn varied(mut hits: Vec<Hit>) -> Vec<Hit> {
+    let mut shares: HashMap<String, f64> = HashMap::new();
+    for hit in &mut hits {
+        let share = shares.entry(hit.best_piece.chars().filter(|c| c.is_alphabetic()).collect()).or_insert(1.0);
+        hit.score *= *share;
+        *share *= LOOKALIKE_SHARE;
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let strong = hits.partition_point(|hit| hit.score >= hits[0].score / 2.0);
+    hits.truncate(strong.max(WEAK_HITS));
+    hits
 }
 
 /// Hits with the same best line collapse to the newest, at the rank of the best.
@@ -164,7 +200,7 @@ impl<'a> Search<'a> {
         let (best, best_piece) =
             scored.first().map_or((0.0, ""), |(score, piece)| (*score, entry.text[piece.clone()].trim()));
         let mut pieces: Vec<Range<usize>> = Vec::new();
-        for (_, piece) in scored.into_iter().filter(|&(score, _)| score > 0.0 && score >= best / 3.0) {
+        for (_, piece) in scored.into_iter().filter(|&(score, _)| score > 0.0 && score >= best * SHOWN_SHARE) {
             if pieces.len() < PIECES_SHOWN
                 && pieces.iter().all(|other| other.end <= piece.start || piece.end <= other.start)
             {
@@ -173,7 +209,7 @@ impl<'a> Search<'a> {
         }
         pieces.sort_by_key(|piece| piece.start);
         let bonus = if is_literal { self.total_weight } else { 0.0 };
-        Hit { entry, pieces, score: best + passage_score / 2.0 + bonus, passage, best_piece }
+        Hit { entry, pieces, score: best + passage_score / 4.0 + bonus, passage, best_piece }
     }
 }
 
