@@ -11,7 +11,8 @@ export declare const __napiBindingTarget: 'native' | 'wasm32-wasi' | 'wasm32-was
 
 export declare class Advisor {
   constructor(settings: ReplaySettings)
-  add(session: RecordedSession): Promise<void>
+  /** Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do. */
+  add(rowsJson: string, parents: Array<number>, models: Array<Model>): Promise<void>
   costs(): Array<PolicyCost>
   report(): string | null
 }
@@ -237,15 +238,6 @@ export interface Recalled {
   /** One line for a collapsed view. */
   headline: string
   isError: boolean
-}
-
-/** One session file. */
-export interface RecordedSession {
-  rows: Array<Row>
-  /** The index of each row's parent, or -1. */
-  parents: Array<number>
-  /** The models in the rows that Pi knows. */
-  models: Array<Model>
 }
 
 export interface ReplaySettings {

@@ -1,15 +1,15 @@
 import { assert, holdSummaries, onBoth, pause, PRICES, SessionFile } from "./rig/index.ts";
 
-const DEAR_READS = { cost: { ...PRICES, cacheRead: 1.5 } };
+const DEAR_READS = { cost: { ...PRICES, cacheRead: 3 } };
 const FREE = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
 
 onBoth("auto leaves a short session alone, then compacts without waiting", async (rig, provider) => {
   const pi = await rig.models({ big: DEAR_READS }).rpc("--autocompact", "auto");
   const release = holdSummaries(provider);
-  rig.reads(11, 8000);
+  rig.reads(9, 8000);
   await pi.prompt("Short");
   assert.deepEqual(provider.summaries, []);
-  assert.match(await pi.command("/autocompact"), /Auto +Contexts below 100k are left alone; it expects to compact at about 100k/);
+  assert.match(await pi.command("/autocompact"), /Auto +Contexts below 80k are left alone; it expects to compact at about \d+k/);
   rig.reads(5, 8000);
   await pi.prompt("Long");
   assert.deepEqual([provider.summaries.map(({ kind }) => kind), await pi.compactions()], [["summary"], []]);

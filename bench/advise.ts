@@ -1,10 +1,10 @@
 // Whether the replay agrees with real Pi, and how fast /autocompact advise is.
 import { readFileSync } from "node:fs";
 import { parseSessionEntries } from "@earendil-works/pi-coding-agent";
-import { Advisor, type RecordedSession } from "#native";
+import { Advisor } from "#native";
 import { PRICES, Rig } from "../__test__/rig/rig.ts";
 import { prose, SessionFile } from "../__test__/rig/sessions.ts";
-import { readSession } from "../host/session-files.ts";
+import { readSession, type RecordedSession } from "../host/session-files.ts";
 import { drive, stagedRig, SUMMARY_TOKENS } from "./drive.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
 import { readTraces, turnsOf, type Turn } from "./traces.ts";
@@ -12,7 +12,7 @@ import { readTraces, turnsOf, type Turn } from "./traces.ts";
 const TRACE = "pi-mono-before-compaction";
 
 /** Runs real Pi under `limit`, and returns the provider's bill and the session that Pi wrote. */
-async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; session: Omit<RecordedSession, "models"> }> {
+async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; session: RecordedSession }> {
   const rig = await stagedRig(limit !== undefined, { piAutocompact: { defaultLimit: limit } });
   let skippedMs = 0;
   rig.provider.now = () => Date.now() + skippedMs;
@@ -35,7 +35,7 @@ async function agreement(): Promise<void> {
   const stock = await bill(turns);
   const fallback = { key: "loopback/org/mid", window: 200_000, keepRecent: 20_000, reserve: 16_384, prices: [{ above: 0, ...PRICES }] };
   const advisor = new Advisor({ fallback, summaryTokens: SUMMARY_TOKENS, keepUserTokens: 4000, cacheWarming: false });
-  await advisor.add({ ...stock.session, models: [fallback] });
+  await advisor.add(JSON.stringify(stock.session.rows), stock.session.parents, [fallback]);
   for (const { policy, cost, rereadCost } of advisor.costs().filter(({ policy }) => ["stock Pi", "100k", "auto"].includes(policy))) {
     const real = policy === "stock Pi" ? stock : await bill(turns, policy);
     // The scripted agent reads nothing again.

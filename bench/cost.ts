@@ -16,7 +16,7 @@ async function replay(window: number, cacheRead: number): Promise<PolicyCost[][]
     readTraces().map(async ({ rows }) => {
       const advisor = new Advisor({ fallback, summaryTokens: SUMMARY_TOKENS, keepUserTokens: 4000, cacheWarming: true });
       const models = [...new Set(rows.flatMap((row) => row.reply?.model ?? []))].map((key) => ({ ...fallback, key }));
-      await advisor.add({ rows, parents: rows.map((_, index) => index - 1), models });
+      await advisor.add(JSON.stringify(rows), rows.map((_, index) => index - 1), models);
       return advisor.costs();
     }),
   );

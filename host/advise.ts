@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { getAgentDir, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Advisor, Notice } from "#native";
 import { findModel } from "./models.ts";
-import { findSessionFiles, readSession } from "./session-files.ts";
+import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 import type { Session } from "./session.ts";
 import { field } from "./stored.ts";
 import { errorText, onEscape, showProgress } from "./views.ts";
@@ -36,13 +36,16 @@ export async function advise(
   const signal = AbortSignal.any([cancel.signal, session.closed]);
   const stopListening = onEscape(ctx, () => cancel.abort());
   const skipped: string[] = [];
+  let replaying: Promise<unknown> | undefined;
   for (const [done, file] of files.entries()) {
     if (signal.aborted) break;
     showProgress(ctx, `Replaying session ${done + 1} of ${files.length}… (Esc to cancel)`);
-    await replay(session, advisor, file, signal).catch((error: unknown) =>
-      skipped.push(`Skipped ${file}: ${errorText(error)}.`),
-    );
+    const skip = (error: unknown): undefined => void skipped.push(`Skipped ${file}: ${errorText(error)}.`);
+    // Rust replays one file while the next is read.
+    const [recorded] = await Promise.all([readSession(file, signal).catch(skip), replaying]);
+    replaying = recorded && replay(session, advisor, recorded).catch(skip);
   }
+  await replaying;
   stopListening();
   if (session.isOpen) showProgress(ctx, undefined);
   if (signal.aborted) return { level: "info", text: "The replay was cancelled." };
@@ -53,11 +56,10 @@ export async function advise(
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
 }
 
-async function replay(session: Session, advisor: Advisor, file: string, signal: AbortSignal): Promise<void> {
-  const recorded = await readSession(file, signal);
-  const keys = new Set(recorded.rows.flatMap((row) => row.reply?.model ?? []));
+async function replay(session: Session, advisor: Advisor, { rows, parents }: RecordedSession): Promise<void> {
+  const keys = new Set(rows.flatMap((row) => row.reply?.model ?? []));
   const models = [...keys].flatMap((key) => findModel(session.ctx, key) ?? []).map((model) => session.describe(model));
-  await advisor.add({ ...recorded, models });
+  await advisor.add(JSON.stringify(rows), parents, models);
 }
 
 /** With `--no-session` Pi names no folder, and its own helper for the default one would create it. */

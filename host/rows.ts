@@ -28,6 +28,10 @@ export function digestOf(messages: Message[]): string {
   return serializeConversation(convertToLlm(messages));
 }
 
+function exactDigestLength(messages: Message[], _estimate: number): number {
+  return digestOf(messages).length;
+}
+
 export function replyOf({ provider, model, usage, stopReason, timestamp }: AssistantMessage): Reply | undefined {
   if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
   const prompt = Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite);
@@ -36,7 +40,12 @@ export function replyOf({ provider, model, usage, stopReason, timestamp }: Assis
   return { model: `${provider}/${model}`, startedAt, prompt, cached, output };
 }
 
-export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | undefined): Row {
+export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | undefined, digestLength = exactDigestLength): Row {
+  const measured = (row: Row, messages: Message[]): Row => {
+    for (const message of messages) row.estimate += estimateTokens(message);
+    row.digest = digestLength(messages, row.estimate);
+    return row;
+  };
   const row: Row = { id: entry.id, kind: "other", at: Date.parse(entry.timestamp) || 0, estimate: 0, digest: 0 };
   switch (entry.type) {
     case "compaction": {
@@ -62,12 +71,6 @@ export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | 
       return measured(row, messages);
     }
   }
-}
-
-function measured(row: Row, messages: Message[]): Row {
-  for (const message of messages) row.estimate += estimateTokens(message);
-  row.digest = digestOf(messages).length;
-  return row;
 }
 
 function kindOf({ role }: Message): RowKind {

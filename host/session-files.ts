@@ -1,6 +1,5 @@
 // Finds session files and reads them as rows, without holding the event loop.
-import { createReadStream } from "node:fs";
-import { readdir, stat } from "node:fs/promises";
+import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import {
@@ -9,11 +8,20 @@ import {
   type FileEntry,
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { RecordedSession, Row } from "#native";
-import { toRow } from "./rows.ts";
+import type { Row } from "#native";
+import { toRow, type Message } from "./rows.ts";
 
 const MAX_FILE_MB = 500;
-const ROWS_PER_TICK = 1000;
+const BYTES_PER_TICK = 500_000;
+const ROWS_PER_TICK = 2000;
+/** What Pi's summary request keeps of a tool result. */
+const RESULT_CHARS = 2000;
+
+export interface RecordedSession {
+  rows: Row[];
+  /** The index of each row's parent, or -1. */
+  parents: number[];
+}
 
 export async function findSessionFiles(path: string): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [path];
@@ -24,7 +32,7 @@ export async function findSessionFiles(path: string): Promise<string[]> {
     .map((name) => join(path, name));
 }
 
-export async function readSession(path: string, signal: AbortSignal): Promise<Omit<RecordedSession, "models">> {
+export async function readSession(path: string, signal: AbortSignal): Promise<RecordedSession> {
   const entries = await readEntries(path, signal);
   migrateSessionEntries(entries);
   const sessionEntries = entries.filter(
@@ -34,30 +42,30 @@ export async function readSession(path: string, signal: AbortSignal): Promise<Om
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
   for (const entry of sessionEntries) {
-    if (rows.push(toRow(entry, find)) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
+    if (rows.push(toRow(entry, find, roughDigestLength)) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
   }
   return { rows, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
+}
+
+/** A replay sends no summary request, and writing one out would cost half as much as parsing the file. */
+function roughDigestLength([message]: Message[], estimate: number): number {
+  if (message?.role === "toolResult") return Math.min(estimate * 4, RESULT_CHARS);
+  if (message?.role === "system" || (message?.role === "bashExecution" && message.excludeFromContext)) return 0;
+  const blocks = message?.role === "assistant" ? message.content : [];
+  return blocks.reduce((length, block) => length - (block.type === "thinking" ? block.thinking.length : 0), estimate * 4);
 }
 
 async function readEntries(path: string, signal: AbortSignal): Promise<FileEntry[]> {
   const stats = await stat(path);
   if (!stats.isFile()) throw new Error("it is not a file");
   if (stats.size > MAX_FILE_MB * 1e6) throw new Error(`it is larger than the limit of ${MAX_FILE_MB} MB`);
+  const bytes = await readFile(path, { signal });
   const entries: FileEntry[] = [];
-  const parse = (lines: string): void => {
-    for (const entry of parseSessionEntries(lines)) if (entry?.type) entries.push(entry);
-  };
-  let unfinished = "";
-  for await (const chunk of createReadStream(path, {
-    encoding: "utf8",
-    highWaterMark: 2 ** 20,
-    signal,
-  }) as AsyncIterable<string>) {
-    const end = chunk.lastIndexOf("\n") + 1;
-    if (end > 0) parse(unfinished + chunk.slice(0, end));
-    unfinished = end > 0 ? chunk.slice(end) : unfinished + chunk;
+  for (let start = 0; start < bytes.length; await nextTick(undefined, { signal })) {
+    const end = bytes.indexOf("\n", start + BYTES_PER_TICK) + 1 || bytes.length;
+    for (const entry of parseSessionEntries(bytes.toString("utf8", start, end))) if (entry?.type) entries.push(entry);
+    start = end;
   }
-  parse(unfinished);
   if (entries[0]?.type !== "session") throw new Error("it does not start with a Pi session header in UTF-8");
   return entries;
 }

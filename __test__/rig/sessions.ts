@@ -19,6 +19,7 @@ export function seeded(seed) {
 export class SessionFile {
   entries = [];
   #size = 2400;
+  #cached = 0;
 
   constructor(model = "big") {
     this.model = model;
@@ -47,9 +48,10 @@ export class SessionFile {
 
   assistant(text, blocks = []) {
     const billed = text + blocks.map((block) => block.thinking ?? JSON.stringify(block.arguments)).join("");
-    const [input, output] = [this.#size, countTokens(billed)];
+    const [input, cacheRead, output] = [this.#size - this.#cached, this.#cached, countTokens(billed)];
+    this.#cached = this.#size;
     const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
-    const usage = { input, output, cacheRead: 0, cacheWrite: 0, totalTokens: input + output, cost };
+    const usage = { input, output, cacheRead, cacheWrite: 0, totalTokens: this.#size + output, cost };
     const stopReason = blocks.some((block) => block.type === "toolCall") ? "toolUse" : "stop";
     const content = [...(text ? [{ type: "text", text }] : []), ...blocks];
     const author = { api: "openai-completions", provider: "loopback", model: this.model };

@@ -59,12 +59,13 @@ impl Arbiter {
             meter.record(&Prices::of(model), reply.prompt, reply.cached);
         }
         let cut = cut::at_least(&context.cells, model.keep_recent).unwrap_or(0);
+        let tail = context.tail(cut).max(model.keep_recent);
         Outlook {
             model,
             writer: now.facts.summary_model.as_ref().unwrap_or(model),
             meter,
             size: context.size,
-            resting: context.resting_size(model.keep_recent),
+            resting: context.resting_size(tail),
             digest: context.summary_tokens() + chunks::digest_tokens(context, 0, cut),
             summary: context.expected_summary(context.end),
             can_use_cache: self.cached_request(now).is_some(),

@@ -2,6 +2,7 @@
 
 use super::contained;
 use crate::economy::advice::{Advice, PolicyCost, RecordedSession, ReplaySettings};
+use crate::protocol::Model;
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Task};
 use napi_derive::napi;
@@ -20,9 +21,11 @@ impl Advisor {
         Self { advice: Arc::new(Mutex::new(Advice::new(settings))) }
     }
 
+    /// Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do.
     #[napi(catch_unwind, ts_return_type = "Promise<void>")]
-    pub fn add(&self, session: RecordedSession) -> AsyncTask<ReplayTask> {
-        AsyncTask::new(ReplayTask(self.advice.clone(), Some(session)))
+    pub fn add(&self, rows_json: String, parents: Vec<i32>, models: Vec<Model>) -> AsyncTask<ReplayTask> {
+        let session = RecordedSession { rows: Vec::new(), parents, models };
+        AsyncTask::new(ReplayTask { advice: self.advice.clone(), rows_json, session })
     }
 
     #[napi(catch_unwind)]
@@ -36,14 +39,20 @@ impl Advisor {
     }
 }
 
-pub struct ReplayTask(Arc<Mutex<Advice>>, Option<RecordedSession>);
+pub struct ReplayTask {
+    advice: Arc<Mutex<Advice>>,
+    rows_json: String,
+    session: RecordedSession,
+}
 
 impl Task for ReplayTask {
     type Output = ();
     type JsValue = ();
 
     fn compute(&mut self) -> napi::Result<()> {
-        contained(|| self.1.take().iter().for_each(|session| self.0.lock().add(session)))
+        self.session.rows = serde_json::from_str(&self.rows_json)
+            .map_err(|error| napi::Error::from_reason(format!("an entry is damaged ({error})")))?;
+        contained(|| self.advice.lock().add(&self.session))
     }
 
     fn resolve(&mut self, _: Env, (): ()) -> napi::Result<()> {

@@ -21,7 +21,6 @@ const POLICIES: [Policy; 7] = [
 const NOISE: f64 = 0.03;
 
 /// One session file.
-#[napi(object)]
 #[derive(Clone, Debug)]
 pub struct RecordedSession {
     pub rows: Vec<Row>,

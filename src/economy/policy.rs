@@ -4,7 +4,7 @@ use super::Prices;
 use crate::protocol::Model;
 
 /// Below this a session is left alone: most end before a compaction there pays, and each one loses detail.
-const FLOOR_TOKENS: f64 = 100_000.0;
+const FLOOR_TOKENS: f64 = 80_000.0;
 /// On a small window the floor is this share of it.
 const FLOOR_WINDOW_SHARE: f64 = 0.5;
 /// For a session that never ends, 1 is best. Real ones may end at any turn, which wastes the last compaction.
@@ -16,8 +16,6 @@ const REREAD_REQUESTS: f64 = 3.0;
 const LIMIT_SHARE: f64 = 0.98;
 /// A price step is avoided if this many requests above it cost more than a compaction.
 const STEP_HORIZON_REQUESTS: f64 = 20.0;
-/// The floor for a summary ahead of the cache's expiry, as a share of the usual one: that compaction rewrites nothing extra.
-const EXPIRY_FLOOR_SHARE: f64 = 0.8;
 /// Of users still away when a 5-minute cache is about to expire, this share is back within half an hour.
 const RETURN_CHANCE: f64 = 0.76;
 /// Assumed where a model declares no cache lifetime.
@@ -73,7 +71,7 @@ pub struct Outlook<'a> {
     pub writer: &'a Model,
     pub meter: Meter,
     pub size: f64,
-    /// The size after a compaction.
+    /// The size after a compaction now. A large message in the tail raises it, which makes waiting the better choice.
     pub resting: f64,
     /// The sizes of a standard summary request and of its answer.
     pub digest: f64,
@@ -168,7 +166,7 @@ impl Outlook<'_> {
     pub fn pays_before_expiry(&self) -> bool {
         let saved =
             (self.size - self.resting) * self.prices().at(self.size).write - reread_cost(self.model, self.resting);
-        self.size >= EXPIRY_FLOOR_SHARE * floor(self.model) && RETURN_CHANCE * saved > self.summary_cost()
+        self.size >= floor(self.model) && RETURN_CHANCE * saved > self.summary_cost()
     }
 }
 
@@ -206,7 +204,7 @@ mod tests {
     fn cheap_reads_defer_a_compaction_and_the_floor_holds() {
         let due_at = |model: &Model, hit_rate| grow(model, hit_rate, |outlook| outlook.is_due()).size;
         assert!(due_at(&model(1e6, 0.01), 1.0) > 1.5 * due_at(&model(1e6, 0.1), 1.0));
-        assert_eq!(due_at(&model(1e6, 0.01), 0.0), 100e3);
+        assert_eq!(due_at(&model(1e6, 0.01), 0.0), 80e3);
         assert_eq!(due_at(&model(128e3, 0.1), 0.0), 64e3);
     }
 

@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
             writer: model,
             meter: self.state.meter,
             size: self.size(end),
-            resting: self.recording.context.overhead + self.carried_after(model, end) + model.keep_recent,
+            resting: self.size_after(model, cut, end),
             digest: digests[cut] - digests[self.state.first_kept] + self.state.carried.min(summary),
             summary,
             can_use_cache: self.policy == Policy::Auto && self.state.cached > self.recording.context.overhead,

@@ -1,9 +1,11 @@
 //! A session entry without its text.
 
 use napi_derive::napi;
+use serde::Deserialize;
 
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum RowKind {
     System,
     User,
@@ -40,7 +42,8 @@ impl RowKind {
 
 /// What the provider reported for a request that it answered.
 #[napi(object)]
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Reply {
     pub model: String,
     pub started_at: f64,
@@ -51,7 +54,8 @@ pub struct Reply {
 }
 
 #[napi(object)]
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Row {
     pub id: String,
     pub kind: RowKind,
