@@ -12,7 +12,10 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
   const before = readdirSync(rig.home, { recursive: true });
   const report = await pi.command("/autocompact advise");
   assert.match(report, /1 session \(151 requests\)[^]*stock Pi █+ +\$[\d.]+ +100% +0 +15\dk[^]*auto +█+░+/);
-  assert.match(report, /largest session[^]*░[^]*"piAutocompact": \{ "defaultLimit": "\w+" \}[^]*hold the agent's behaviour fixed/);
+  assert.match(
+    report,
+    /largest session[^]*░[^]*"piAutocompact": \{ "defaultLimit": "\w+" \}[^]*hold the agent's behaviour fixed/,
+  );
   assert.ok(pi.ui("setWidget").some(({ widgetLines }) => /session 1 of 1/.test(widgetLines)));
   assert.deepEqual([provider.requests, readdirSync(rig.home, { recursive: true })], [[], before]);
   assert.equal(table((await rig.print("--no-session", "/autocompact advise")).stdout), table(report));
@@ -21,7 +24,8 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
 onBoth("files as people have them give the same advice, and unreadable ones are named", async (rig) => {
   const [pi, session] = [await rig.rpc(), long()];
   const clean = session.toText(rig.cwd);
-  const advise = async (name, content) => pi.command(`/autocompact advise "${rig.write(`séances/${name}.jsonl`, content)}"`);
+  const advise = async (name, content) =>
+    pi.command(`/autocompact advise "${rig.write(`séances/${name}.jsonl`, content)}"`);
   const expected = table(await advise("clean", clean));
   const firstVersion = clean.replace('"version":3,', "").replaceAll(/^\{"id":"\w+","parentId":[\w"]+,/gm, "{");
   for (const [name, content] of Object.entries({

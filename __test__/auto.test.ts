@@ -9,64 +9,86 @@ onBoth("auto leaves a short session alone, then compacts without waiting", async
   rig.reads(9, 8000);
   await pi.prompt("Short");
   assert.deepEqual(provider.summaries, []);
-  assert.match(await pi.command("/autocompact"), /Auto +Contexts below 80k are left alone; it expects to compact at about \d+k/);
+  assert.match(
+    await pi.command("/autocompact"),
+    /Auto +Contexts below 80k are left alone; it expects to compact at about \d+k/,
+  );
   rig.reads(5, 8000);
   await pi.prompt("Long");
   assert.deepEqual([provider.summaries.map(({ kind }) => kind), await pi.compactions()], [["summary"], []]);
   release();
   await pi.until(() => pi.status.endsWith("summary ready"));
   await pi.prompt("Next");
-  assert.deepEqual((await pi.notes()).map((note) => note.trigger), ["auto"]);
+  assert.deepEqual(
+    (await pi.notes()).map((note) => note.trigger),
+    ["auto"],
+  );
   assert.ok(provider.turns.at(-1).tokens < 70_000);
 });
 
-onBoth("auto stays below a price step and ahead of Pi's trigger, and says when it has no prices", async (rig, provider) => {
-  const cheap = { ...PRICES, cacheRead: 0.1 };
-  const tiers = [{ inputTokensAbove: 90_000, ...PRICES, cacheRead: 0.6 }];
-  rig.models({ big: { cost: { ...cheap, tiers } }, small: { cost: cheap }, "org/mid": FREE });
-  const pi = await rig.settings({ piAutocompact: { defaultLimit: "auto" } }).rpc();
-  for (const [model, limit, reason] of [["big", 90_000, /price step at 90k/], ["small", 47_616, /ahead of Pi's own trigger/]]) {
-    await pi.send("new_session");
-    await pi.setModel(model);
-    provider.requests = [];
-    rig.reads(14, 8000);
-    await pi.prompt("Work");
-    assert.ok((await pi.notes()).length > 0 && provider.turns.every((turn) => turn.tokens <= limit), model);
-    assert.match(await pi.command("/autocompact"), reason);
-  }
-  assert.deepEqual(pi.all("compaction_start"), []);
-  await pi.setModel("org/mid");
-  assert.match(await pi.command("/autocompact"), /no prices, so typical ratios/);
-});
+onBoth(
+  "auto stays below a price step and ahead of Pi's trigger, and says when it has no prices",
+  async (rig, provider) => {
+    const cheap = { ...PRICES, cacheRead: 0.1 };
+    const tiers = [{ inputTokensAbove: 90_000, ...PRICES, cacheRead: 0.6 }];
+    rig.models({ big: { cost: { ...cheap, tiers } }, small: { cost: cheap }, "org/mid": FREE });
+    const pi = await rig.settings({ piAutocompact: { defaultLimit: "auto" } }).rpc();
+    for (const [model, limit, reason] of [
+      ["big", 90_000, /price step at 90k/],
+      ["small", 47_616, /ahead of Pi's own trigger/],
+    ]) {
+      await pi.send("new_session");
+      await pi.setModel(model);
+      provider.requests = [];
+      rig.reads(14, 8000);
+      await pi.prompt("Work");
+      assert.ok((await pi.notes()).length > 0 && provider.turns.every((turn) => turn.tokens <= limit), model);
+      assert.match(await pi.command("/autocompact"), reason);
+    }
+    assert.deepEqual(pi.all("compaction_start"), []);
+    await pi.setModel("org/mid");
+    assert.match(await pi.command("/autocompact"), /no prices, so typical ratios/);
+  },
+);
 
 async function idleOnAuto(rig, lifetime, piAutocompact = {}) {
   rig.provider.requests = [];
   rig.models({ big: { promptCache: { short: lifetime } } });
   rig.settings({ cacheWarming: "idle", piAutocompact: { modelLimits: { "loopback/big": "auto" }, ...piAutocompact } });
-  const pi = await rig.rpc(...rig.resume(new SessionFile().user("Read").tools(...Array(8).fill(["read", {}, "word ".repeat(5000)])).work(3, 7000)));
+  const pi = await rig.rpc(
+    ...rig.resume(
+      new SessionFile()
+        .user("Read")
+        .tools(...Array(8).fill(["read", {}, "word ".repeat(5000)]))
+        .work(3, 7000),
+    ),
+  );
   await pi.prompt("Hello");
   return pi;
 }
 
-onBoth("auto summarizes before the cache expires, and commits only for a user who is back after that", async (rig, provider) => {
-  const late = await idleOnAuto(rig, 2);
-  await late.until(() => late.status.endsWith("summary ready"));
-  await pause(600);
-  assert.deepEqual([provider.summaries.length, await late.compactions()], [1, []]);
-  await late.prompt("Back");
-  assert.ok(provider.turns[1].tokens < 40_000);
-  assert.equal(provider.summaries.length, 1);
-  await late.quit();
+onBoth(
+  "auto summarizes before the cache expires, and commits only for a user who is back after that",
+  async (rig, provider) => {
+    const late = await idleOnAuto(rig, 2);
+    await late.until(() => late.status.endsWith("summary ready"));
+    await pause(600);
+    assert.deepEqual([provider.summaries.length, await late.compactions()], [1, []]);
+    await late.prompt("Back");
+    assert.ok(provider.turns[1].tokens < 40_000);
+    assert.equal(provider.summaries.length, 1);
+    await late.quit();
 
-  // With this lifetime Pi would refresh the cache every half second.
-  const early = await idleOnAuto(rig, 10.5);
-  await early.until(() => early.status.endsWith("summary ready"));
-  await pause(700);
-  await early.prompt("Back");
-  assert.deepEqual([provider.requests.length, await early.compactions()], [3, []]);
-  await early.quit();
+    // With this lifetime Pi would refresh the cache every half second.
+    const early = await idleOnAuto(rig, 10.5);
+    await early.until(() => early.status.endsWith("summary ready"));
+    await pause(700);
+    await early.prompt("Back");
+    assert.deepEqual([provider.requests.length, await early.compactions()], [3, []]);
+    await early.quit();
 
-  await idleOnAuto(rig, 0.3, { prepare: false });
-  await pause(600);
-  assert.deepEqual(provider.summaries, []);
-});
+    await idleOnAuto(rig, 0.3, { prepare: false });
+    await pause(600);
+    assert.deepEqual(provider.summaries, []);
+  },
+);

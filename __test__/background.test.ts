@@ -1,4 +1,14 @@
-import { assert, canceller, controls, holdSummaries, hookSpy, NEWEST, onBoth, ownSummarizer, SessionFile } from "./rig/index.ts";
+import {
+  assert,
+  canceller,
+  controls,
+  holdSummaries,
+  hookSpy,
+  NEWEST,
+  onBoth,
+  ownSummarizer,
+  SessionFile,
+} from "./rig/index.ts";
 
 /** Leaves Pi idle at about 87k, with the summary for its 100k threshold ready. */
 async function prepared(rig, { settings, session = new SessionFile().chat(2, 10).work(21, 4000) } = {}) {
@@ -24,7 +34,10 @@ onBoth("a prepared summary is held until the threshold, and then costs no wait",
   const [summarized, kept] = [provider.summaries[0].text, provider.turns.at(-1)];
   for (let n = 0; n < 21; n++) assert.notEqual(summarized.includes(`old-${n} 1 `), kept.text.includes(`old-${n} 1 `));
   assert.ok(kept.tokens > 22_000);
-  assert.match(await pi.command("/autocompact"), /1 compaction, [\d,]+ tokens freed, waited 0.0 s\nSummaries +\$0.0\d+ used, \$0.00 discarded/);
+  assert.match(
+    await pi.command("/autocompact"),
+    /1 compaction, [\d,]+ tokens freed, waited 0.0 s\nSummaries +\$0.0\d+ used, \$0.00 discarded/,
+  );
 });
 
 onBoth("the agent works while the summary is written, and waits visibly only for the rest", async (rig, provider) => {
@@ -77,7 +90,10 @@ for (const [change, make] of Object.entries(STALE)) {
 
 const STARTS = {
   "a prompt": async (pi) => (await pi.command("/autocompact 80k"), pi.prompt("Go")),
-  idleness: (pi, rig) => (rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }), pi.prompt("Go")),
+  idleness: (pi, rig) => (
+    rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }),
+    pi.prompt("Go")
+  ),
   "a switch": (pi) => Promise.all([pi.setModel("small"), pi.question().then(({ answer }) => answer(true))]),
 };
 
@@ -97,7 +113,13 @@ onBoth("another extension can cancel a prepared compaction, or keep its own summ
 
   rig.extensions.pop();
   const session = new SessionFile().chat(2, 10);
-  session.add({ type: "compaction", summary: "FOREIGN", firstKeptEntryId: session.lastId, tokensBefore: 1, fromHook: true });
+  session.add({
+    type: "compaction",
+    summary: "FOREIGN",
+    firstKeptEntryId: session.lastId,
+    tokensBefore: 1,
+    fromHook: true,
+  });
   const { pi } = await prepared(rig.extension(ownSummarizer, { isFirst: true }), { session: session.work(21, 4000) });
   await STARTS["a switch"](pi);
   assert.deepEqual(await summaryOf(pi), ["FOREIGN", "FOREIGN"]);
@@ -121,6 +143,10 @@ onBoth("speculation is bounded, quiet when it fails, and can be turned off", asy
 
   holdSummaries(provider);
   rig.reads(3, 10);
-  assert.deepEqual(await rig.print("--autocompact", "100k", ...near(), "Work"), { stdout: "Done.\n", stderr: "", code: 0 });
+  assert.deepEqual(await rig.print("--autocompact", "100k", ...near(), "Work"), {
+    stdout: "Done.\n",
+    stderr: "",
+    code: 0,
+  });
   assert.ok(provider.summaries.at(-1).wasAborted);
 });

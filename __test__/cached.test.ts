@@ -7,7 +7,9 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
   onBoth(`a cached summary is the agent's last request plus one instruction on ${api}`, async (rig, provider) => {
     rig.models({}, api).settings({ piAutocompact: CACHED, images: { blockImages: true } });
     rig.extension((pi) => {
-      pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll("SECRET", "hidden")) }));
+      pi.on("context", ({ messages }) => ({
+        messages: JSON.parse(JSON.stringify(messages).replaceAll("SECRET", "hidden")),
+      }));
       pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt} Be terse.` }));
       pi.on("before_provider_headers", ({ headers }) => void (headers["x-gateway"] = "yes"));
     });
@@ -18,7 +20,9 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
     assert.ok((await pi.compactions()).length >= 2);
     assert.match(provider.summaries[1].text, /earlier-user-message/);
     for (const summary of provider.summaries) {
-      const last = provider.turns.findLast((turn) => turn.messages.length === summary.messages.length - 1 && turn.tokens === summary.cached);
+      const last = provider.turns.findLast(
+        (turn) => turn.messages.length === summary.messages.length - 1 && turn.tokens === summary.cached,
+      );
       const list = api === "openai-responses" ? "input" : "messages";
       assert.deepEqual({ ...summary.body, [list]: summary.body[list].slice(0, -1) }, last.body);
       const stable = ({ "content-length": _, "x-stainless-timeout": __, ...headers }) => headers;
@@ -45,7 +49,11 @@ onBoth("a cached summary falls back to the standard one, and a miss ends its use
     provider.summarize = (request) => (request.kind === "cached" ? fault : summarize(request));
     rig.reads(19, 4000);
     await pi.prompt("Work");
-    assert.deepEqual(provider.summaries.map(({ kind }) => kind), expected, JSON.stringify(fault));
+    assert.deepEqual(
+      provider.summaries.map(({ kind }) => kind),
+      expected,
+      JSON.stringify(fault),
+    );
     assert.equal((await pi.compactions()).length, 2);
   }
   assert.ok(pi.all("tool_execution_start").every((event) => event.toolName === "read"));

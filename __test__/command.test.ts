@@ -55,11 +55,16 @@ onBoth("an override belongs to one model and one session", async (rig) => {
 });
 
 onBoth("each bad setting warns once, and a project cannot set ours", async (rig) => {
-  rig.settings({ piAutocompact: { modelLimits: { "loopback/big": 80_000, "loopback/small": "lots" }, defaultLimt: 1 } });
+  rig.settings({
+    piAutocompact: { modelLimits: { "loopback/big": 80_000, "loopback/small": "lots" }, defaultLimt: 1 },
+  });
   rig.write(".pi/settings.json", { piAutocompact: { modelLimits: { "loopback/big": 40_000 } } });
   const pi = await rig.extension(controls).rpc("--approve");
   await pi.prompt("Hello");
-  assert.deepEqual(pi.warnings.map((text) => text.match(/defaultLimt|loopback\/small/)[0]).sort(), ["defaultLimt", "loopback/small"]);
+  assert.deepEqual(pi.warnings.map((text) => text.match(/defaultLimt|loopback\/small/)[0]).sort(), [
+    "defaultLimt",
+    "loopback/small",
+  ]);
   assert.match(await threshold(pi), /^80,000/);
   rig.settings({ piAutocompact: { defaultLimit: "90k" } });
   assert.match(await threshold(pi), /^80,000/);

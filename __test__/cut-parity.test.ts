@@ -29,17 +29,25 @@ async function oracle(pi) {
 async function compare(rig, args, keepRecentTokens, every) {
   rig.extensions = [];
   rig.env.PACKAGE_ROOT = ROOT;
-  const pi = await rig.settings({ compaction: { keepRecentTokens } }).extension(oracle).rpc("--model", "loopback/big", ...args);
+  const pi = await rig
+    .settings({ compaction: { keepRecentTokens } })
+    .extension(oracle)
+    .rpc("--model", "loopback/big", ...args);
   const cuts = JSON.parse((await pi.command(`/cuts ${keepRecentTokens} ${every}`)).slice("info: ".length));
-  assert.deepEqual(cuts.filter(({ ours, pis }) => ours !== pis), []);
+  assert.deepEqual(
+    cuts.filter(({ ours, pis }) => ours !== pis),
+    [],
+  );
   return cuts.filter(({ pis }) => pis).length;
 }
 
 function generated(seed) {
   const [{ below, pick }, session] = [seeded(seed), new SessionFile().user("Start")];
   const text = () => prose(pick([0, 5, 100, 600, 2500]));
-  const recent = (...roles) => pick(session.entries.filter((entry) => roles.includes(entry.message?.role)).slice(-5))?.id;
-  const edit = (replacement) => session.add({ type: "context_edit", targetId: recent("user", "assistant", "toolResult"), replacement });
+  const recent = (...roles) =>
+    pick(session.entries.filter((entry) => roles.includes(entry.message?.role)).slice(-5))?.id;
+  const edit = (replacement) =>
+    session.add({ type: "context_edit", targetId: recent("user", "assistant", "toolResult"), replacement });
   const tools = () => session.tools(...Array.from({ length: 1 + below(3) }, () => ["read", { path: "a" }, text()]));
   const steps = [
     tools,
@@ -53,14 +61,25 @@ function generated(seed) {
     () => session.add({ type: "branch_summary", fromId: session.lastId, summary: text() }),
     () => edit(null),
     () => edit({ content: [{ type: "text", text: text() }] }),
-    () => below(3) || session.add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: recent("user", "assistant"), tokensBefore: 1 }),
+    () =>
+      below(3) ||
+      session.add({
+        type: "compaction",
+        summary: "Earlier.",
+        firstKeptEntryId: recent("user", "assistant"),
+        tokensBefore: 1,
+      }),
   ];
   while (session.entries.length < 300) pick(steps)();
   return session;
 }
 
 onBoth("the cut is Pi's on generated sessions", async (rig) => {
-  for (const [seed, keep] of [[1, 500], [2, 3000], [3, 8000]]) {
+  for (const [seed, keep] of [
+    [1, 500],
+    [2, 3000],
+    [3, 8000],
+  ]) {
     assert.ok((await compare(rig, rig.resume(generated(seed)), keep, 1)) > 100);
   }
 });
@@ -69,7 +88,10 @@ onBoth(
   "the cut is Pi's at 100 or more points of a real session",
   async (rig) => {
     const [header, ...lines] = readFileSync(LARGE_SESSION, "utf8").split("\n");
-    const path = rig.write("../large.jsonl", [JSON.stringify({ ...JSON.parse(header), cwd: rig.cwd }), ...lines].join("\n"));
+    const path = rig.write(
+      "../large.jsonl",
+      [JSON.stringify({ ...JSON.parse(header), cwd: rig.cwd }), ...lines].join("\n"),
+    );
     assert.ok((await compare(rig, ["--session", path], 20_000, 7)) >= 100);
   },
   { skip: !existsSync(LARGE_SESSION) && "the public session file is not beside this checkout" },

@@ -44,29 +44,35 @@ onBoth("30 failing turns cost at most 8 attempts and 3 notices, and recovery nee
 });
 
 onBoth("a passing error is retried by Pi's settings", async (rig, provider) => {
-  rig.settings({ retry: { enabled: true, maxRetries: 2, baseDelayMs: 1 }, piAutocompact: { defaultLimit: "50k", prepare: false } });
+  rig.settings({
+    retry: { enabled: true, maxRetries: 2, baseDelayMs: 1 },
+    piAutocompact: { defaultLimit: "50k", prepare: false },
+  });
   provider.summarize = () => (provider.summaries.length < 3 ? { status: 503 } : { text: "Fine." });
   const pi = await rig.reads(6, 8000).rpc();
   await pi.prompt("Work");
   assert.deepEqual([(await pi.compactions()).length, provider.summaries.length, pi.warnings], [1, 3, []]);
 });
 
-onBoth("a blank summary that Pi wrote is reported, and we check the later ones that we start", async (rig, provider) => {
-  provider.summarize = () => ({ text: "" });
-  const pi = await rig.rpc(...rig.resume(new SessionFile().chat(10, 8000)));
-  await pi.send("compact");
-  assert.match(pi.warnings.join(), /summary was blank.*\/tree/);
+onBoth(
+  "a blank summary that Pi wrote is reported, and we check the later ones that we start",
+  async (rig, provider) => {
+    provider.summarize = () => ({ text: "" });
+    const pi = await rig.rpc(...rig.resume(new SessionFile().chat(10, 8000)));
+    await pi.send("compact");
+    assert.match(pi.warnings.join(), /summary was blank.*\/tree/);
 
-  rig.reads(6, 8000);
-  await pi.prompt("Work");
-  for (const [trigger, compact] of Object.entries({
-    request: () => (provider.script.push({ calls: [["request_compaction", {}]] }), pi.prompt("Work")),
-    switch: () => Promise.all([pi.setModel("small"), pi.question().then(({ answer }) => answer(true))]),
-    idle: () => (rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }), pi.prompt("Hello")),
-  })) {
-    const said = pi.warnings.length;
-    await compact();
-    assert.match(await pi.until(() => pi.warnings[said]), /failed: the summary was blank/, trigger);
-    assert.equal((await pi.compactions()).length, 1, trigger);
-  }
-});
+    rig.reads(6, 8000);
+    await pi.prompt("Work");
+    for (const [trigger, compact] of Object.entries({
+      request: () => (provider.script.push({ calls: [["request_compaction", {}]] }), pi.prompt("Work")),
+      switch: () => Promise.all([pi.setModel("small"), pi.question().then(({ answer }) => answer(true))]),
+      idle: () => (rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }), pi.prompt("Hello")),
+    })) {
+      const said = pi.warnings.length;
+      await compact();
+      assert.match(await pi.until(() => pi.warnings[said]), /failed: the summary was blank/, trigger);
+      assert.equal((await pi.compactions()).length, 1, trigger);
+    }
+  },
+);

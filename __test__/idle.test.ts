@@ -7,7 +7,8 @@ const large = () => new SessionFile().work(10, 8000);
 onBoth("an idle session compacts once, through Pi's hooks, and leaves its line", async (rig, provider) => {
   rig.settings({ idleCompaction: SOON }).extension(hookSpy);
   const pi = await rig.rpc(...rig.resume(large()));
-  const line = /^info: Idle compaction: compacted 8\d,\d{3} tokens after 0.005 min idle, since the prompt cache had expired\.$/;
+  const line =
+    /^info: Idle compaction: compacted 8\d,\d{3} tokens after 0.005 min idle, since the prompt cache had expired\.$/;
   await pi.notice(line);
   await pause(WELL_PAST_MS);
   assert.deepEqual(pi.notices.slice(0, -1), ["info: hook: before", "info: hook: after"]);
@@ -63,7 +64,9 @@ onBoth("a run cancels the timer, and a failure is not retried in the same pause"
 
 onBoth('"auto" follows the cache lifetime, and a refresh restarts the timer', async (rig, provider) => {
   // Pi refreshes ten seconds before the expiry, so here once a second.
-  rig.models({ big: { promptCache: { short: 11 } } }).settings({ cacheWarming: "idle", idleCompaction: { idleMinutes: "auto" } });
+  rig
+    .models({ big: { promptCache: { short: 11 } } })
+    .settings({ cacheWarming: "idle", idleCompaction: { idleMinutes: "auto" } });
   rig.extension((pi) => {
     let refreshes = 0;
     pi.on("cache_warming_decision", () => ({ action: refreshes++ < 1 ? "warm" : "stop" }));

@@ -36,42 +36,58 @@ async function assertCompacts(rig) {
   return pi;
 }
 
-const withoutRust = ({ env }) => ({ PATH: env.PATH.split(":").filter((folder) => !existsSync(join(folder, "cargo"))).join(":") });
+const withoutRust = ({ env }) => ({
+  PATH: env.PATH.split(":")
+    .filter((folder) => !existsSync(join(folder, "cargo")))
+    .join(":"),
+});
 
 /** The checkout's files, without what git ignores. */
 function copyCheckout(to) {
-  const files = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], { cwd: ROOT, encoding: "utf8" });
-  for (const file of files.split("\0").filter((file) => file && existsSync(join(ROOT, file)))) cpSync(join(ROOT, file), join(to, file));
+  const files = execFileSync("git", ["ls-files", "-z", "--cached", "--others", "--exclude-standard"], {
+    cwd: ROOT,
+    encoding: "utf8",
+  });
+  for (const file of files.split("\0").filter((file) => file && existsSync(join(ROOT, file))))
+    cpSync(join(ROOT, file), join(to, file));
   return to;
 }
 
 function copyBuiltCheckout(rig) {
   const copy = copyCheckout(join(rig.home, "chéckout"));
-  for (const addon of readdirSync(ROOT).filter((name) => name.endsWith(".node"))) cpSync(join(ROOT, addon), join(copy, addon));
+  for (const addon of readdirSync(ROOT).filter((name) => name.endsWith(".node")))
+    cpSync(join(ROOT, addon), join(copy, addon));
   return copy;
 }
 
-onBoth("npm: it installs with no Rust and no scripts, updates, and leaves sessions that stock Pi runs", async (rig, provider) => {
-  await prepare(rig);
-  const checkout = copyBuiltCheckout(rig);
-  const pack = () => succeeds(rig.run([process.execPath, "npm/pack.mjs", rig.tarballs], { cwd: checkout }));
-  await pack();
-  const env = { ...withoutRust(rig), npm_config_ignore_scripts: "true" };
-  await succeeds(manage(rig, ["install", "npm:pi-autocompact"], env));
-  const pi = await assertCompacts(rig.extension(controls));
+onBoth(
+  "npm: it installs with no Rust and no scripts, updates, and leaves sessions that stock Pi runs",
+  async (rig, provider) => {
+    await prepare(rig);
+    const checkout = copyBuiltCheckout(rig);
+    const pack = () => succeeds(rig.run([process.execPath, "npm/pack.mjs", rig.tarballs], { cwd: checkout }));
+    await pack();
+    const env = { ...withoutRust(rig), npm_config_ignore_scripts: "true" };
+    await succeeds(manage(rig, ["install", "npm:pi-autocompact"], env));
+    const pi = await assertCompacts(rig.extension(controls));
 
-  rig.write(join(checkout, "package.json"), { ...manifest, version: "99.0.0" });
-  await pack();
-  await succeeds(manage(rig, ["update", "npm:pi-autocompact"], env));
-  await pi.command("/do-reload");
-  assert.match(pi.warnings.join(), /99.0.0 is installed.*Restart Pi/);
-  await pi.quit();
+    rig.write(join(checkout, "package.json"), { ...manifest, version: "99.0.0" });
+    await pack();
+    await succeeds(manage(rig, ["update", "npm:pi-autocompact"], env));
+    await pi.command("/do-reload");
+    assert.match(pi.warnings.join(), /99.0.0 is installed.*Restart Pi/);
+    await pi.quit();
 
-  await succeeds(manage(rig, ["remove", "npm:pi-autocompact"], env));
-  assert.deepEqual(await rig.print("--session", rig.sessionPath, "Still here?"), { stdout: "Done.\n", stderr: "", code: 0 });
-  assert.match(provider.turns.at(-1).text, /SUMMARY-1/);
-  assert.doesNotMatch(JSON.stringify(provider.turns.at(-1).body), /recall_history/);
-});
+    await succeeds(manage(rig, ["remove", "npm:pi-autocompact"], env));
+    assert.deepEqual(await rig.print("--session", rig.sessionPath, "Still here?"), {
+      stdout: "Done.\n",
+      stderr: "",
+      code: 0,
+    });
+    assert.match(provider.turns.at(-1).text, /SUMMARY-1/);
+    assert.doesNotMatch(JSON.stringify(provider.turns.at(-1).body), /recall_history/);
+  },
+);
 
 onBoth("path: a built checkout installs", async (rig) => {
   await prepare(rig);
@@ -85,7 +101,8 @@ onNewest(
   async (rig) => {
     await prepare(rig);
     const served = join(rig.home, "served");
-    const git = (...args) => execFileSync("git", args, { cwd: join(served, "owner/repo.git"), env: rig.env, stdio: "pipe" });
+    const git = (...args) =>
+      execFileSync("git", args, { cwd: join(served, "owner/repo.git"), env: rig.env, stdio: "pipe" });
     copyCheckout(join(served, "owner/repo.git"));
     git("init");
     git("add", ".");
@@ -103,7 +120,12 @@ onNewest(
 
     const { CARGO_HOME = join(homedir(), ".cargo"), RUSTUP_HOME = join(homedir(), ".rustup") } = process.env;
     // The dependencies stay compiled between runs, and the build has already fetched them.
-    const cargo = { CARGO_HOME, RUSTUP_HOME, CARGO_TARGET_DIR: join(ROOT, "target/git-install"), CARGO_NET_OFFLINE: "true" };
+    const cargo = {
+      CARGO_HOME,
+      RUSTUP_HOME,
+      CARGO_TARGET_DIR: join(ROOT, "target/git-install"),
+      CARGO_NET_OFFLINE: "true",
+    };
     await succeeds(manage(rig, install, cargo));
     await assertCompacts(rig);
   },

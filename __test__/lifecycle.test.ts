@@ -47,9 +47,14 @@ for (const [state, { settings, isReached }] of Object.entries(STATES)) {
 
       const compactions = entriesOnDisk(rig.sessionPath).filter((entry) => entry.type === "compaction");
       if (!mayFinish) assert.deepEqual(compactions, [], name);
-      if (!mayFinish) assert.ok(provider.summaries.every((summary) => summary.wasAborted), name);
+      if (!mayFinish)
+        assert.ok(
+          provider.summaries.every((summary) => summary.wasAborted),
+          name,
+        );
       if (name === "quitting") continue;
-      if (name === "/new" || name === "fork") assert.deepEqual([await pi.compactions(), await pi.notes()], [[], []], name);
+      if (name === "/new" || name === "fork")
+        assert.deepEqual([await pi.compactions(), await pi.notes()], [[], []], name);
       await pi.prompt("Still here?");
       assert.equal(await pi.answer(), "Done.");
     }

@@ -3,16 +3,22 @@ import { assert, onBoth, onNewest, ownSummarizer, SessionFile } from "./rig/inde
 const large = () => new SessionFile().work(10, 8000);
 const request = { calls: [["request_compaction", {}]] };
 
-onBoth("an extension that writes its own summaries keeps Pi's compactions, loaded before or after us", async (rig, provider) => {
-  for (const isFirst of [true, false]) {
-    rig.extensions = rig.extensions.filter((path) => !path.endsWith(".ts"));
-    const pi = await rig.extension(ownSummarizer, { isFirst }).rpc(...rig.resume(large()));
-    provider.script.push(request);
-    await pi.prompt("Work");
-    assert.deepEqual((await pi.compactions()).map((entry) => entry.summary), ["FOREIGN summary"]);
-    assert.deepEqual([provider.summaries, pi.warnings], [[], []]);
-  }
-});
+onBoth(
+  "an extension that writes its own summaries keeps Pi's compactions, loaded before or after us",
+  async (rig, provider) => {
+    for (const isFirst of [true, false]) {
+      rig.extensions = rig.extensions.filter((path) => !path.endsWith(".ts"));
+      const pi = await rig.extension(ownSummarizer, { isFirst }).rpc(...rig.resume(large()));
+      provider.script.push(request);
+      await pi.prompt("Work");
+      assert.deepEqual(
+        (await pi.compactions()).map((entry) => entry.summary),
+        ["FOREIGN summary"],
+      );
+      assert.deepEqual([provider.summaries, pi.warnings], [[], []]);
+    }
+  },
+);
 
 onBoth("another extension's boundary entries survive ours, and its compaction is not doubled", async (rig) => {
   const drafter = (pi) => {
@@ -31,27 +37,38 @@ onBoth("another extension's boundary entries survive ours, and its compaction is
   await pi.command("/theirs");
   rig.reads(3, 8000);
   await pi.prompt("More");
-  assert.deepEqual((await pi.compactions()).map((entry) => entry.summary.includes("FOREIGN")), [false, true]);
+  assert.deepEqual(
+    (await pi.compactions()).map((entry) => entry.summary.includes("FOREIGN")),
+    [false, true],
+  );
 });
 
-onBoth("an extension that keeps editing the context gets no stale summary and runs up no bill", async (rig, provider) => {
-  rig.extension((pi) => {
-    pi.on("turn_end", (event) => {
-      const results = event.context.contextEntries.filter(({ messages }) => messages[0]?.role === "toolResult");
-      const oldest = results.slice(0, -3).find(({ messages }) => !messages[0].content[0].text.startsWith("STUB"));
-      const text = oldest && `STUB ${"x ".repeat(4000)}`;
-      const edits = oldest ? [{ type: "context_edit", targetId: oldest.sourceEntry.id, replacement: { content: text } }] : [];
-      return { entries: [...event.entries, ...edits] };
+onBoth(
+  "an extension that keeps editing the context gets no stale summary and runs up no bill",
+  async (rig, provider) => {
+    rig.extension((pi) => {
+      pi.on("turn_end", (event) => {
+        const results = event.context.contextEntries.filter(({ messages }) => messages[0]?.role === "toolResult");
+        const oldest = results.slice(0, -3).find(({ messages }) => !messages[0].content[0].text.startsWith("STUB"));
+        const text = oldest && `STUB ${"x ".repeat(4000)}`;
+        const edits = oldest
+          ? [{ type: "context_edit", targetId: oldest.sourceEntry.id, replacement: { content: text } }]
+          : [];
+        return { entries: [...event.entries, ...edits] };
+      });
     });
-  });
-  const pi = await rig.rpc("--autocompact", "50k");
-  rig.reads(40, 4000);
-  await pi.prompt("Work");
-  const compactions = (await pi.compactions()).length;
-  assert.ok(compactions >= 2 && provider.summaries.length <= 4 * (compactions + 1), `${provider.summaries.length} for ${compactions}`);
-  assert.ok(provider.turns.every((turn) => turn.tokens < 55_000));
-  assert.deepEqual(pi.warnings, []);
-});
+    const pi = await rig.rpc("--autocompact", "50k");
+    rig.reads(40, 4000);
+    await pi.prompt("Work");
+    const compactions = (await pi.compactions()).length;
+    assert.ok(
+      compactions >= 2 && provider.summaries.length <= 4 * (compactions + 1),
+      `${provider.summaries.length} for ${compactions}`,
+    );
+    assert.ok(provider.turns.every((turn) => turn.tokens < 55_000));
+    assert.deepEqual(pi.warnings, []);
+  },
+);
 
 onNewest("a virtual model has its own threshold, and its summaries are routed", async (rig, provider) => {
   rig.extension((pi) => {
@@ -68,7 +85,8 @@ onNewest("a virtual model has its own threshold, and its summaries are routed", 
 
 onBoth("with the four predecessors installed Pi starts, and says what to remove", async (rig) => {
   const command = 'export default (pi) => pi.registerCommand("autocompact", { handler() {} })';
-  const tool = 'export default (pi) => pi.registerTool({ name: "request_compaction", label: "", description: "", parameters: { type: "object" }, execute() {} })';
+  const tool =
+    'export default (pi) => pi.registerTool({ name: "request_compaction", label: "", description: "", parameters: { type: "object" }, execute() {} })';
   const sources = {
     "@indexyz/pi-autocompact": command,
     "pi-idle-compaction": "export default () => {}",
@@ -77,10 +95,17 @@ onBoth("with the four predecessors installed Pi starts, and says what to remove"
   };
   for (const [name, source] of Object.entries(sources)) {
     rig.write(`../agent/npm/node_modules/${name}/index.ts`, source);
-    rig.write(`../agent/npm/node_modules/${name}/package.json`, { name, version: "1.0.0", pi: { extensions: ["index.ts"] } });
+    rig.write(`../agent/npm/node_modules/${name}/package.json`, {
+      name,
+      version: "1.0.0",
+      pi: { extensions: ["index.ts"] },
+    });
   }
   const pi = await rig.settings({ packages: Object.keys(sources).map((name) => `npm:${name}`) }).rpc();
   await pi.prompt("Hello");
-  assert.deepEqual(pi.warnings.map((text) => text.match(/pi remove npm:(.*)/)?.[1]), Object.keys(sources));
+  assert.deepEqual(
+    pi.warnings.map((text) => text.match(/pi remove npm:(.*)/)?.[1]),
+    Object.keys(sources),
+  );
   assert.match(pi.warnings[2], /Our request_compaction is off/);
 });

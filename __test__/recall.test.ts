@@ -8,7 +8,12 @@ async function recall(pi, provider, args) {
 
 function compacted(session) {
   session.user("Latest");
-  return session.add({ type: "compaction", summary: "An older zeppelin summary.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
+  return session.add({
+    type: "compaction",
+    summary: "An older zeppelin summary.",
+    firstKeptEntryId: session.lastId,
+    tokensBefore: 1,
+  });
 }
 
 onBoth("a fact at the end of a long result is recalled after three compactions and a resume", async (rig, provider) => {
@@ -32,7 +37,9 @@ onBoth("a fact at the end of a long result is recalled after three compactions a
   assert.match(page, /line 0 the[^]*continue with offset=\d+/);
   assert.match(await recall(pi, provider, { id, offset: 23_000 }), /QX-7731[^]*end of the entry/);
   assert.equal(new Set(provider.turns.map((turn) => JSON.stringify(turn.body.tools))).size, 1);
-  const ours = provider.turns[0].body.tools.filter((tool) => /recall_history|request_compaction/.test(tool.function.name));
+  const ours = provider.turns[0].body.tools.filter((tool) =>
+    /recall_history|request_compaction/.test(tool.function.name),
+  );
   assert.ok(ours.length === 2 && countTokens(JSON.stringify(ours)) <= 500);
 });
 
@@ -41,7 +48,10 @@ onBoth("recall finds every kind of text, and nothing that the model was not mean
   const fork = session.lastId;
   session.assistant("SECRET branch zeppelin").user("again").entries.at(-1).parentId = fork;
   session.assistant("assistant zeppelin", [{ type: "thinking", thinking: "SECRET thinking zeppelin" }]);
-  session.tools(["bash", { command: "grep argument-zeppelin" }, "result zeppelin"], ["read", { path: "src/a.ts" }, "file zeppelin"]);
+  session.tools(
+    ["bash", { command: "grep argument-zeppelin" }, "result zeppelin"],
+    ["read", { path: "src/a.ts" }, "file zeppelin"],
+  );
   session.tools(["recall_history", { query: "SECRET zeppelin" }, "SECRET recalled zeppelin"]);
   session.message({ role: "bashExecution", command: "ls", output: "shell zeppelin" });
   session.message({ role: "bashExecution", command: "env", output: "SECRET shell zeppelin", excludeFromContext: true });
@@ -56,8 +66,14 @@ onBoth("recall finds every kind of text, and nothing that the model was not mean
   for (const { id } of session.entries) await recall(pi, provider, { id });
   assert.doesNotMatch(provider.turns.at(-1).text, /SECRET/);
 
-  for (const [filter, expected] of [[{ role: "shell" }, "shell"], [{ tool: "bash", role: "tool" }, "result"], [{ path: "a.ts" }, "file"]]) {
-    assert.deepEqual((await recall(pi, provider, { query: "zeppelin", ...filter })).match(/\w+ zeppelin/g), [`${expected} zeppelin`]);
+  for (const [filter, expected] of [
+    [{ role: "shell" }, "shell"],
+    [{ tool: "bash", role: "tool" }, "result"],
+    [{ path: "a.ts" }, "file"],
+  ]) {
+    assert.deepEqual((await recall(pi, provider, { query: "zeppelin", ...filter })).match(/\w+ zeppelin/g), [
+      `${expected} zeppelin`,
+    ]);
   }
   assert.match(await recall(pi, provider, { query: "(a+)+$[" }), /record of the past|No match/);
   assert.match(await recall(pi, provider, { query: "hippopotamus" }), /No match.*Try/);
@@ -76,7 +92,9 @@ onBoth("recall works with no session file, and can be turned off", async (rig, p
   await pi.send("compact");
   assert.match(await recall(pi, provider, { query: "parseUserId" }), /E0502/);
 
-  const off = await rig.settings({ piAutocompact: { recall: false } }).rpc(...rig.resume(compacted(new SessionFile().chat(1, 5))));
+  const off = await rig
+    .settings({ piAutocompact: { recall: false } })
+    .rpc(...rig.resume(compacted(new SessionFile().chat(1, 5))));
   await off.prompt("Hello");
   assert.doesNotMatch(JSON.stringify(provider.turns.at(-1).body), /recall_history/);
 });

@@ -1,26 +1,41 @@
-import { assert, holdSummaries, holdTurn, hookSpy, lastPrompts, occurrences, onBoth, SessionFile } from "./rig/index.ts";
+import {
+  assert,
+  holdSummaries,
+  holdTurn,
+  hookSpy,
+  lastPrompts,
+  occurrences,
+  onBoth,
+  SessionFile,
+} from "./rig/index.ts";
 
 const request = (args = {}) => ["request_compaction", args];
 const large = () => new SessionFile().work(10, 8000);
 const isCompacted = (turn) => turn.tokens < 45_000 && turn.text.includes("SUMMARY-");
 
-onBoth("a lone call compacts through Pi's hooks and continues, even with compaction disabled", async (rig, provider) => {
-  rig.settings({ compaction: { enabled: false } }).extension(hookSpy);
-  const pi = await rig.rpc(...rig.resume(large()));
-  provider.script.push({ calls: [request({ reason: "checkpoint", continuationPrompt: "/autocompact 77k" })] });
-  await pi.prompt("Work", { runs: 2 });
-  assert.deepEqual(lastPrompts(provider), ["Work", "/autocompact 77k"]);
-  assert.deepEqual(pi.notices, ["info: hook: before", "info: hook: after"]);
-  assert.ok(isCompacted(provider.turns[1]));
-  assert.match(provider.summaries[0].text, /Preserve task goal, completed work, changed\/read files, decisions, blockers, and next steps\./);
-  const { result } = pi.all("tool_execution_end")[0];
-  assert.deepEqual([result.details.reason, result.terminate, pi.ui("confirm")], ["checkpoint", true, []]);
+onBoth(
+  "a lone call compacts through Pi's hooks and continues, even with compaction disabled",
+  async (rig, provider) => {
+    rig.settings({ compaction: { enabled: false } }).extension(hookSpy);
+    const pi = await rig.rpc(...rig.resume(large()));
+    provider.script.push({ calls: [request({ reason: "checkpoint", continuationPrompt: "/autocompact 77k" })] });
+    await pi.prompt("Work", { runs: 2 });
+    assert.deepEqual(lastPrompts(provider), ["Work", "/autocompact 77k"]);
+    assert.deepEqual(pi.notices, ["info: hook: before", "info: hook: after"]);
+    assert.ok(isCompacted(provider.turns[1]));
+    assert.match(
+      provider.summaries[0].text,
+      /Preserve task goal, completed work, changed\/read files, decisions, blockers, and next steps\./,
+    );
+    const { result } = pi.all("tool_execution_end")[0];
+    assert.deepEqual([result.details.reason, result.terminate, pi.ui("confirm")], ["checkpoint", true, []]);
 
-  const { tools } = provider.turns[0].body;
-  const { description, parameters } = tools.find((tool) => tool.function.name === "request_compaction").function;
-  assert.match(description, /only when the user, a skill or a prompt template asks, never on a hunch/);
-  assert.deepEqual(Object.keys(parameters.properties), ["customInstructions", "reason", "continuationPrompt"]);
-});
+    const { tools } = provider.turns[0].body;
+    const { description, parameters } = tools.find((tool) => tool.function.name === "request_compaction").function;
+    assert.match(description, /only when the user, a skill or a prompt template asks, never on a hunch/);
+    assert.deepEqual(Object.keys(parameters.properties), ["customInstructions", "reason", "continuationPrompt"]);
+  },
+);
 
 onBoth("several calls beside another tool make one compaction at that boundary", async (rig, provider) => {
   const pi = await rig.rpc(...rig.resume(large()));
@@ -33,7 +48,10 @@ onBoth("several calls beside another tool make one compaction at that boundary",
   provider.script.push({ calls });
   await pi.prompt("Work");
   assert.deepEqual([lastPrompts(provider), provider.summaries.length], [["Work", "!echo last"], 1]);
-  assert.deepEqual(["FOCUS-A", "FOCUS-B"].map((focus) => occurrences(provider.summaries[0].text, focus)), [1, 1]);
+  assert.deepEqual(
+    ["FOCUS-A", "FOCUS-B"].map((focus) => occurrences(provider.summaries[0].text, focus)),
+    [1, 1],
+  );
   assert.ok(isCompacted(provider.turns[1]));
   assert.ok(pi.all("tool_execution_end").some(({ result }) => result.details?.reason === "one; two"));
 });
@@ -88,7 +106,13 @@ onBoth("pi -p lives until the continuation has answered", async (rig, provider) 
 onBoth("another extension keeps the tool's name, and we say so once", async (rig, provider) => {
   rig.extension((pi) => {
     const parameters = { type: "object", properties: {} };
-    pi.registerTool({ name: "request_compaction", label: "x", description: "THEIRS", parameters, execute: () => ({ content: [] }) });
+    pi.registerTool({
+      name: "request_compaction",
+      label: "x",
+      description: "THEIRS",
+      parameters,
+      execute: () => ({ content: [] }),
+    });
   });
   const pi = await rig.rpc();
   await pi.prompt("Hello");

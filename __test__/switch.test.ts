@@ -17,7 +17,10 @@ onBoth("Yes compacts on the outgoing model and then switches, even with compacti
   assert.equal(timeout, 30_000);
   assert.equal(await pi.model(), "small");
   await pi.prompt("Hello");
-  assert.deepEqual(provider.requests.map(({ kind, model }) => `${kind} ${model}`), ["summary big", "agent small"]);
+  assert.deepEqual(
+    provider.requests.map(({ kind, model }) => `${kind} ${model}`),
+    ["summary big", "agent small"],
+  );
   assert.deepEqual([provider.refusals, pi.warnings], [[], []]);
 });
 
@@ -48,7 +51,10 @@ onBoth("with no UI the switch passes", async (rig, provider) => {
     pi.registerCommand("small", { handler: (_, ctx) => pi.setModel(ctx.modelRegistry.find("loopback", "small")) });
   });
   assert.equal((await rig.print(...rig.resume(large()), "/small", "Hello")).stdout, "Done.\n");
-  assert.deepEqual(provider.turns.map((turn) => turn.model), ["small"]);
+  assert.deepEqual(
+    provider.turns.map((turn) => turn.model),
+    ["small"],
+  );
 });
 
 onBoth("the size right after a compaction is estimated, and the result fits the target", async (rig, provider) => {
@@ -85,32 +91,43 @@ onBoth("during a run the small model gets nothing until the context is compacted
   await pi.notice(/at the next pause/);
   last.release();
   await run;
-  assert.deepEqual(provider.requests.map(({ model }) => model), ["big", "big", "big", "big", "big", "small"]);
+  assert.deepEqual(
+    provider.requests.map(({ model }) => model),
+    ["big", "big", "big", "big", "big", "small"],
+  );
   assert.deepEqual([provider.refusals, pi.all("agent_start").length, await pi.answer()], [[], 1, "Done."]);
 });
 
-onBoth("a slow summary locks nobody out, and completes the switch unless another model was chosen", async (rig, provider) => {
-  rig.extension((pi) => {
-    const now = Date.now;
-    pi.registerCommand("later", { handler: () => void (Date.now = () => now() + 180_000) });
-  });
-  const { summarize } = provider;
-  for (const [meanwhile, expected] of [[undefined, "small"], ["org/mid", "org/mid"], ["big", "big"], ["small", "small"]]) {
-    provider.summarize = summarize;
-    const [release, pi] = [holdSummaries(provider), await rig.rpc(...rig.resume(large()))];
-    const chosen = pi.setModel("small");
-    (await pi.question()).answer(true);
-    await pi.until(() => pi.all("compaction_start").length);
-    await pi.command("/later");
-    await chosen;
-    if (meanwhile) await pi.setModel(meanwhile);
-    assert.equal(await pi.model(), meanwhile ?? "big");
-    release();
-    await pi.until(async () => (await pi.notes()).length);
-    await pause(50);
-    assert.deepEqual([await pi.model(), pi.ui("confirm").length], [expected, 1]);
-  }
-});
+onBoth(
+  "a slow summary locks nobody out, and completes the switch unless another model was chosen",
+  async (rig, provider) => {
+    rig.extension((pi) => {
+      const now = Date.now;
+      pi.registerCommand("later", { handler: () => void (Date.now = () => now() + 180_000) });
+    });
+    const { summarize } = provider;
+    for (const [meanwhile, expected] of [
+      [undefined, "small"],
+      ["org/mid", "org/mid"],
+      ["big", "big"],
+      ["small", "small"],
+    ]) {
+      provider.summarize = summarize;
+      const [release, pi] = [holdSummaries(provider), await rig.rpc(...rig.resume(large()))];
+      const chosen = pi.setModel("small");
+      (await pi.question()).answer(true);
+      await pi.until(() => pi.all("compaction_start").length);
+      await pi.command("/later");
+      await chosen;
+      if (meanwhile) await pi.setModel(meanwhile);
+      assert.equal(await pi.model(), meanwhile ?? "big");
+      release();
+      await pi.until(async () => (await pi.notes()).length);
+      await pause(50);
+      assert.deepEqual([await pi.model(), pi.ui("confirm").length], [expected, 1]);
+    }
+  },
+);
 
 onBoth("a switch and a request share one compaction, in either order", async (rig, provider) => {
   const request = ["request_compaction", { customInstructions: "FOCUS", continuationPrompt: "Next" }];
@@ -128,7 +145,10 @@ onBoth("a switch and a request share one compaction, in either order", async (ri
     turn.release();
     release();
     await run;
-    assert.deepEqual(provider.requests.map(({ kind, model }) => `${kind} ${model}`), ["agent big", "summary big", "agent small"]);
+    assert.deepEqual(
+      provider.requests.map(({ kind, model }) => `${kind} ${model}`),
+      ["agent big", "summary big", "agent small"],
+    );
     assert.deepEqual([lastPrompts(provider), provider.summaries[0].text.includes("FOCUS")], [["Work", "Next"], true]);
   }
 });

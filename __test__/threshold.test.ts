@@ -26,7 +26,10 @@ onBoth("60 turns under 50k compact with no turn lost or added", async (rig, prov
   assert.match(compactions.at(-1).summary, /<read-files>[^]*file-1.txt[^]*<modified-files>\nmade.txt/);
 
   const replies = (await pi.entries("message")).flatMap(({ message }) => message.usage ?? []);
-  const total = [...replies, ...compactions.map((entry) => entry.usage)].reduce((sum, usage) => sum + usage.cost.total, 0);
+  const total = [...replies, ...compactions.map((entry) => entry.usage)].reduce(
+    (sum, usage) => sum + usage.cost.total,
+    0,
+  );
   assert.ok(compactions.every((entry) => entry.usage.cost.total > 0));
   assert.ok(Math.abs((await pi.send("get_session_stats")).cost - total) < 1e-9);
 });
@@ -34,7 +37,11 @@ onBoth("60 turns under 50k compact with no turn lost or added", async (rig, prov
 onBoth("the flag compacts a headless run", async (rig, provider) => {
   const args = rig.resume(new SessionFile().chat(1, 10));
   rig.reads(12, 8000);
-  assert.deepEqual(await rig.print("--autocompact", "50k", ...args, "Work"), { stdout: "Done.\n", stderr: "", code: 0 });
+  assert.deepEqual(await rig.print("--autocompact", "50k", ...args, "Work"), {
+    stdout: "Done.\n",
+    stderr: "",
+    code: 0,
+  });
   assert.ok(entriesOnDisk(rig.sessionPath).filter((entry) => entry.type === "compaction").length >= 2);
   assert.deepEqual([provider.turns.length, provider.refusals], [13, []]);
   assert.match((await rig.print("--autocompact", "lots", "Hello")).stderr, /"lots" is not a threshold/);

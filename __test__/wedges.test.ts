@@ -1,4 +1,13 @@
-import { assert, assertWhole, countTokens, holdSummaries, occurrences, onBoth, prose, SessionFile } from "./rig/index.ts";
+import {
+  assert,
+  assertWhole,
+  countTokens,
+  holdSummaries,
+  occurrences,
+  onBoth,
+  prose,
+  SessionFile,
+} from "./rig/index.ts";
 
 const japanese = (characters, label) => `${label} ${"日本語の長い説明文です。".repeat(characters / 12)}`;
 
@@ -41,7 +50,9 @@ onBoth("each compaction of a Japanese session frees a third of the threshold", a
   const pi = await rig.rpc("--autocompact", "60k");
   for (let n = 0; n < 36; n++) provider.script.push({ calls: [rig.read(japanese(4200, n))] });
   await pi.prompt("読んでください");
-  const freed = provider.turns.map(({ tokens }, n) => provider.turns[n - 1]?.tokens - tokens).filter((drop) => drop > 0);
+  const freed = provider.turns
+    .map(({ tokens }, n) => provider.turns[n - 1]?.tokens - tokens)
+    .filter((drop) => drop > 0);
   assert.ok(freed.length >= 2 && freed.every((drop) => drop >= 20_000), String(freed));
   assert.equal((await pi.compactions()).length, freed.length);
 });
@@ -51,7 +62,10 @@ onBoth("a threshold just above the tail does not compact every turn, and says so
   const pi = await rig.rpc("--autocompact", "21k");
   rig.reads(50, 1000);
   await pi.prompt("Work");
-  assert.ok((await pi.compactions()).length <= 3 && provider.summaries.length <= 4, `${provider.summaries.length} summaries`);
+  assert.ok(
+    (await pi.compactions()).length <= 3 && provider.summaries.length <= 4,
+    `${provider.summaries.length} summaries`,
+  );
   assert.equal(pi.warnings.length, 1);
   assert.match(pi.warnings[0], /would free little.*Raise it/);
 });
@@ -68,18 +82,28 @@ onBoth("usage that does not fall stops further compactions, with one notice", as
 onBoth("file lists survive 30 compactions of ours and Pi's, once and within bounds", async (rig, provider) => {
   const session = new SessionFile().user("Start").tools(["edit", { path: "src/edited-first.ts" }, "ok"]);
   for (let round = 0; round < 28; round++) {
-    session.tools(...Array.from({ length: 200 }, (_, n) => ["read", { path: `src/round-${round}/file-${n}.ts` }, "ok"]));
-    session.assistant("Read.").add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
+    session.tools(
+      ...Array.from({ length: 200 }, (_, n) => ["read", { path: `src/round-${round}/file-${n}.ts` }, "ok"]),
+    );
+    session
+      .assistant("Read.")
+      .add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
   }
   const pi = await rig.settings({ compaction: { keepRecentTokens: 10 } }).rpc(...rig.resume(session));
   provider.summarize = ({ text }) => ({ text: `Work. ${text.match(/<read-files>[^]*<\/modified-files>/) ?? ""}` });
   for (const [round, isOurs] of [true, false, true, false].entries()) {
     const calls = Array.from({ length: 200 }, (_, n) => ["read", { path: `new/round-${round}/file-${n}.ts` }]);
-    provider.script.push({ calls }, { text: prose(50), calls: isOurs ? [["request_compaction", {}], rig.read(5)] : [] });
+    provider.script.push(
+      { calls },
+      { text: prose(50), calls: isOurs ? [["request_compaction", {}], rig.read(5)] : [] },
+    );
     await pi.prompt("More");
     if (!isOurs) await pi.send("compact");
     const { summary, fromHook } = (await pi.compactions()).at(-1);
-    assert.deepEqual([fromHook, occurrences(summary, "<read-files>"), occurrences(summary, "edited-first")], [isOurs, 1, 1]);
+    assert.deepEqual(
+      [fromHook, occurrences(summary, "<read-files>"), occurrences(summary, "edited-first")],
+      [isOurs, 1, 1],
+    );
     assert.match(summary, new RegExp(`new/round-${round}/file-199.ts`));
     assert.match(summary, /\([\d,]+ more files not listed\)/);
     assert.ok(countTokens(summary) < 2000);
@@ -91,7 +115,10 @@ onBoth("emoji and lone surrogates at the edges, and deep arguments, pass", async
   let nested = "core";
   for (let depth = 0; depth < 500; depth++) nested = { nested };
   const session = new SessionFile().user("Odd \ud83d").tools(["bash", nested, "\udc00 out"]);
-  session.assistant("😀".repeat(40_000)).user("More").assistant(`x${"😀\ud83d".repeat(30_000)}`);
+  session
+    .assistant("😀".repeat(40_000))
+    .user("More")
+    .assistant(`x${"😀\ud83d".repeat(30_000)}`);
   const pi = await assertAnswered(rig, session, "small");
   assert.equal(occurrences(everythingSent(provider), "😀"), 70_000);
   assert.match(await pi.command("/autocompact recall core"), /nested: core/);

@@ -21,9 +21,16 @@ async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; sess
     return { text: prose(kind === "cached" || text.includes("<conversation>") ? SUMMARY_TOKENS : 20) };
   };
   const pi = await rig.rpc("--model", "loopback/org/mid");
-  await drive(rig, pi, turns, { delayMs: () => 0, pause: (pauseMs) => ((skippedMs += pauseMs), pi.command(`/skip ${pauseMs}`)) });
+  await drive(rig, pi, turns, {
+    delayMs: () => 0,
+    pause: (pauseMs) => ((skippedMs += pauseMs), pi.command(`/skip ${pauseMs}`)),
+  });
   const costs = rig.provider.requests.map(({ kind, usage: { prompt = 0, cached = 0, output = 0 } = {} }) => {
-    return cached * PRICES.cacheRead + (prompt - cached) * (kind === "summary" ? PRICES.input : PRICES.cacheWrite) + output * PRICES.output;
+    return (
+      cached * PRICES.cacheRead +
+      (prompt - cached) * (kind === "summary" ? PRICES.input : PRICES.cacheWrite) +
+      output * PRICES.output
+    );
   });
   const session = await readSession((await pi.send("get_state")).sessionFile, new AbortController().signal);
   await rig.stop();
@@ -31,23 +38,38 @@ async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; sess
 }
 
 async function agreement(): Promise<void> {
-  const [turns] = readTraces().filter(({ name }) => name === TRACE).map(turnsOf);
+  const [turns] = readTraces()
+    .filter(({ name }) => name === TRACE)
+    .map(turnsOf);
   const stock = await bill(turns);
-  const fallback = { key: "loopback/org/mid", window: 200_000, keepRecent: 20_000, reserve: 16_384, prices: [{ above: 0, ...PRICES }] };
+  const fallback = {
+    key: "loopback/org/mid",
+    window: 200_000,
+    keepRecent: 20_000,
+    reserve: 16_384,
+    prices: [{ above: 0, ...PRICES }],
+  };
   const advisor = new Advisor({ fallback, summaryTokens: SUMMARY_TOKENS, keepUserTokens: 4000, cacheWarming: false });
   await advisor.add(JSON.stringify(stock.session.rows), stock.session.parents, [fallback]);
-  for (const { policy, cost, rereadCost } of advisor.costs().filter(({ policy }) => ["stock Pi", "100k", "auto"].includes(policy))) {
+  for (const { policy, cost, rereadCost } of advisor
+    .costs()
+    .filter(({ policy }) => ["stock Pi", "100k", "auto"].includes(policy))) {
     const real = policy === "stock Pi" ? stock : await bill(turns, policy);
     // The scripted agent reads nothing again.
     const replayed = cost - rereadCost;
-    report(`Error of the replay against real Pi, ${policy}`, Math.abs(replayed / real.cost - 1), { atMost: 0.05 }, `$${replayed.toFixed(2)} against $${real.cost.toFixed(2)}`);
+    report(
+      `Error of the replay against real Pi, ${policy}`,
+      Math.abs(replayed / real.cost - 1),
+      { atMost: 0.05 },
+      `$${replayed.toFixed(2)} against $${real.cost.toFixed(2)}`,
+    );
   }
 }
 
 /** Sessions with the message sizes of the traces. */
 function writeSessions(rig: Rig, folder: string, megabytes: number): string[] {
   const [files, traces] = [[] as string[], readTraces().map(turnsOf)];
-  for (let bytes = 0; bytes < megabytes * 1e6; ) {
+  for (let bytes = 0; bytes < megabytes * 1e6;) {
     const session = new SessionFile().user(prose(files.length + 1));
     for (const { output, result } of traces[files.length % traces.length]) {
       if (result) session.tools(["edit", { path: "a", text: prose(output) }, prose(result)]);
@@ -80,8 +102,18 @@ async function speed(): Promise<void> {
     advising.push(time);
     parsing.push(await timed(() => files.forEach((file) => parseSessionEntries(readFileSync(file, "utf8")))));
   }
-  report("advise ÷ parsing, 100 MB", median(advising) / median(parsing), { atMost: 2 }, `${ms(median(advising))} against ${ms(median(parsing))}`);
-  report("Pi's peak memory, 100 MB ÷ 20 MB of sessions", median(peaks.slice(1)) / peaks[0], {}, `${median(peaks.slice(1)).toFixed(0)} MB against ${peaks[0].toFixed(0)} MB`);
+  report(
+    "advise ÷ parsing, 100 MB",
+    median(advising) / median(parsing),
+    { atMost: 2 },
+    `${ms(median(advising))} against ${ms(median(parsing))}`,
+  );
+  report(
+    "Pi's peak memory, 100 MB ÷ 20 MB of sessions",
+    median(peaks.slice(1)) / peaks[0],
+    {},
+    `${median(peaks.slice(1)).toFixed(0)} MB against ${peaks[0].toFixed(0)} MB`,
+  );
   await rig.stop();
 }
 

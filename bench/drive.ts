@@ -24,12 +24,17 @@ export async function drive(
   pi.keeps = (event: { type: string }): boolean => event.type === "agent_settled";
   for (const [n, turn] of turns.entries()) {
     const calls = turn.result ? [["emit", { tokens: turn.result }]] : [];
-    rig.provider.script.push(() => ({ text: prose(Math.max(turn.output, 1), `turn-${n}`), calls, delay: pace.delayMs(turn) }));
+    rig.provider.script.push(() => ({
+      text: prose(Math.max(turn.output, 1), `turn-${n}`),
+      calls,
+      delay: pace.delayMs(turn),
+    }));
   }
   for (const [n, { prompt }] of turns.entries()) {
     if (!prompt) continue;
     await pace.pause(prompt.pauseMs, n);
     await pi.prompt(prose(prompt.tokens, `prompt-${n}`), { patienceMs: 900_000 });
   }
-  if (rig.provider.turns.length !== turns.length) throw new Error(`Pi made ${rig.provider.turns.length} of ${turns.length} requests`);
+  if (rig.provider.turns.length !== turns.length)
+    throw new Error(`Pi made ${rig.provider.turns.length} of ${turns.length} requests`);
 }

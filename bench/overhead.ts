@@ -60,9 +60,22 @@ async function startUp(): Promise<void> {
       samples[n].megabytes.push(kilobytes / 1024);
     }
   }
-  const [stock, ours, empty] = samples.map(({ times, megabytes }) => ({ time: median(times), size: median(megabytes) }));
-  report("Start-up ÷ stock", ours.time / stock.time, { atMost: 1.15 }, `${ms(ours.time)} against ${ms(stock.time)}; an empty extension ${ms(empty.time)}`);
-  report("Added memory, MB", ours.size - stock.size, { atMost: 15 }, `on ${stock.size.toFixed(0)}; an empty extension adds ${(empty.size - stock.size).toFixed(1)}`);
+  const [stock, ours, empty] = samples.map(({ times, megabytes }) => ({
+    time: median(times),
+    size: median(megabytes),
+  }));
+  report(
+    "Start-up ÷ stock",
+    ours.time / stock.time,
+    { atMost: 1.15 },
+    `${ms(ours.time)} against ${ms(stock.time)}; an empty extension ${ms(empty.time)}`,
+  );
+  report(
+    "Added memory, MB",
+    ours.size - stock.size,
+    { atMost: 15 },
+    `on ${stock.size.toFixed(0)}; an empty extension adds ${(empty.size - stock.size).toFixed(1)}`,
+  );
   for (const rig of rigs) await rig.stop();
 }
 

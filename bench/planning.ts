@@ -4,12 +4,22 @@ import { median, ms, report } from "./report.ts";
 import { predictionErrors, readTraces } from "./traces.ts";
 
 const model = { key: "p/m", window: 64_000, keepRecent: 20_000, reserve: 16_384, prices: [] };
-const facts: Facts = { now: 0, model, compactionEnabled: true, idle: false, hasQueuedMessages: false, hasUi: true, canRepeatRequest: false, silenceLimitMs: Infinity };
+const facts: Facts = {
+  now: 0,
+  model,
+  compactionEnabled: true,
+  idle: false,
+  hasQueuedMessages: false,
+  hasUi: true,
+  canRepeatRequest: false,
+  silenceLimitMs: Infinity,
+};
 
 /** The step at a boundary that sizes the context, cuts it and plans every chunk. */
 function planningTime(entries: number): number {
   const rows = Array.from({ length: entries }, (_, n): Row => {
-    const reply = n % 2 ? { model: model.key, startedAt: n, prompt: 2000 + n * 300, cached: 0, output: 300 } : undefined;
+    const reply =
+      n % 2 ? { model: model.key, startedAt: n, prompt: 2000 + n * 300, cached: 0, output: 300 } : undefined;
     return { id: String(n), kind: n % 2 ? "assistant" : "user", at: n, estimate: 220, digest: 880, reply };
   });
   const times = Array.from({ length: 101 }, () => {
@@ -30,5 +40,10 @@ export default function planning(): void {
   report("Planning 1,000 entries, ms", small, { atMost: 5 }, "");
   report("Planning 10,000 ÷ 1,000 entries", large / small, { atMost: 12 }, ms(large));
   const errors = readTraces().flatMap(predictionErrors);
-  report("Median error of the size after a compaction", median(errors), { atMost: 0.05 }, `${errors.length} compactions, worst ${Math.max(...errors).toFixed(3)}`);
+  report(
+    "Median error of the size after a compaction",
+    median(errors),
+    { atMost: 0.05 },
+    `${errors.length} compactions, worst ${Math.max(...errors).toFixed(3)}`,
+  );
 }

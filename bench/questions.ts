@@ -15,12 +15,18 @@ const wordsOf = (line: string): string[] => [...new Set(line.match(/\p{L}[\p{L}\
 export function questionsFor(texts: string[], perKind: number, seed: number): Question[] {
   const { next, below, pick } = seeded(seed);
   const shuffled = <T>(items: Iterable<T>): T[] =>
-    Array.from(items, (item) => ({ item, order: next() })).sort((a, b) => a.order - b.order).map(({ item }) => item);
+    Array.from(items, (item) => ({ item, order: next() }))
+      .sort((a, b) => a.order - b.order)
+      .map(({ item }) => item);
   const whole = texts.join("\n");
   const occursOnce = (text: string): boolean => whole.indexOf(text, whole.indexOf(text) + 1) < 0;
-  const sample = (candidates: Iterable<string>): string[] => shuffled(new Set(candidates)).values().filter(occursOnce).take(perKind).toArray();
+  const sample = (candidates: Iterable<string>): string[] =>
+    shuffled(new Set(candidates)).values().filter(occursOnce).take(perKind).toArray();
 
-  const lines = whole.split("\n").map((line) => line.trim()).filter((line) => line.length <= 300 && wordsOf(line).length >= 5);
+  const lines = whole
+    .split("\n")
+    .map((line) => line.trim())
+    .filter((line) => line.length <= 300 && wordsOf(line).length >= 5);
   const byWords = Map.groupBy(lines, (line) => wordsOf(line).join());
   const vocabulary = wordsOf(whole);
   const loose = sample(lines).map((line): Question => {

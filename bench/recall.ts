@@ -4,7 +4,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as pause } from "node:timers/promises";
-import { migrateSessionEntries, parseSessionEntries, SessionManager, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import {
+  migrateSessionEntries,
+  parseSessionEntries,
+  SessionManager,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
 import * as native from "#native";
 import { Branch } from "../host/branch.ts";
 import { PastReader } from "../host/past.ts";
@@ -16,7 +21,11 @@ import { median, ms, report, sum, timed } from "./report.ts";
 function open(path: string, entries: SessionEntry[]): Branch {
   const header = { type: "session", version: 3, id: "bench", timestamp: new Date().toISOString(), cwd: tmpdir() };
   const compaction = { type: "compaction", timestamp: header.timestamp, summary: "Earlier.", tokensBefore: 0 };
-  const chained = [...entries, compaction].map((entry, n) => ({ ...entry, id: `e${n}`, parentId: n ? `e${n - 1}` : null }));
+  const chained = [...entries, compaction].map((entry, n) => ({
+    ...entry,
+    id: `e${n}`,
+    parentId: n ? `e${n - 1}` : null,
+  }));
   writeFileSync(path, [header, ...chained].map((entry) => `${JSON.stringify(entry)}\n`).join(""));
   const branch = new Branch(new native.Engine());
   branch.sync(SessionManager.open(path));
@@ -30,14 +39,22 @@ function textsOf(branch: Branch): string[] {
 
 /** Near-duplicates that compete with every question: lines that answer one are dropped, and the rest are numbered. */
 function copyOf(entries: SessionEntry[], number: number, isAnswer: (line: string) => boolean): SessionEntry[] {
-  const altered = (text: string): string => text.split("\n").flatMap((line) => (isAnswer(line) ? [] : line && `${line} ${number}`)).join("\n");
+  const altered = (text: string): string =>
+    text
+      .split("\n")
+      .flatMap((line) => (isAnswer(line) ? [] : line && `${line} ${number}`))
+      .join("\n");
   const isStructure = /^(type|role|id|toolCallId|toolName|name|timestamp|api|provider|model|stopReason)$/;
-  return JSON.parse(JSON.stringify(entries), (key, value) => (typeof value === "string" && !isStructure.test(key) ? altered(value) : value));
+  return JSON.parse(JSON.stringify(entries), (key, value) =>
+    typeof value === "string" && !isStructure.test(key) ? altered(value) : value,
+  );
 }
 
 function scan(path: string, word: string): number {
   const holds = (value: unknown): boolean =>
-    typeof value === "string" ? value.toLowerCase().includes(word) : typeof value === "object" && Object.values(value ?? {}).some(holds);
+    typeof value === "string"
+      ? value.toLowerCase().includes(word)
+      : typeof value === "object" && Object.values(value ?? {}).some(holds);
   return parseSessionEntries(readFileSync(path, "utf8")).filter(holds).length;
 }
 
@@ -55,7 +72,8 @@ const indices: PastIndex[] = [];
 async function indexBytes(branch: Branch, count: number): Promise<number> {
   const sizes: number[] = [];
   while (sizes.length < 2) {
-    for (let n = 0; n < count; n++) await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" });
+    for (let n = 0; n < count; n++)
+      await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" });
     sizes.push(await nativeBytes());
   }
   return (sizes[1] - sizes[0]) / count;
@@ -89,15 +107,27 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   const distinct = ["distinct", questions.filter((question) => question.isDistinct)] as const;
   for (const [kind, asked] of [distinct, ...Map.groupBy(questions, (question) => question.kind)]) {
     const hits = asked.filter((question) => found.has(question)).length;
-    const loose = { loose: "Loose words: in the answer", distinct: "Loose words, lines with no lookalike" }[kind as string];
+    const loose = { loose: "Loose words: in the answer", distinct: "Loose words, lines with no lookalike" }[
+      kind as string
+    ];
     const [name, atLeast] = loose ? [loose, 0.95] : [`Exact ${kind}: first result`, 0.99];
     report(`${name}, ${size}`, hits / asked.length, { atLeast }, `${hits} of ${asked.length}`);
   }
   const scanTime = median(scans);
-  report(`Scan ÷ warm query, ${size}`, scanTime / median(warm), size === "×10" ? { atLeast: 20 } : {}, `${ms(median(warm))} against ${ms(scanTime)}`);
+  report(
+    `Scan ÷ warm query, ${size}`,
+    scanTime / median(warm),
+    size === "×10" ? { atLeast: 20 } : {},
+    `${ms(median(warm))} against ${ms(scanTime)}`,
+  );
   report(`First query ÷ scan, ${size}`, median(builds) / scanTime, { atMost: 5 }, ms(median(builds)));
   report(`Longest hold of the event loop, ms, ${size}`, Math.max(...holds), { atMost: 20 }, "");
-  report(`Index memory ÷ text, ${size}`, bytes / text, { atMost: 3 }, `${(bytes / 1e6).toFixed(1)} MB for ${(text / 1e6).toFixed(1)} MB`);
+  report(
+    `Index memory ÷ text, ${size}`,
+    bytes / text,
+    { atMost: 3 },
+    `${(bytes / 1e6).toFixed(1)} MB for ${(text / 1e6).toFixed(1)} MB`,
+  );
 }
 
 export default async function recall(sessionFile: string): Promise<void> {
@@ -112,7 +142,13 @@ export default async function recall(sessionFile: string): Promise<void> {
   await measure("×1", once, branch, questions);
 
   const known = new Map<string, boolean>();
-  const isAnswer = (line: string): boolean => known.get(line) ?? (known.set(line, questions.some(({ expected }) => line.includes(expected))), isAnswer(line));
+  const isAnswer = (line: string): boolean =>
+    known.get(line) ??
+    (known.set(
+      line,
+      questions.some(({ expected }) => line.includes(expected)),
+    ),
+    isAnswer(line));
   const copies = Array.from({ length: 10 }, (_, n) => (n === 4 ? entries : copyOf(entries, n, isAnswer)));
   await measure("×10", tenTimes, open(tenTimes, copies.flat()), questions);
   rmSync(folder, { recursive: true });

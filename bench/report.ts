@@ -15,7 +15,12 @@ export async function timed(work: () => unknown): Promise<number> {
 
 export const ms = (value: number): string => `${value.toFixed(value < 10 ? 2 : 0)} ms`;
 
-export function report(name: string, value: number, target: { atMost?: number; atLeast?: number }, detail: string): void {
+export function report(
+  name: string,
+  value: number,
+  target: { atMost?: number; atLeast?: number },
+  detail: string,
+): void {
   const { atMost = Infinity, atLeast = -Infinity } = target;
   const bound = target.atMost !== undefined ? `≤ ${atMost}` : target.atLeast !== undefined ? `≥ ${atLeast}` : "";
   const verdict = bound && (value <= atMost && value >= atLeast ? "ok" : "MISSED");

@@ -6,7 +6,9 @@ import { parseArgs } from "node:util";
 const PARTS = ["overhead", "planning", "cost", "recall", "advise", "waiting"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { session: { type: "string", default: resolve(import.meta.dirname, "../../shared/pi-sessions/large-session.jsonl") } },
+  options: {
+    session: { type: "string", default: resolve(import.meta.dirname, "../../shared/pi-sessions/large-session.jsonl") },
+  },
 });
 const unknown = positionals.find((name) => !PARTS.includes(name));
 if (unknown) {

@@ -17,6 +17,9 @@ export default function stage(pi: ExtensionAPI): void {
     label: "Emit",
     description: "Returns text",
     parameters: Type.Object({ tokens: Type.Number() }),
-    execute: async (id, { tokens }) => ({ content: [{ type: "text", text: `${id} `.padEnd(tokens * 3, "ab ") }], details: {} }),
+    execute: async (id, { tokens }) => ({
+      content: [{ type: "text", text: `${id} `.padEnd(tokens * 3, "ab ") }],
+      details: {},
+    }),
   });
 }

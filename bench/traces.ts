@@ -32,11 +32,20 @@ export interface Turn {
 }
 
 const FOLDER = join(import.meta.dirname, "traces");
-const KINDS = { user: "user", assistant: "assistant", toolResult: "toolResult", bashExecution: "aside", compaction: "piCompaction" } as const;
+const KINDS = {
+  user: "user",
+  assistant: "assistant",
+  toolResult: "toolResult",
+  bashExecution: "aside",
+  compaction: "piCompaction",
+} as const;
 /** Pi's estimate of an image, and what its summary request keeps of a tool result. */
 const [IMAGE_TOKENS, RESULT_CHARS] = [1200, 2000];
 
-function toRow({ t, t0 = t, role, chars = {}, images = 0, usage, stop, model = "", keptFrom }: Line, index: number): Row {
+function toRow(
+  { t, t0 = t, role, chars = {}, images = 0, usage, stop, model = "", keptFrom }: Line,
+  index: number,
+): Row {
   const all = sum(Object.values(chars));
   const prompt = usage && stop !== "error" && stop !== "aborted" ? usage.input + usage.cacheRead + usage.cacheWrite : 0;
   return {
@@ -45,7 +54,10 @@ function toRow({ t, t0 = t, role, chars = {}, images = 0, usage, stop, model = "
     at: t * 1000,
     estimate: Math.ceil(all / 4) + images * IMAGE_TOKENS,
     digest: role === "toolResult" ? Math.min(all, RESULT_CHARS) : all - (chars.thinking ?? 0),
-    reply: usage && prompt ? { model, startedAt: t0 * 1000, prompt, cached: usage.cacheRead, output: usage.output } : undefined,
+    reply:
+      usage && prompt
+        ? { model, startedAt: t0 * 1000, prompt, cached: usage.cacheRead, output: usage.output }
+        : undefined,
     target: keptFrom?.toString(),
   };
 }

@@ -55,8 +55,14 @@ async function compare(name: string, sessions: Turn[][], speed: number, atMost: 
     const total = (key: keyof Outcome): number => sum(runs.map((pair) => pair[side][key]));
     return { waitedMs: total("waitedMs"), compactions: total("compactions"), summaries: total("summaries") };
   });
-  const describe = ({ waitedMs, compactions }: Outcome): string => `${(waitedMs / 1000).toFixed(2)} s in ${compactions}`;
-  report(`Waiting ÷ stock, ${name}`, ours.waitedMs / stock.waitedMs, { atMost }, `${describe(ours)} compactions against ${describe(stock)}`);
+  const describe = ({ waitedMs, compactions }: Outcome): string =>
+    `${(waitedMs / 1000).toFixed(2)} s in ${compactions}`;
+  report(
+    `Waiting ÷ stock, ${name}`,
+    ours.waitedMs / stock.waitedMs,
+    { atMost },
+    `${describe(ours)} compactions against ${describe(stock)}`,
+  );
   return ours;
 }
 
@@ -65,5 +71,10 @@ export default async function waiting(): Promise<void> {
   steady[0].prompt = { tokens: 100, pauseMs: 0 };
   await compare("steady run", [[...steady, { durationMs: 0, output: 10 }]], 30, 0.02);
   const { summaries, compactions } = await compare("traces", readTraces().map(turnsOf), 100, 0.1);
-  report("Summaries not committed, traces", 1 - compactions / summaries, { atMost: 0.1 }, `${summaries - compactions} of ${summaries}`);
+  report(
+    "Summaries not committed, traces",
+    1 - compactions / summaries,
+    { atMost: 0.1 },
+    `${summaries - compactions} of ${summaries}`,
+  );
 }

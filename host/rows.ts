@@ -40,7 +40,11 @@ export function replyOf({ provider, model, usage, stopReason, timestamp }: Assis
   return { model: `${provider}/${model}`, startedAt, prompt, cached, output };
 }
 
-export function toRow(entry: SessionEntry, find: (id: string) => SessionEntry | undefined, digestLength = exactDigestLength): Row {
+export function toRow(
+  entry: SessionEntry,
+  find: (id: string) => SessionEntry | undefined,
+  digestLength = exactDigestLength,
+): Row {
   const measured = (row: Row, messages: Message[]): Row => {
     for (const message of messages) row.estimate += estimateTokens(message);
     row.digest = digestLength(messages, row.estimate);

@@ -52,7 +52,10 @@ function roughDigestLength([message]: Message[], estimate: number): number {
   if (message?.role === "toolResult") return Math.min(estimate * 4, RESULT_CHARS);
   if (message?.role === "system" || (message?.role === "bashExecution" && message.excludeFromContext)) return 0;
   const blocks = message?.role === "assistant" ? message.content : [];
-  return blocks.reduce((length, block) => length - (block.type === "thinking" ? block.thinking.length : 0), estimate * 4);
+  return blocks.reduce(
+    (length, block) => length - (block.type === "thinking" ? block.thinking.length : 0),
+    estimate * 4,
+  );
 }
 
 async function readEntries(path: string, signal: AbortSignal): Promise<FileEntry[]> {

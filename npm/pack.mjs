@@ -24,6 +24,10 @@ for (const folder of readdirSync("npm").map((name) => join("npm", name))) {
   if (!existsSync(join(folder, "package.json"))) continue;
   const platform = { ...readManifest(folder), version: main.version };
   main.optionalDependencies[platform.name] = platform.version;
-  if (existsSync(platform.main)) pack(platform, [[platform.main], ["LICENSE"], ["README.md", join(folder, "README.md")]]);
+  if (existsSync(platform.main))
+    pack(platform, [[platform.main], ["LICENSE"], ["README.md", join(folder, "README.md")]]);
 }
-pack(main, [...main.files, "LICENSE", "README.md"].map((name) => [name]));
+pack(
+  main,
+  [...main.files, "LICENSE", "README.md"].map((name) => [name]),
+);

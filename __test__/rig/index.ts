@@ -36,9 +36,15 @@ export const occurrences = (text, part) => text.split(part).length - 1;
 
 /** The prompts that end a request, as the model received them. */
 export const lastPrompts = (provider) =>
-  provider.turns.flatMap(({ messages }) => messages.slice(messages.findLastIndex(({ role }) => role !== "user") + 1).map(({ text }) => text));
+  provider.turns.flatMap(({ messages }) =>
+    messages.slice(messages.findLastIndex(({ role }) => role !== "user") + 1).map(({ text }) => text),
+  );
 
-export const entriesOnDisk = (path) => readFileSync(path, "utf8").trim().split("\n").map((line) => JSON.parse(line));
+export const entriesOnDisk = (path) =>
+  readFileSync(path, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 
 /** Makes summaries wait. Returns the function that lets them all go. */
 export function holdSummaries(provider) {

@@ -134,7 +134,9 @@ export class RpcPi {
 
   /** The data of our lines in the session. */
   async notes() {
-    return (await this.entries("custom")).filter((entry) => entry.customType === "pi-autocompact").map((entry) => entry.data);
+    return (await this.entries("custom"))
+      .filter((entry) => entry.customType === "pi-autocompact")
+      .map((entry) => entry.data);
   }
 
   answer() {

@@ -15,7 +15,7 @@ export function countTokens(text) {
 
 function kindOf(body, messages) {
   if (messages[0].text.includes("context summarization assistant")) return "summary";
-  if (messages.at(-1).text.includes("from the context manager")) return "cached";
+  if (messages.at(-1).text.startsWith("Pause the task.")) return "cached";
   return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) === 1 ? "capped" : "agent";
 }
 
@@ -92,6 +92,7 @@ export class Provider {
     const contents = { body, headers: incoming.headers, messages, text };
     if (this.keepsText) Object.assign(request, contents);
     const id = this.requests.push(request);
+    this.onRequest?.({ ...request, ...contents });
     response.on("close", () => (request.wasAborted = !response.writableEnded));
 
     const refuse = (status, message) => {
@@ -113,10 +114,16 @@ export class Provider {
     if (reply.delay) await pause(reply.delay, undefined, { ref: false });
     if (reply.status) return refuse(reply.status, reply.error ?? `${reply.status} server error`);
 
-    const calls = (reply.calls ?? []).map(([name, args], n) => ({ id: `call_${id}_${n}`, name, json: JSON.stringify(args) }));
+    const calls = (reply.calls ?? []).map(([name, args], n) => ({
+      id: `call_${id}_${n}`,
+      name,
+      json: JSON.stringify(args),
+    }));
     const output = this.count((reply.text ?? "") + calls.map((call) => call.json).join(""));
     const usage = { prompt: tokens, cached: request.cached, output, ...reply.usage };
-    const events = protocol.write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache }).map(toEvent);
+    const events = protocol
+      .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache })
+      .map(toEvent);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
     response.end(events.join(""));

@@ -16,8 +16,13 @@ export async function startRegistry(folder) {
         return [manifest.version, { ...manifest, dist: { tarball: `${address}/${file}` } }];
       })
       .filter(([, manifest]) => manifest.name === name);
-    response.writeHead(versions.length ? 200 : 404, { "content-type": "application/json", "cache-control": "no-store" });
-    response.end(JSON.stringify({ name, versions: Object.fromEntries(versions), "dist-tags": { latest: versions.at(-1)?.[0] } }));
+    response.writeHead(versions.length ? 200 : 404, {
+      "content-type": "application/json",
+      "cache-control": "no-store",
+    });
+    response.end(
+      JSON.stringify({ name, versions: Object.fromEntries(versions), "dist-tags": { latest: versions.at(-1)?.[0] } }),
+    );
   });
   await once(server.listen(0, "127.0.0.1").unref(), "listening");
   const address = `http://127.0.0.1:${server.address().port}`;

@@ -121,13 +121,28 @@ export class Rig {
   }
 
   async run([program, ...args], options = {}) {
-    const child = spawn(program, args, { cwd: this.cwd, env: this.env, stdio: ["ignore", "pipe", "pipe"], timeout: 90_000, ...options });
-    const [stdout, stderr, [code]] = await Promise.all([readText(child.stdout), readText(child.stderr), once(child, "close")]);
+    const child = spawn(program, args, {
+      cwd: this.cwd,
+      env: this.env,
+      stdio: ["ignore", "pipe", "pipe"],
+      timeout: 90_000,
+      ...options,
+    });
+    const [stdout, stderr, [code]] = await Promise.all([
+      readText(child.stdout),
+      readText(child.stderr),
+      once(child, "close"),
+    ]);
     return { stdout, stderr, code };
   }
 
   async tui(...args) {
-    const terminal = new Terminal(join(this.home, `tmux-${this.#files++}`), this.command(...args), this, this.screenSize);
+    const terminal = new Terminal(
+      join(this.home, `tmux-${this.#files++}`),
+      this.command(...args),
+      this,
+      this.screenSize,
+    );
     this.#terminals.push(terminal);
     // 0.87.1 draws its footer before it takes input. Its hint about tmux comes after.
     await terminal.see(this.version === NEWEST ? /[%?]\/\d/ : /extended-keys/);

@@ -4,7 +4,8 @@ import { countTokens } from "./provider.ts";
 /** About `tokens` tokens by the provider's count, in lines that all differ. */
 export function prose(tokens, label = "line") {
   let text = "";
-  for (let line = 0; text.length < tokens * 3; line++) text += `${label} ${line} the quick brown fox jumps over a lazy dog\n`;
+  for (let line = 0; text.length < tokens * 3; line++)
+    text += `${label} ${line} the quick brown fox jumps over a lazy dog\n`;
   return text.slice(0, tokens * 3);
 }
 
@@ -39,7 +40,10 @@ export class SessionFile {
 
   message(message, text = "") {
     this.#size += countTokens(text) + 3;
-    return this.add({ type: "message", message: { timestamp: Date.UTC(2026, 0, 1, 0, 0, 10 * this.entries.length), ...message } });
+    return this.add({
+      type: "message",
+      message: { timestamp: Date.UTC(2026, 0, 1, 0, 0, 10 * this.entries.length), ...message },
+    });
   }
 
   user(text) {
@@ -60,10 +64,18 @@ export class SessionFile {
 
   /** One assistant message with a call for each `[name, arguments, result]`, and the results. */
   tools(...calls) {
-    const blocks = calls.map(([name, args], n) => ({ type: "toolCall", id: `c${this.entries.length}_${n}`, name, arguments: args }));
+    const blocks = calls.map(([name, args], n) => ({
+      type: "toolCall",
+      id: `c${this.entries.length}_${n}`,
+      name,
+      arguments: args,
+    }));
     this.assistant("", blocks);
     for (const [n, [toolName, , text]] of calls.entries()) {
-      this.message({ role: "toolResult", toolCallId: blocks[n].id, toolName, content: [{ type: "text", text }], isError: false }, text);
+      this.message(
+        { role: "toolResult", toolCallId: blocks[n].id, toolName, content: [{ type: "text", text }], isError: false },
+        text,
+      );
     }
     return this;
   }

@@ -7,7 +7,10 @@ export class Terminal {
     this.socket = socket;
     const size = ["-x", String(columns), "-y", String(rows)];
     const options = ["set", "-g", "remain-on-exit", "on", ";", "set", "-s", "escape-time", "0", ";"];
-    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...options, "new", "-d", ...size, ...command], { cwd, env });
+    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...options, "new", "-d", ...size, ...command], {
+      cwd,
+      env,
+    });
   }
 
   #tmux(...args) {
@@ -19,7 +22,10 @@ export class Terminal {
   }
 
   see(pattern) {
-    return until(() => this.screen().match(pattern), () => `${pattern}\n${this.screen()}`);
+    return until(
+      () => this.screen().match(pattern),
+      () => `${pattern}\n${this.screen()}`,
+    );
   }
 
   press(...keys) {
@@ -28,7 +34,10 @@ export class Terminal {
 
   async type(text) {
     this.press("-l", text);
-    await until(() => this.screen().includes(text.trim()), () => this.screen());
+    await until(
+      () => this.screen().includes(text.trim()),
+      () => this.screen(),
+    );
   }
 
   async submit(text) {

@@ -35,7 +35,9 @@ const completions = {
 const responses = {
   read: (body) =>
     body.input.map((item) => ({
-      role: { function_call: "assistant", function_call_output: "tool" }[item.type] ?? item.role.replace("developer", "system"),
+      role:
+        { function_call: "assistant", function_call_output: "tool" }[item.type] ??
+        item.role.replace("developer", "system"),
       text: item.arguments ?? textOf(item.output ?? item.content),
       calls: item.type === "function_call" ? [item.call_id] : [],
       results: item.type === "function_call_output" ? [item.call_id] : [],
@@ -87,7 +89,11 @@ const anthropic = {
       { type: "tool_use", id, name, input: {} },
       { type: "input_json_delta", partial_json: json },
     ]);
-    if (text) blocks.unshift([{ type: "text", text: "" }, { type: "text_delta", text }]);
+    if (text)
+      blocks.unshift([
+        { type: "text", text: "" },
+        { type: "text_delta", text },
+      ]);
     const fresh = usage.prompt - usage.cached;
     const counts = {
       input_tokens: writesCache ? 0 : fresh,

@@ -1,0 +1,49 @@
+// npm run soak [-- --seed 7 --turns 400 --pi 0.87.1]
+import { parseArgs } from "node:util";
+import { assert, NEWEST } from "../rig/index.ts";
+import { Soak } from "./soak.ts";
+
+const option = (usual) => ({ type: "string", default: usual });
+const { values } = parseArgs({ options: { seed: option("1"), turns: option("2000"), pi: option(NEWEST) } });
+const turns = Number(values.turns);
+const soak = await new Soak().start(values.pi, Number(values.seed));
+
+/** Plays the episodes in shuffled rounds, so that even a short soak has them all. */
+async function playUntil(share, names) {
+  while (soak.rig.provider.turns.length < share * turns) {
+    const round = [...names, "work", "work"];
+    while (round.length) await soak.play(round.splice(soak.random.below(round.length), 1)[0]);
+  }
+}
+
+try {
+  const names = Object.keys(soak.episodes);
+  await playUntil(0.4, names);
+  // One process and one instance of the extension from here on, or a leak would be wiped.
+  const steady = names.filter((name) => name !== "kill" && name !== "reload");
+  await playUntil(0.55, steady);
+  const before = await soak.memory();
+  await playUntil(1.001 * Math.max(1, soak.rig.provider.turns.length / turns), steady);
+  const after = await soak.memory();
+
+  const compactions = soak.check();
+  const [heap, native, file] = ["heap", "native", "file"].map((key) => after[key] - before[key]);
+  console.log(
+    `Seed ${values.seed}, Pi ${values.pi}: ${soak.rig.provider.turns.length} turns, ${soak.prompts.length} prompts`,
+  );
+  console.log("Episodes:", JSON.stringify(soak.done), "\nCompactions:", JSON.stringify(compactions));
+  console.log(
+    `While the session file grew ${file.toFixed(1)} MB, the heap grew ${heap.toFixed(1)} MB and native memory ${native.toFixed(1)} MB`,
+  );
+  assert.ok(compactions.all >= turns / 20, "too few compactions");
+  const expected = turns >= 2000 ? ["threshold", "auto", "idle", "request", "switch"] : ["threshold"];
+  assert.deepEqual(
+    expected.filter((trigger) => !compactions[trigger]),
+    [],
+    "these triggers never fired",
+  );
+  // Pi holds each entry once, and the recall index its text up to three times. The rest is the runtime's own slack.
+  assert.ok(heap <= 1.5 * file + 4 && native <= 3 * file + 20, "memory grew faster than the session");
+} finally {
+  await soak.rig.stop();
+}

@@ -1,0 +1,182 @@
+// One long session in real Pi. A seed picks what happens; timing is the machine's.
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { assert, controls, entriesOnDisk, holdTurn, pause, prose, seeded, SessionFile } from "../rig/index.ts";
+import { Rig } from "../rig/rig.ts";
+
+const SUMMARY_FAULTS = [
+  { status: 429 },
+  { status: 500 },
+  { text: "Half", drop: true },
+  { text: "" },
+  { text: "Half", isCutOff: true },
+];
+const SETTINGS = {
+  piAutocompact: { defaultLimit: "50k", modelLimits: { "loopback/org/mid": "auto" } },
+  idleCompaction: { idleMinutes: 60, tokenThreshold: "30k" },
+};
+
+export class Soak {
+  prompts = [];
+  /** The prompts that the model has seen. */
+  delivered = new Set();
+  done = {};
+
+  async start(version, seed) {
+    this.random = seeded(seed);
+    this.rig = (await new Rig(version).start()).settings(SETTINGS).extension(controls);
+    this.rig.extensions.push(join(import.meta.dirname, "probe.ts"));
+    // V8 would otherwise grow its nursery by tens of megabytes, whatever we do.
+    this.rig.env.NODE_OPTIONS = "--expose-gc --max-semi-space-size=2";
+    const { provider } = this.rig;
+    const faults = seeded(seed + 1);
+    provider.keepsText = false;
+    provider.onRequest = ({ kind, messages }) => {
+      const ids = messages.flatMap(
+        ({ role, text }) => (role === "user" && kind === "agent" && text.match(/^PROMPT-\d+/)) || [],
+      );
+      this.sawDouble ||= new Set(ids).size < ids.length;
+      ids.forEach((id) => this.delivered.add(id));
+    };
+    provider.summarize = () =>
+      faults.below(8) ? { text: prose(600), delay: faults.below(60) } : faults.pick(SUMMARY_FAULTS);
+    this.files = [200, 1000, 2000, 3000, 6000].map((tokens) => this.rig.read(tokens));
+    this.args = this.rig.resume(new SessionFile().chat(1, 10));
+    await this.open();
+    return this;
+  }
+
+  async open(...more) {
+    this.pi = await this.rig.rpc(...this.args, ...more);
+    this.pi.keeps = (event) =>
+      /^(agent_settled|extension_|compaction_)/.test(event.type) && event.method !== "setStatus";
+  }
+
+  nextPrompt() {
+    return this.prompts[this.prompts.push(`PROMPT-${this.prompts.length}`) - 1];
+  }
+
+  script(turns, ...then) {
+    const { below, pick } = this.random;
+    this.rig.provider.script = [
+      ...Array.from({ length: below(turns) }, () => ({ calls: [pick(this.files)] })),
+      ...then,
+    ];
+  }
+
+  async quiet() {
+    await this.pi.until(async () => {
+      const { isStreaming, isCompacting } = await this.pi.send("get_state");
+      return !isStreaming && !isCompacting;
+    });
+  }
+
+  /** Starts a run and stops it at a request. `end` lets it go on. */
+  async midRun(act) {
+    this.script(8);
+    const turn = holdTurn(this.rig.provider, { calls: [this.files[0]] });
+    const run = this.pi.prompt(this.nextPrompt(), { patienceMs: 20_000 });
+    await turn.reached;
+    await act(turn.release);
+    turn.release();
+    await run;
+  }
+
+  async choose(model) {
+    const asked = this.pi.ui("confirm").length;
+    let isOver = false;
+    const chosen = this.pi.setModel(model).then(() => (isOver = true));
+    await this.pi.until(() => isOver || this.pi.ui("confirm").length > asked);
+    if (!isOver) (await this.pi.question()).answer(this.random.below(5) > 0);
+    return { chosen };
+  }
+
+  episodes = {
+    work: () => (this.script(30), this.pi.prompt(this.nextPrompt())),
+    request: () => {
+      const beside = this.random.below(2) ? [this.files[0]] : [];
+      this.script(8, { calls: [["request_compaction", { continuationPrompt: "Carry on." }], ...beside] });
+      return this.pi.prompt(this.nextPrompt());
+    },
+    idle: async () => {
+      this.rig.settings({ ...SETTINGS, idleCompaction: { ...SETTINGS.idleCompaction, idleMinutes: 0.0005 } });
+      await this.episodes.work();
+      await pause(150);
+      this.rig.settings(SETTINGS);
+    },
+    switch: async () => {
+      for (const model of ["big", this.random.pick(["small", "tiny", "org/mid"])])
+        await (
+          await this.choose(model)
+        ).chosen;
+      await this.episodes.work();
+      if ((await this.pi.model()) === "tiny") await this.pi.setModel("big");
+    },
+    switchInRun: () => this.midRun(() => this.choose("small")),
+    queue: () =>
+      this.midRun(() => this.pi.send(this.random.pick(["steer", "follow_up"]), { message: this.nextPrompt() })),
+    abort: () => this.midRun(async (end) => (end(), await pause(this.random.below(20)), this.pi.send("abort"))),
+    fault: () => (this.script(8, this.random.pick(SUMMARY_FAULTS.slice(0, 3))), this.pi.prompt(this.nextPrompt())),
+    recall: () => (
+      this.script(2, { calls: [["recall_history", { query: "quick fox" }]] }),
+      this.pi.prompt(this.nextPrompt())
+    ),
+    compact: () => this.pi.attempt("compact"),
+    reload: () => this.pi.command("/do-reload"),
+    kill: async () => {
+      this.script(8);
+      const turn = holdTurn(this.rig.provider, {});
+      await this.pi.send("prompt", { message: this.nextPrompt() });
+      await turn.reached;
+      this.pi.child.kill("SIGKILL");
+      await this.pi.exited;
+      await this.open();
+    },
+  };
+
+  /** Plays one episode, and then shows that the session goes on. */
+  async play(name) {
+    this.done[name] = (this.done[name] ?? 0) + 1;
+    await this.episodes[name]();
+    await this.quiet();
+    this.rig.provider.script = [{ text: `Alive ${this.prompts.length}` }];
+    await this.pi.prompt(this.nextPrompt());
+    assert.equal(await this.pi.answer(), `Alive ${this.prompts.length - 1}`, `after ${name}`);
+  }
+
+  /** In MB. The file's size stands for what Pi itself has to keep. */
+  async memory() {
+    const used = JSON.parse((await this.pi.command("/memory")).slice("info: ".length));
+    return { ...used, file: statSync(this.rig.sessionPath).size / 2 ** 20 };
+  }
+
+  /** Returns the number of compactions by trigger. */
+  check() {
+    const entries = entriesOnDisk(this.rig.sessionPath);
+    const stored = entries.flatMap(
+      ({ message }) => (message?.role === "user" && message.content[0].text.match(/^PROMPT-\d+/)) || [],
+    );
+    assert.deepEqual(stored, this.prompts, "a prompt was lost, doubled or overtaken");
+    assert.ok(!this.sawDouble, "a request held a prompt twice");
+    assert.deepEqual(
+      this.prompts.filter((prompt) => !this.delivered.has(prompt)),
+      [],
+      "the model never saw these",
+    );
+    assert.ok(!this.rig.provider.refusals.includes("unpaired tool call"));
+    for (const pi of this.rig.processes) {
+      assert.deepEqual(
+        [pi.all("extension_error"), pi.stderr, pi.notices.filter((text) => text.includes("internal error"))],
+        [[], "", []],
+      );
+    }
+    const triggers = Map.groupBy(
+      entries.filter((entry) => entry.customType === "pi-autocompact"),
+      ({ data }) => data.trigger,
+    );
+    return {
+      all: entries.filter((entry) => entry.type === "compaction").length,
+      ...Object.fromEntries([...triggers].map(([name, notes]) => [name, notes.length])),
+    };
+  }
+}
