@@ -25,7 +25,7 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
       );
       const list = api === "openai-responses" ? "input" : "messages";
       assert.deepEqual({ ...summary.body, [list]: summary.body[list].slice(0, -1) }, last.body);
-      const stable = ({ "content-length": _, "x-stainless-timeout": __, ...headers }) => headers;
+      const stable = (headers) => ({ ...headers, "content-length": "", "x-stainless-timeout": "" });
       assert.deepEqual(stable(summary.headers), stable(last.headers));
       assert.match(summary.messages.at(-1).text, /## Goal[^]*## Critical Context/);
       assert.doesNotMatch(summary.text, /SECRET|\[image\]/);

@@ -36,6 +36,12 @@ onBoth("No, or a failed compaction, leaves everything as it was", async (rig, pr
   assert.match(pi.notices.at(-1), /^error: Staying on loopback\/big, because the compaction failed: .*500/);
 });
 
+onBoth("No returns to a model that only --model named", async (rig) => {
+  const pi = await rig.rpc("--model", "loopback/unlisted", ...rig.resume(large()));
+  await choose(pi, "small", false);
+  assert.deepEqual([await pi.model(), pi.warnings], ["unlisted", []]);
+});
+
 onBoth("a switch that fits, grows the window or cycles asks nothing", async (rig) => {
   const pi = await rig.rpc("--models", "loopback/big,loopback/small", ...rig.resume(large()));
   await pi.setModel("org/mid");

@@ -74,7 +74,7 @@ function record(session: Session, note: Note): void {
 }
 
 async function setModel(session: Session, key: string): Promise<void> {
-  const model = findModel(session.ctx, key);
+  const model = key === keyOf(session.outgoingModel) ? session.outgoingModel : findModel(session.ctx, key);
   session.ownModelChange = key;
   try {
     if (!model || !(await session.pi.setModel(model)))

@@ -115,6 +115,7 @@ export async function modelSelected(
   event: { model: PiModel; previousModel: PiModel | undefined; source: string },
 ): Promise<void> {
   if (session.ownModelChange === keyOf(event.model)) return void session.send({ kind: "tick" });
+  session.outgoingModel = event.previousModel;
   session.guard(() =>
     session.send({
       kind: "modelChosen",

@@ -31,6 +31,8 @@ export class Session {
   configuration: Configuration | undefined;
   /** The model that we are setting ourselves, whose `model_select` is no choice of the user's. */
   ownModelChange: string | undefined;
+  /** The model before the last choice. One named by `--model` need not be in Pi's registry. */
+  outgoingModel: PiModel | undefined;
   step: Step | undefined;
 
   readonly #drivers: Drivers;

@@ -61,13 +61,17 @@ export class Rig {
     });
     for (const { id, contextWindow } of models) this.provider.windows[id] = contextWindow;
     const loopback = { baseUrl: this.provider.url, api, apiKey: "none", models };
-    this.write("../agent/models.json", { providers: { loopback } });
+    this.write(join(this.agentDir, "models.json"), { providers: { loopback } });
     return this;
   }
 
   settings(settings = {}) {
     const usual = { defaultProvider: "loopback", defaultModel: "big", retry: { enabled: false }, quietStartup: true };
-    this.settingsPath = this.write("../agent/settings.json", { ...usual, lastChangelogVersion: "99.0.0", ...settings });
+    this.settingsPath = this.write(join(this.agentDir, "settings.json"), {
+      ...usual,
+      lastChangelogVersion: "99.0.0",
+      ...settings,
+    });
     return this;
   }
 
@@ -81,13 +85,15 @@ export class Rig {
 
   /** Loads `factory` as another extension. It is copied as source, so it can use nothing from around it. */
   extension(factory, { name = `other-${this.#files++}`, isFirst = false } = {}) {
-    this.extensions[isFirst ? "unshift" : "push"](this.write(`../${name}.ts`, `export default ${factory}`));
+    this.extensions[isFirst ? "unshift" : "push"](
+      this.write(join(this.home, `${name}.ts`), `export default ${factory}`),
+    );
     return this;
   }
 
   /** The arguments that resume `session`. */
   resume(session) {
-    this.sessionPath = this.write(`../sessions/${this.#files++}.jsonl`, session.toText(this.cwd));
+    this.sessionPath = this.write(join(this.home, `sessions/${this.#files++}.jsonl`), session.toText(this.cwd));
     return ["--session", this.sessionPath];
   }
 
