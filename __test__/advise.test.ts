@@ -37,6 +37,10 @@ onBoth("files as people have them give the same advice, and unreadable ones are 
     assert.equal(table(await advise(name, content)), expected, name);
   }
 
+  assert.doesNotMatch(pi.notices.join(), /Skipped/);
+  const damaged = rig.write("damaged.jsonl", clean.replace('"stopReason":"stop"', "$&,"));
+  assert.match(await pi.command(`/autocompact advise ${damaged}`), /150 requests[^]*not valid JSON: 1\./);
+
   const shared = session.entries.at(-2).id;
   session.user("Another way").entries.at(-1).parentId = shared;
   session.model = "small";

@@ -43,6 +43,8 @@ export async function advise(
     const skip = (error: unknown): undefined => void skipped.push(`Skipped ${file}: ${errorText(error)}.`);
     // Rust replays one file while the next is read.
     const [recorded] = await Promise.all([readSession(file, signal).catch(skip), replaying]);
+    if (recorded?.damagedLines)
+      skipped.push(`Skipped lines of ${file} that are not valid JSON: ${recorded.damagedLines}.`);
     replaying = recorded && replay(session, advisor, recorded).catch(skip);
   }
   await replaying;

@@ -21,6 +21,8 @@ export interface RecordedSession {
   rows: Row[];
   /** The index of each row's parent, or -1. */
   parents: number[];
+  /** Lines that Pi's parser passed over, apart from a half-written last one. */
+  damagedLines: number;
 }
 
 export async function findSessionFiles(path: string): Promise<string[]> {
@@ -33,7 +35,7 @@ export async function findSessionFiles(path: string): Promise<string[]> {
 }
 
 export async function readSession(path: string, signal: AbortSignal): Promise<RecordedSession> {
-  const entries = await readEntries(path, signal);
+  const { entries, damagedLines } = await readEntries(path, signal);
   migrateSessionEntries(entries);
   const sessionEntries = entries.filter(
     (entry) => entry.type !== "session" && typeof entry.id === "string",
@@ -44,7 +46,7 @@ export async function readSession(path: string, signal: AbortSignal): Promise<Re
   for (const entry of sessionEntries) {
     if (rows.push(toRow(entry, find, roughDigestLength)) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
   }
-  return { rows, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
+  return { rows, damagedLines, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
 }
 
 /** A replay sends no summary request, and writing one out would cost half as much as parsing the file. */
@@ -58,17 +60,23 @@ function roughDigestLength([message]: Message[], estimate: number): number {
   );
 }
 
-async function readEntries(path: string, signal: AbortSignal): Promise<FileEntry[]> {
+async function readEntries(path: string, signal: AbortSignal): Promise<{ entries: FileEntry[]; damagedLines: number }> {
   const stats = await stat(path);
   if (!stats.isFile()) throw new Error("it is not a file");
   if (stats.size > MAX_FILE_MB * 1e6) throw new Error(`it is larger than the limit of ${MAX_FILE_MB} MB`);
   const bytes = await readFile(path, { signal });
   const entries: FileEntry[] = [];
+  let wholeLines = 0;
   for (let start = 0; start < bytes.length; await nextTick(undefined, { signal })) {
     const end = bytes.indexOf("\n", start + BYTES_PER_TICK) + 1 || bytes.length;
-    for (const entry of parseSessionEntries(bytes.toString("utf8", start, end))) if (entry?.type) entries.push(entry);
+    const text = bytes.toString("utf8", start, end);
+    for (const entry of parseSessionEntries(text)) if (entry?.type) entries.push(entry);
+    wholeLines += text
+      .split("\n")
+      .slice(0, -1)
+      .filter((line) => line.trim()).length;
     start = end;
   }
   if (entries[0]?.type !== "session") throw new Error("it does not start with a Pi session header in UTF-8");
-  return entries;
+  return { entries, damagedLines: Math.max(0, wholeLines - entries.length) };
 }
