@@ -93,7 +93,7 @@ export interface Configuration {
 }
 
 /** How the model's answer to one of the agent's requests ended. */
-export type Ending = 'complete' | 'tooLarge' | 'starved' | 'failed' | 'aborted'
+export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted'
 
 export type Event =
   | { kind: 'sessionStarted' }

@@ -18,7 +18,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
 
   pi.on("session_start", (_, ctx) => host.start(session, ctx, [host.requestTool(session), recall.tool()]));
   pi.on("session_tree", () => host.navigated(session));
-  pi.on("session_shutdown", () => session.shutDown());
+  pi.on("session_shutdown", (event) => host.shutDown(session, prompts, event));
 
   pi.on("input", (event) => prompts.admit(event));
   pi.on("before_agent_start", () => prompts.runIsStarting());
@@ -34,6 +34,6 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("session_compact_failed", (event) => host.compactionFailed(session, event));
 
   pi.on("context", (event) => words.addTo(event));
-  pi.on("before_provider_headers", (event, ctx) => session.lastRequest.noteHeaders(event, ctx));
-  pi.on("before_provider_request", (event, ctx) => session.lastRequest.notePayload(event, ctx));
+  pi.on("before_provider_headers", (event, ctx) => session.guard(() => session.lastRequest.noteHeaders(event, ctx)));
+  pi.on("before_provider_request", (event, ctx) => session.guard(() => session.lastRequest.notePayload(event, ctx)));
 }

@@ -46,6 +46,9 @@ onBoth(
       assert.match(await pi.command("/autocompact"), reason);
     }
     assert.deepEqual(pi.all("compaction_start"), []);
+    await pi.send("new_session");
+    await pi.setModel("tiny");
+    assert.match(await pi.command("/autocompact"), /no room to choose[^]*of 10,880 tokens/);
     await pi.setModel("org/mid");
     assert.match(await pi.command("/autocompact"), /no prices, so typical ratios/);
   },

@@ -43,6 +43,18 @@ onBoth("30 failing turns cost at most 8 attempts and 3 notices, and recovery nee
   assert.match((await pi.compactions())[0].summary, /^完了。/);
 });
 
+onBoth("the back-off holds above the window too, and /compact tries at once", async (rig, provider) => {
+  const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(new SessionFile().chat(12, 8000)));
+  provider.summarize = () => ({ text: "" });
+  for (let n = 0; n < 30; n++) await pi.prompt("Hello");
+  assert.ok(provider.summaries.filter((summary) => !summary.refused).length <= 8);
+  assert.ok(pi.notices.length <= 3, pi.notices.join("\n"));
+  provider.summarize = () => ({ text: "Fine." });
+  await pi.send("compact");
+  await pi.prompt("Hello");
+  assert.equal(await pi.answer(), "Done.");
+});
+
 onBoth("a passing error is retried by Pi's settings", async (rig, provider) => {
   rig.settings({
     retry: { enabled: true, maxRetries: 2, baseDelayMs: 1 },

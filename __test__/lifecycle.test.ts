@@ -42,16 +42,12 @@ for (const [state, { settings, isReached }] of Object.entries(STATES)) {
       const mayFinish = isCompacting && name === "/reload" && rig.version === "0.87.1";
       if (isCompacting && !mayFinish && ["/reload", "tree navigation"].includes(name)) await pi.send("abort");
       await leave(pi);
+      if (!mayFinish) await pi.until(() => provider.summaries.every((summary) => summary.wasAborted));
       release();
       await pause(provider.summaries.length ? 150 : 700);
 
       const compactions = entriesOnDisk(rig.sessionPath).filter((entry) => entry.type === "compaction");
       if (!mayFinish) assert.deepEqual(compactions, [], name);
-      if (!mayFinish)
-        assert.ok(
-          provider.summaries.every((summary) => summary.wasAborted),
-          name,
-        );
       if (name === "quitting") continue;
       if (name === "/new" || name === "fork")
         assert.deepEqual([await pi.compactions(), await pi.notes()], [[], []], name);
@@ -61,3 +57,16 @@ for (const [state, { settings, isReached }] of Object.entries(STATES)) {
     assert.equal(pi.stderr, "");
   });
 }
+
+onBoth("a prompt that is held when the user leaves is handed back, and starts no run", async (rig, provider) => {
+  holdSummaries(provider);
+  const pi = await rig.settings({ piAutocompact: { defaultLimit: "50k" } }).rpc();
+  for (const [n, name] of ["/new", "fork"].entries()) {
+    await pi.send("switch_session", { sessionPath: rig.resume(session)[1] });
+    pi.attempt("prompt", { message: `Held ${name}` });
+    await pi.until(() => provider.summaries.length > n);
+    await EXITS[name](pi);
+    await pause(300);
+    assert.deepEqual([provider.turns.length, pi.ui("set_editor_text").at(-1)?.text], [0, `Held ${name}`]);
+  }
+});

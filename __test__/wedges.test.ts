@@ -5,6 +5,7 @@ import {
   holdSummaries,
   occurrences,
   onBoth,
+  PIXEL,
   prose,
   SessionFile,
 } from "./rig/index.ts";
@@ -35,9 +36,16 @@ onBoth("one reply of 150k on a 64k model is split", async (rig, provider) => {
   assert.equal(occurrences(everythingSent(provider), "Ω"), 150_000);
 });
 
-onBoth("60k of tool output on a 16k model keeps less, and says so", async (rig) => {
+onBoth("60k of tool output on a 16k model keeps less, and says so", async (rig, provider) => {
   const pi = await assertAnswered(rig, new SessionFile().work(12, 5000), "tiny");
-  assert.match(pi.warnings.join(), /did not fit the model, so only the last .* were kept/);
+  assert.match(pi.warnings.join(), /did not fit the model, so .* were kept.*keepRecentTokens/);
+  for (let n = 0; n < 6; n++) provider.script.push({ calls: [rig.read(`${prose(4000)} END-${n}`)] });
+  await pi.prompt("Work");
+  assert.deepEqual(
+    provider.turns.slice(2).map(({ text }) => text.slice(-5)),
+    ["END-0", "END-1", "END-2", "END-3", "END-4", "END-5"],
+  );
+  assert.deepEqual([pi.warnings.length, provider.refusals], [1, []]);
 });
 
 onBoth("a context that is too large though Pi sees nothing to cut is compacted before the prompt", async (rig) => {
@@ -155,6 +163,61 @@ onBoth("/compact is rescued only where Pi cannot succeed, and not with rescue of
   rig.settings({ piAutocompact: { rescue: false } });
   assert.deepEqual(await compact(new SessionFile().chat(24, 8000)), []);
 });
+
+onBoth("an oversized image, a rate limit or one small refusal teaches no lasting limit", async (rig, provider) => {
+  const pi = await rig.rpc();
+  for (const [fault, images] of [
+    [{ status: 413 }, [PIXEL]],
+    [{ status: 429, error: "Too many tokens" }],
+    [{ status: 400, error: "prompt is too long" }],
+  ]) {
+    await pi.send("new_session");
+    rig.reads(fault.status === 400 ? 2 : 6, 3000).provider.script.push(fault);
+    await pi.prompt("Look", { images });
+    const compactions = (await pi.compactions()).length;
+    rig.reads(12, 3000);
+    await pi.prompt("Work");
+    assert.ok(
+      (await pi.compactions()).length === compactions && provider.turns.at(-1).tokens > 36_000,
+      String(fault.status),
+    );
+  }
+});
+
+onBoth(
+  "after another extension's compaction, we step in once Pi's attempt has failed or fallen short",
+  async (rig, provider) => {
+    const session = new SessionFile().chat(1, 10);
+    session
+      .add({
+        type: "compaction",
+        summary: "Theirs.",
+        firstKeptEntryId: session.lastId,
+        tokensBefore: 1,
+        fromHook: true,
+      })
+      .chat(24, 8000);
+    const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
+    assert.deepEqual([(await pi.attempt("compact")).success, (await pi.attempt("compact")).success], [false, true]);
+
+    const switching = await rig.rpc(...rig.resume(session));
+    await Promise.all([switching.setModel("tiny"), switching.question().then(({ answer }) => answer(true))]);
+    await switching.prompt("Hello");
+    assert.deepEqual([provider.turns.map(({ model }) => model), provider.refusals.length], [["tiny"], 1]);
+  },
+);
+
+onBoth(
+  "a tool call with null arguments, and a provider that reports no usage, still compact",
+  async (rig, provider) => {
+    const pi = await rig.rpc("--autocompact", "50k");
+    const usage = { prompt: 0, cached: 0, output: 0 };
+    provider.script.push({ calls: [["read", null]], usage });
+    rig.reads(16, 8000, { usage });
+    await pi.prompt("Work");
+    assert.ok((await pi.notes()).length >= 2);
+  },
+);
 
 onBoth("cancelling a fold loses nothing", async (rig, provider) => {
   const session = new SessionFile().chat(24, 8000);

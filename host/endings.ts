@@ -6,7 +6,11 @@ import { toSpending, toUsage } from "./spending.ts";
 /** Pi 0.87.1 does not know a bare HTTP 413 as an overflow. */
 const PAYLOAD_TOO_LARGE = /^413\b|\(413\)/;
 
+/** Rate limits can be worded like an overflow: "too many tokens". */
+const RATE_LIMITED = /^429\b|\(429\)/;
+
 function isTooLarge(errorMessage: string): boolean {
+  if (RATE_LIMITED.test(errorMessage)) return false;
   const usage = toUsage(toSpending([]));
   const blank = { role: "assistant", api: "", provider: "", model: "", timestamp: 0, usage } as const;
   return (
@@ -19,8 +23,9 @@ function callsTool(message: AssistantMessage): boolean {
   return message.content.some((block) => block.type === "toolCall");
 }
 
-export function answerEnding(message: AssistantMessage, outputLimit: number): Ending {
+export function answerEnding(message: AssistantMessage, outputLimit: number, heldImages: () => boolean): Ending {
   if (message.stopReason === "aborted") return "aborted";
+  if (PAYLOAD_TOO_LARGE.test(message.errorMessage ?? "") && heldImages()) return "tooHeavy";
   if (message.stopReason === "error") return isTooLarge(message.errorMessage ?? "") ? "tooLarge" : "failed";
   return isRecoverableLength(message, outputLimit) && !callsTool(message) ? "starved" : "complete";
 }

@@ -2,7 +2,16 @@
 export { perform } from "./actions.ts";
 export { command } from "./command.ts";
 export { beforeCompact, compacted, compactionFailed, listenAtBoundaries } from "./gates.ts";
-export { cacheExpiring, messageEnded, modelSelected, navigated, settled, start, turnStarted } from "./lifecycle.ts";
+export {
+  cacheExpiring,
+  messageEnded,
+  modelSelected,
+  navigated,
+  settled,
+  shutDown,
+  start,
+  turnStarted,
+} from "./lifecycle.ts";
 export { Prompts } from "./prompts.ts";
 export { Recall } from "./recall.ts";
 export { requestTool } from "./request-tool.ts";

@@ -5,14 +5,16 @@ import {
   type ExtensionAPI,
   type ExtensionContext,
   type MessageEndEvent,
+  type SessionShutdownEvent,
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { answerEnding } from "./endings.ts";
 import { findModel, keyOf, physicalModel, type PiModel } from "./models.ts";
 import { predecessorWarnings } from "./predecessors.ts";
+import type { Prompts } from "./prompts.ts";
 import { replyOf } from "./rows.ts";
 import type { Session } from "./session.ts";
-import { RECALL_TOOL, recordedTotals } from "./stored.ts";
+import { field, RECALL_TOOL, recordedTotals } from "./stored.ts";
 
 export function start(session: Session, ctx: ExtensionContext, tools: ToolDefinition[]): void {
   // Pi 0.87.1 can start the same instance twice.
@@ -72,6 +74,11 @@ export function readIdleSettings(session: Session): void {
   });
 }
 
+export function shutDown(session: Session, prompts: Prompts, { reason }: SessionShutdownEvent): void {
+  if (reason !== "reload") prompts.giveBack();
+  session.shutDown();
+}
+
 export function navigated(session: Session): void {
   session.lastRequest.expect(false);
   session.send({ kind: "navigated" });
@@ -90,10 +97,9 @@ export function messageEnded(session: Session, { message }: MessageEndEvent): vo
     if (message.role !== "assistant") return;
     const { ctx, branch } = session;
     const reply = replyOf(message);
+    const outputLimit = physicalModel(ctx, branch, ctx.model)?.maxTokens ?? 0;
     // Pi 0.87.1 reports some aborted requests as errors.
-    const ending = ctx.signal?.aborted
-      ? "aborted"
-      : answerEnding(message, physicalModel(ctx, branch, ctx.model)?.maxTokens ?? 0);
+    const ending = ctx.signal?.aborted ? "aborted" : answerEnding(message, outputLimit, () => holdsImages(ctx));
     session.send({
       kind: "answered",
       ending,
@@ -101,6 +107,11 @@ export function messageEnded(session: Session, { message }: MessageEndEvent): vo
       estimate: estimateTokens(message),
     });
   });
+}
+
+function holdsImages({ sessionManager }: ExtensionContext): boolean {
+  const blocks = sessionManager.buildSessionProjection().messages.flatMap((message) => field(message, "content"));
+  return blocks.some((block) => field(block, "type") === "image");
 }
 
 /** Waiting here is what keeps `pi -p` alive for a requested compaction and its continuation. */

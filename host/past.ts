@@ -5,7 +5,7 @@ import type { Branch } from "./branch.ts";
 import type { Message } from "./rows.ts";
 import { field, RECALL_TOOL, REQUEST_TOOL } from "./stored.ts";
 
-/** Another extension may have wrapped a continuation in text of its own. A shorter one could be there by chance. */
+/** The user or another extension may have added to a continuation. A shorter one could be there by chance. */
 const DISTINCTIVE_LENGTH = 40;
 
 /** Feed it the branch's indices in order. */
@@ -47,19 +47,19 @@ export class PastReader {
     }
   }
 
-  #isContinuation(text: string): boolean {
-    const isSent = (prompt: string): boolean =>
-      text.trim() === prompt || (prompt.length >= DISTINCTIVE_LENGTH && text.includes(prompt));
-    const sent = [...this.#continuations].find(isSent);
-    return sent !== undefined && this.#continuations.delete(sent);
+  #describePrompt(text: string): Pick<PastEntry, "role" | "text"> {
+    if (this.#continuations.delete(text.trim())) return { role: "assistant", text };
+    const inside = [...this.#continuations].find(
+      (prompt) => prompt.length >= DISTINCTIVE_LENGTH && text.includes(prompt),
+    );
+    if (inside) this.#continuations.delete(inside);
+    return { role: "user", text: inside ? text.replace(inside, "[the model's continuation prompt]") : text };
   }
 
   #describe(message: Message): (Pick<PastEntry, "role" | "text"> & Partial<PastEntry>) | undefined {
     switch (message.role) {
-      case "user": {
-        const text = contentText(message.content);
-        return { role: this.#isContinuation(text) ? "assistant" : "user", text };
-      }
+      case "user":
+        return this.#describePrompt(contentText(message.content));
       case "assistant": {
         const calls = toolCalls(message).filter(({ name }) => name !== RECALL_TOOL);
         const text = [contentText(message.content), ...calls.map(callText)].filter(Boolean).join("\n");

@@ -1,6 +1,6 @@
 // Holds a prompt while the context is compacted for it, and keeps later ones from overtaking it.
 import { setImmediate as nextTick, setTimeout as pause } from "node:timers/promises";
-import type { InputEvent } from "@earendil-works/pi-coding-agent";
+import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
 import type { Session } from "./session.ts";
 
 /** A held prompt may never start a run: another extension can take it, or its model may lack a key. */
@@ -10,6 +10,7 @@ const SLOW_START_TIMEOUT_MS = 120_000;
 
 export class Prompts {
   readonly #session: Session;
+  readonly #waiting = new Set<InputEvent>();
   /** Set from the compaction until the held prompt's run starts. `line` is the last prompt waiting behind it. */
   #held: { line: Promise<unknown>; release: () => void; timeoutMs: number } | undefined;
 
@@ -17,9 +18,24 @@ export class Prompts {
     this.#session = session;
   }
 
-  async admit(event: InputEvent): Promise<undefined> {
+  async admit(event: InputEvent): Promise<InputEventResult | undefined> {
     const session = this.#session;
     if (!session.isOpen || event.streamingBehavior || !session.ctx.isIdle()) return;
+    this.#waiting.add(event);
+    await this.#waitForTurn();
+    // Released into a session that the user has left, the prompt would start a run that nobody can see or stop.
+    return this.#waiting.delete(event) ? undefined : { action: "handled" };
+  }
+
+  /** The user is leaving the session, so hand back what was still waiting. */
+  giveBack(): void {
+    const texts = [...this.#waiting].filter(({ source }) => source !== "extension").map(({ text }) => text);
+    this.#waiting.clear();
+    if (texts.length > 0) this.#session.guard(() => this.#session.ctx.ui.setEditorText(texts.join("\n\n")));
+  }
+
+  async #waitForTurn(): Promise<void> {
+    const session = this.#session;
     if (this.#held) {
       // Pi sends what was typed during a compaction before it tells us that the compaction is over.
       await (this.#held.line = this.#held.line.then(() => nextTick()));

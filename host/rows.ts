@@ -16,11 +16,21 @@ export type Message = ReturnType<typeof sessionEntryToContextMessages>[number];
 
 /** The messages that the model sees for `entry`, by Pi's own rules. */
 export function messagesOf(entry: SessionEntry, edit?: ContextEditEntry): Message[] {
-  if (!edit) return sessionEntryToContextMessages(entry);
+  if (!edit) return sessionEntryToContextMessages(entry).map(withArguments);
   return buildSessionProjection([
     { ...entry, parentId: null },
     { ...edit, parentId: entry.id },
   ]).messages;
+}
+
+/** Pi 0.87.1 stores a tool call with null arguments as it came, and Pi's own serializer throws on it. */
+function withArguments(message: Message): Message {
+  if (message.role !== "assistant" || message.content.every((block) => block.type !== "toolCall" || block.arguments))
+    return message;
+  const content = message.content.map((block) =>
+    block.type === "toolCall" ? { ...block, arguments: block.arguments || {} } : block,
+  );
+  return { ...message, content };
 }
 
 /** The text of `messages` in a standard summary request. */

@@ -8,7 +8,8 @@ import { RECALL_TOOL } from "./stored.ts";
 
 const RECALL_HINT = `\n\nThe ${RECALL_TOOL} tool can search and read everything that this summary replaced.`;
 const ATTACHMENT = /<file name="((?:\/|[A-Za-z]:)[^"\n]*)">/g;
-const ATTACHMENT_END = "</file>";
+/** An image has no body. A text runs to the last closing line, since a file may hold that line itself. */
+const ATTACHMENTS = new RegExp(`${ATTACHMENT.source}(?:[^<]*|\\n[^]*\\n)</file>\\n`, "g");
 
 export class UserWords {
   readonly #session: Session;
@@ -49,8 +50,7 @@ export class UserWords {
 function asTyped(text: string): string {
   const skill = parseSkillBlock(text);
   if (skill) return `/skill:${skill.name} ${skill.userMessage ?? ""}`.trim();
-  const [start, end] = [text.search(ATTACHMENT), text.lastIndexOf(ATTACHMENT_END)];
-  if (start < 0 || end < start) return text;
-  const names = Array.from(text.slice(start, end).matchAll(ATTACHMENT), ([, name]) => `[attached file ${name}]`);
-  return text.slice(0, start) + names.join("\n") + text.slice(end + ATTACHMENT_END.length);
+  const names = (files: string): string =>
+    Array.from(files.matchAll(ATTACHMENT), ([, name]) => `[attached file ${name}]\n`).join("");
+  return text.includes("</file>\n") ? text.replace(ATTACHMENTS, names) : text;
 }

@@ -28,6 +28,8 @@ export class Soak {
     this.rig.extensions.push(join(import.meta.dirname, "probe.ts"));
     // V8 would otherwise grow its nursery by tens of megabytes, whatever we do.
     this.rig.env.NODE_OPTIONS = "--expose-gc --max-semi-space-size=2";
+    // And glibc would hold on to freed blocks.
+    Object.assign(this.rig.env, { MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "32768" });
     const { provider } = this.rig;
     const faults = seeded(seed + 1);
     provider.keepsText = false;

@@ -12,6 +12,7 @@ pub struct Backoff {
     stopped_at: Option<u32>,
     failures: u32,
     notices: u32,
+    owes_notice: bool,
     stale_in_a_row: u32,
     has_ever_failed: bool,
 }
@@ -46,12 +47,8 @@ impl Backoff {
         *self = Self { turn: self.turn, has_ever_failed: self.has_ever_failed, ..Self::default() };
     }
 
-    pub fn is_stopped_here(&self) -> bool {
-        self.stopped_at == Some(self.turn)
-    }
-
     pub fn allows_attempt(&self) -> bool {
-        self.turns_left() == 0 && !self.is_stopped_here()
+        self.turns_left() == 0 && self.stopped_at != Some(self.turn)
     }
 
     pub fn allows_speculation(&self) -> bool {
@@ -66,13 +63,19 @@ impl Backoff {
         self.has_ever_failed
     }
 
+    /// Pi will show this attempt as merely cancelled if it fails, so the cause must be told.
+    pub fn owe_notice(&mut self) {
+        self.owes_notice = true;
+    }
+
     /// What to add to the report of a failure, or none once the user has heard enough about this streak.
     pub fn next_notice(&mut self) -> Option<&'static str> {
         self.notices += 1;
+        let is_owed = std::mem::take(&mut self.owes_notice);
         match self.notices {
             1 => Some("A later turn will try again."),
-            3 => Some("It keeps failing, so further attempts will be rarer and silent."),
-            _ => None,
+            3 => Some("It keeps failing, so further attempts will be rarer and silent. /compact tries at once."),
+            _ => is_owed.then_some(""),
         }
     }
 }

@@ -83,6 +83,14 @@ impl Arbiter {
             self.record(now, call.attempt, now.facts.now);
         }
         self.settle_handover(now, false);
+        let falls_short = ending == CompactionEnding::Done
+            && trigger == Trigger::Switch
+            && self.switch_target().is_some_and(|target| !self.fits_now(target));
+        if falls_short && !call.is_second_try {
+            // Pi or another extension wrote the summary, and kept too much for the target.
+            self.begin_call(now, trigger);
+            return self.call.iter_mut().for_each(|second| second.is_second_try = true);
+        }
         if ending == CompactionEnding::TooLarge && !call.is_second_try {
             // The refusal has taught us the real limit, so this time we write the summary in parts.
             self.begin_call(now, trigger);

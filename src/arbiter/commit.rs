@@ -104,10 +104,14 @@ impl Arbiter {
     pub(super) fn settle_handover(&mut self, now: &mut Moment, was_used: bool) {
         match self.handover.take() {
             Some(Handover { summary, .. }) if !was_used => self.write_off(now, summary.model, summary.spending),
-            Some(Handover { shortened_to: Some(kept), .. }) => now.notify(Notice::warning(format!(
-                "The recent messages did not fit the model, so only the last {} tokens were kept word for word. The summary covers the rest.",
-                short(kept)
-            ))),
+            Some(Handover { shortened_to: Some(kept), .. }) => {
+                let kept = if kept < 100.0 { "almost none".into() } else { format!("only {} tokens", short(kept)) };
+                let text = format!(
+                    "The recent messages did not fit the model, so {kept} of them were kept word for word, \
+                     less than compaction.keepRecentTokens. The summary covers the rest."
+                );
+                self.warn_once(now, &format!("kept less on {}", now.facts.model.key), text);
+            }
             _ => {}
         }
     }
@@ -158,9 +162,7 @@ impl Arbiter {
             }
             (Trigger::Request, _) => self.finish_request(now, &outcome),
             (_, Outcome::Failed(why)) => {
-                let is_awaited =
-                    trigger == Trigger::Idle || self.refusal.is_open || (trigger == Trigger::Rescue && now.facts.idle);
-                if let Some(next) = self.backoff.next_notice().or(is_awaited.then_some("")) {
+                if let Some(next) = self.backoff.next_notice() {
                     let text =
                         format!("{} failed: {}. The context is unchanged. {next}", title(trigger), sentence(why));
                     now.notify(Notice { level: Level::Warning, text: text.trim_end().to_owned() });
@@ -188,6 +190,7 @@ impl Arbiter {
         let request = std::mem::take(&mut self.refusal.pi_request);
         match ending {
             CompactionEnding::Done => {
+                self.lessons.pi_was_refused = false;
                 if let Some(fault) = judge::fault_in_pi_summary(text).filter(|_| pi_wrote_it) {
                     self.backoff.distrust();
                     now.notify(Notice::warning(format!(
@@ -198,7 +201,8 @@ impl Arbiter {
             }
             CompactionEnding::TooLarge if request > 0.0 => {
                 self.lessons.learn_from_summary(&now.facts.model, request);
-                if self.call.is_none() && self.settings.rescue && now.facts.idle {
+                self.lessons.pi_was_refused = true;
+                if self.call.is_none() && self.settings.rescue && now.facts.idle && self.backoff.turns_left() == 0 {
                     now.notify(Notice::info(
                         "The summary request was too large. Run /compact again: it will be sent in parts.",
                     ));

@@ -16,13 +16,15 @@ pub const PROMPT_TOKENS: f64 = 900.0;
 const SAFETY_SHARE: f64 = 0.9;
 /// The guess at a provider's real limit, as a share of a size that it refused.
 const REFUSED_SHARE: f64 = 0.6;
+/// Hardly any real limit is lower, and keeping below one means constant compactions. So it must be hit twice.
+const LEAST_LIKELY_LIMIT: f64 = 16_000.0;
 /// Each rescue shrinks the context, and four cover a declared window eight times too large.
 const MAX_RESCUES_IN_A_ROW: u32 = 4;
 
 #[derive(Clone, Copy, Debug)]
 struct Lesson {
     limit: f64,
-    /// False when the refused size was mostly a guess, so that the window may be right after all.
+    /// A lesson that is not firm lasts only until the next answer: the window may be right after all.
     is_firm: bool,
 }
 
@@ -30,7 +32,10 @@ struct Lesson {
 #[derive(Debug, Default)]
 pub struct Lessons {
     limits: HashMap<String, Lesson>,
+    refused_small: HashSet<String>,
     pub missed_cache: HashSet<String>,
+    /// Pi's last attempt was refused for its size, so no other extension is supplying summaries.
+    pub pi_was_refused: bool,
 }
 
 /// The provider's refusal of the agent's own request.
@@ -68,7 +73,7 @@ impl Lessons {
     }
 
     pub fn learn_from_summary(&mut self, model: &Model, refused: f64) {
-        self.learn(model, Lesson { limit: refused * REFUSED_SHARE, is_firm: true });
+        self.learn(model, Lesson { limit: refused * REFUSED_SHARE, is_firm: refused >= LEAST_LIKELY_LIMIT });
     }
 
     fn learn(&mut self, model: &Model, lesson: Lesson) {
@@ -88,19 +93,22 @@ impl Arbiter {
     pub(super) fn note_ending(&mut self, now: &mut Moment, ending: Ending, size: f64) {
         let model = &now.facts.model;
         self.refusal.is_open = match ending {
-            Ending::TooLarge => true,
+            Ending::TooLarge | Ending::TooHeavy => true,
             Ending::Starved => size > self.lessons.ceiling(model),
             Ending::Complete | Ending::Failed | Ending::Aborted => false,
         };
-        if ending == Ending::TooLarge {
-            self.learn_from_refusal(now);
+        if matches!(ending, Ending::TooLarge | Ending::TooHeavy) {
+            self.learn_from_refusal(now, ending == Ending::TooLarge);
         } else if ending == Ending::Complete {
             self.refusal.rescues = 0;
             self.lessons.limits.retain(|_, lesson| lesson.is_firm);
+            if let Some(lesson) = self.lessons.limits.get_mut(&model.key) {
+                lesson.limit = lesson.limit.max(now.context.size);
+            }
         }
     }
 
-    fn learn_from_refusal(&mut self, now: &mut Moment) {
+    fn learn_from_refusal(&mut self, now: &mut Moment, is_about_tokens: bool) {
         let model = &now.facts.model;
         let refused = now.context.size.max(now.context.size_by_rows());
         if refused > self.lessons.ceiling(model) {
@@ -109,7 +117,9 @@ impl Arbiter {
         let accepted = self.history.unedited_reply().filter(|(_, reply)| reply.model == model.key);
         let limit = accepted.map_or(0.0, |(_, reply)| reply.prompt).clamp(refused * REFUSED_SHARE, refused);
         let unmeasured = now.context.cells.iter().filter(|cell| !self.history.entries()[cell.index].is_measured());
-        let is_firm = unmeasured.map(|cell| cell.tokens).sum::<f64>() < refused / 2.0;
+        let is_known = is_about_tokens && unmeasured.map(|cell| cell.tokens).sum::<f64>() < refused / 2.0;
+        let is_firm =
+            is_known && (refused >= LEAST_LIKELY_LIMIT || !self.lessons.refused_small.insert(model.key.clone()));
         self.lessons.learn(model, Lesson { limit, is_firm });
         if is_firm && self.may_rescue(now) && self.is_news(&format!("refused {}", model.key)) {
             now.notify(Notice::warning(format!(
@@ -134,7 +144,7 @@ impl Arbiter {
         self.refusal.is_open
             && self.may_rescue(now)
             && self.refusal.rescues < MAX_RESCUES_IN_A_ROW
-            && !self.backoff.is_stopped_here()
+            && self.backoff.allows_attempt()
     }
 
     /// Whether a context of `size` is too large in a way that Pi will not fix: it sees no need, or nothing to cut.

@@ -85,13 +85,16 @@ impl Arbiter {
 
         let is_prepared = is_ours && self.job.as_ref().is_some_and(|job| job.instructions == goal.instructions);
         let steps_in = match own_trigger {
-            _ if self.history.has_foreign_compaction() => false,
+            _ if self.history.has_foreign_compaction() && (pi_can_succeed || !self.lessons.pi_was_refused) => false,
             Some(trigger) => !pi_can_succeed || is_prepared || self.writes_own_summary(now, trigger),
             None => {
-                !pi_can_succeed && self.settings.rescue && (cause != Cause::Threshold || self.backoff.allows_attempt())
+                !pi_can_succeed && self.settings.rescue && (cause == Cause::Manual || self.backoff.allows_attempt())
             }
         };
         if steps_in {
+            if cause == Cause::Manual && matches!(own_trigger, None | Some(Trigger::Idle)) {
+                self.backoff.owe_notice();
+            }
             goal.pi_cut = goal.pi_cut.filter(|_| !is_prepared);
             return self.open_gate(now, Place::Hook { goal });
         }

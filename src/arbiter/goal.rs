@@ -89,6 +89,9 @@ impl Plan<'_> {
         // Keep half of what would fit, so that there is room to work.
         let bare = self.size_after(self.context.end);
         let index = cut::at_most(&self.context, ((self.ceiling - bare) / 2.0).min(keep));
+        // The model may not have seen the last result yet, and would only ask for it again.
+        let last_turn = cut::at_least(cells, 1.0).filter(|&cut| self.fits(cut) && self.makes_progress(cut));
+        let index = last_turn.map_or(index, |cut| cut.min(index));
         (bare < self.goal.target.window && self.makes_progress(index)).then_some(Cut { index, is_shortened: true })
     }
 

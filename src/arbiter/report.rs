@@ -22,7 +22,11 @@ impl Arbiter {
     /// The size at which the threshold is expected to compact.
     fn expected_size(&self, now: &Moment) -> Option<f64> {
         let threshold = self.threshold(now)?;
-        Some(if threshold.trigger == Trigger::Auto { self.outlook(now).expected_size() } else { threshold.limit })
+        if threshold.trigger != Trigger::Auto {
+            return Some(threshold.limit);
+        }
+        let outlook = self.outlook(now);
+        Some(if outlook.is_cramped() { self.lessons.ceiling(outlook.model) } else { outlook.expected_size() })
     }
 
     /// `compact 142k/200k · summary ready`
@@ -123,6 +127,11 @@ impl Arbiter {
             false => format!("{} against {} to compact", dollars(outlook.rent()), dollars(outlook.compaction_cost())),
         };
         let decision = match outlook.price_step() {
+            _ if outlook.is_cramped() => {
+                "Pi's reserveTokens and keepRecentTokens leave this window no room to choose, \
+                                          so it compacts as the window fills. Lower them for this model"
+                    .into()
+            }
             _ if outlook.is_due() => {
                 format!("Carrying the surplus has cost {balance}, so it compacts now, at {}", short(outlook.size))
             }

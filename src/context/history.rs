@@ -237,6 +237,11 @@ impl History {
         })
     }
 
+    pub(super) fn reports_no_usage(&self) -> bool {
+        self.first_overhead.is_none()
+            && self.since_compaction().iter().any(|entry| entry.row.kind == RowKind::Assistant)
+    }
+
     pub fn usage_did_not_fall(&self) -> bool {
         self.usage_did_not_fall
     }

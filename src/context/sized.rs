@@ -39,6 +39,7 @@ pub struct Context {
     pub end: usize,
     pub size: f64,
     /// False between a compaction and the next reported usage, when `size` is our own prediction.
+    /// With a provider that never reports usage, it is false only until the next answer.
     pub is_reported: bool,
     /// The system prompt and the tools.
     pub overhead: f64,
@@ -119,7 +120,7 @@ impl Context {
             summary: None,
             end: history.len(),
             size: 0.0,
-            is_reported: history.anchor.is_some() || history.compaction().is_none(),
+            is_reported: history.anchor.is_some() || history.compaction().is_none() || history.reports_no_usage(),
             overhead: history.system_estimate,
             ratio: history.calibration.ratio(model),
             words_budget,

@@ -151,6 +151,11 @@ impl Outlook<'_> {
         LIMIT_SHARE * self.price_step().unwrap_or(self.model.pi_trigger())
     }
 
+    /// No compaction could get below the hard limit.
+    pub fn is_cramped(&self) -> bool {
+        self.model.keep_recent + self.summary >= self.hard_limit()
+    }
+
     /// The size at which the rule will be due if the context keeps growing as it has.
     pub fn expected_size(&self) -> f64 {
         let Meter { requests, first_prompt, last_prompt, .. } = self.meter;

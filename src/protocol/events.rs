@@ -11,6 +11,8 @@ pub enum Ending {
     Complete,
     /// The provider refused the request for its size.
     TooLarge,
+    /// Refused for its bytes while it held images, which says nothing about tokens.
+    TooHeavy,
     /// Cut off before the model's own output limit, as happens when the window is nearly full.
     Starved,
     Failed,
