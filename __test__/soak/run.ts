@@ -9,25 +9,37 @@ const turns = Number(values.turns);
 const soak = await new Soak().start(values.pi, Number(values.seed));
 
 /** Plays the episodes in shuffled rounds, so that even a short soak has them all. */
-async function playUntil(share, names) {
+async function playUntil(share, names, afterEach = async () => {}) {
   while (soak.rig.provider.turns.length < share * turns) {
     const round = [...names, "work", "work"];
-    while (round.length) await soak.play(round.splice(soak.random.below(round.length), 1)[0]);
+    while (round.length) {
+      await soak.play(round.splice(soak.random.below(round.length), 1)[0]);
+      await afterEach();
+    }
   }
+}
+
+/** The growth that the median stretch implies. A leak shows in every stretch, and a step of the runtime in one. */
+function steadyGrowth(readings) {
+  const stretches = 5;
+  const at = (edge) => readings[Math.round((edge * (readings.length - 1)) / stretches)];
+  const rises = Array.from({ length: stretches }, (_, stretch) => at(stretch + 1) - at(stretch));
+  return stretches * rises.sort((a, b) => a - b)[Math.floor(stretches / 2)];
 }
 
 try {
   const names = Object.keys(soak.episodes);
   await playUntil(0.4, names);
   // One process and one instance of the extension from here on, or a leak would be wiped.
-  const steady = names.filter((name) => name !== "kill" && name !== "reload");
+  // Recall's index grows with the history by design, and has its own benchmark.
+  const steady = names.filter((name) => !["kill", "reload", "recall"].includes(name));
   await playUntil(0.55, steady);
-  const before = await soak.memory();
-  await playUntil(1.001 * Math.max(1, soak.rig.provider.turns.length / turns), steady);
-  const after = await soak.memory();
+  const samples = [await soak.memory()];
+  await playUntil(soak.rig.provider.turns.length / turns + 0.45, steady, async () => samples.push(await soak.memory()));
 
   const compactions = soak.check();
-  const [heap, native, file] = ["heap", "native", "file"].map((key) => after[key] - before[key]);
+  const [heap, file] = ["heap", "file"].map((key) => samples.at(-1)[key] - samples[0][key]);
+  const native = steadyGrowth(samples.map((sample) => sample.native));
   console.log(
     `Seed ${values.seed}, Pi ${values.pi}: ${soak.rig.provider.turns.length} turns, ${soak.prompts.length} prompts`,
   );
@@ -42,8 +54,8 @@ try {
     [],
     "these triggers never fired",
   );
-  // Pi holds each entry once, and the recall index its text up to three times. The rest is the runtime's own slack.
-  assert.ok(heap <= 1.5 * file + 4 && native <= 3 * file + 20, "memory grew faster than the session");
+  // Pi holds each entry once. The rest is the runtime's own slack.
+  assert.ok(heap <= 1.5 * file + 4 && native <= 4, "memory grew faster than the session");
 } finally {
   await soak.rig.stop();
 }
