@@ -107,8 +107,8 @@ export class RpcPi {
     return this.notices.slice(said).join("\n");
   }
 
-  setModel(modelId) {
-    return this.attempt("set_model", { provider: "loopback", modelId });
+  setModel(modelId, provider = "loopback") {
+    return this.attempt("set_model", { provider, modelId });
   }
 
   async model() {

@@ -1,10 +1,11 @@
 // A strict provider on loopback. It counts tokens its own way, refuses oversized requests and unpaired tool calls,
-// and keeps a prefix cache that expires.
+// applies each model's rule for earlier reasoning, and keeps a prefix cache that expires.
 import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
+import { admitReasoning, reasoningRule, sign } from "./reasoning.ts";
 import { protocolFor, toEvent } from "./wire.ts";
 
 /** Three ASCII characters a token and one of any other, where Pi assumes four of either. */
@@ -31,8 +32,8 @@ function hasUnpairedCall(messages) {
 }
 
 /**
- * A reply is `{ text, calls: [[name, args]], isCutOff, usage }`, or a fault: `{ status, error }`, `{ drop }` or
- * `{ stall }`. It may have a `delay` in ms, and may be a promise or a function of the request.
+ * A reply is `{ text, calls: [[name, args]], reasoning: tokens, isCutOff, usage }`, or a fault: `{ status, error }`,
+ * `{ drop }` or `{ stall }`. It may have a `delay` in ms, and may be a promise or a function of the request.
  */
 export class Provider {
   requests = [];
@@ -85,7 +86,11 @@ export class Provider {
     const [protocol, body] = [protocolFor(incoming.url), JSON.parse(raw)];
     const messages = protocol.read(body);
     const tools = JSON.stringify(body.tools ?? "");
-    const sizes = [tools, ...messages.map((message) => message.text)].map((text) => this.count(text) + 3);
+    const rule = reasoningRule(body.model, protocol.isChatCompletions);
+    const removed = admitReasoning(rule, hash("sha1", body.model + tools), messages);
+    const sizes = [{ text: tools, reasoning: 0 }, ...messages].map(
+      ({ text, reasoning }) => this.count(text) + reasoning + 3,
+    );
     const tokens = sizes.reduce((sum, size) => sum + size);
     const request = { model: body.model, kind: kindOf(body, messages), tokens, arrivedAt };
     const text = messages.map((message) => message.text).join("\n");
@@ -105,9 +110,11 @@ export class Provider {
       return refuse(400, (request.refused = `prompt is too long: ${tokens} tokens > ${window} maximum`));
     }
     if (hasUnpairedCall(messages)) return refuse(400, (request.refused = "unpaired tool call"));
+    const objection = protocol.objection?.(body, messages, removed);
+    if (objection) return refuse(400, (request.refused = objection));
 
     const writesCache = request.kind !== "summary";
-    request.cached = writesCache ? this.#readAndWriteCache(body.model, tools, messages, sizes) : 0;
+    request.cached = writesCache ? this.#readAndWriteCache(messages, sizes) : 0;
     const planned = { agent: () => this.script.shift() ?? this.agent, capped: () => ({ text: ".", isCutOff: true }) };
     let reply = planned[request.kind]?.() ?? this.summarize;
     reply = await (typeof reply === "function" ? reply({ ...request, ...contents }) : reply);
@@ -119,10 +126,12 @@ export class Provider {
       name,
       json: JSON.stringify(args),
     }));
-    const output = this.count((reply.text ?? "") + calls.map((call) => call.json).join(""));
-    const usage = { prompt: tokens, cached: request.cached, output, ...reply.usage };
+    const { reasoning = 0 } = reply;
+    const output = reasoning + this.count((reply.text ?? "") + calls.map((call) => call.json).join(""));
+    const usage = { prompt: tokens, cached: request.cached, output, reasoning, ...reply.usage };
+    const signature = reasoning > 0 && rule !== "hidden" && sign(reasoning, messages.at(-1).prefix);
     const events = protocol
-      .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache })
+      .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache, signature, removed })
       .map(toEvent);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
@@ -130,14 +139,13 @@ export class Provider {
     Object.assign(request, { usage, answeredAt: performance.now() });
   }
 
-  #readAndWriteCache(model, tools, messages, sizes) {
+  #readAndWriteCache(messages, sizes) {
     const now = this.now();
-    let [key, size, cached] = [model + tools, sizes[0], 0];
-    for (const [index, { role, text }] of messages.entries()) {
-      key = hash("sha1", key + role + text);
+    let [size, cached] = [sizes[0], 0];
+    for (const [index, { prefix }] of messages.entries()) {
       size += sizes[index + 1];
-      if (this.#cache.get(key) >= now) cached = size;
-      this.#cache.set(key, now + this.cacheLifetimeMs);
+      if (this.#cache.get(prefix) >= now) cached = size;
+      this.#cache.set(prefix, now + this.cacheLifetimeMs);
     }
     return cached;
   }

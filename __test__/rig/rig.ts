@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { text as readText } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
 import { RpcPi } from "./process.ts";
 import { Provider } from "./provider.ts";
 import { prose } from "./sessions.ts";
@@ -15,6 +16,10 @@ export const NEWEST = "1.10.0";
 export const PI = {
   [NEWEST]: join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
   "0.87.1": join(ROOT, "node_modules/pi-oldest/dist/bundle/cli.js"),
+};
+const CATALOGUES = {
+  [NEWEST]: "node_modules/@earendil-works/pi-ai/dist/models.generated.js",
+  "0.87.1": "node_modules/pi-oldest/node_modules/@earendil-works/pi-ai/dist/models.generated.js",
 };
 
 export const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
@@ -43,6 +48,7 @@ export class Rig {
   processes = [];
   #terminals = [];
   #files = 0;
+  #providers = {};
 
   constructor(version = NEWEST) {
     this.version = version;
@@ -60,8 +66,22 @@ export class Rig {
       return { id, maxTokens: 16_000, input: ["text", "image"], cost: PRICES, ...MODELS[id], ...changes[id] };
     });
     for (const { id, contextWindow } of models) this.provider.windows[id] = contextWindow;
-    const loopback = { baseUrl: this.provider.url, api, apiKey: "none", models };
-    this.write(join(this.agentDir, "models.json"), { providers: { loopback } });
+    return this.#serve("loopback", { api, models });
+  }
+
+  /** Points a provider of Pi's own catalogue at the loopback server. Gives the model, with the `key` that `--model` takes. */
+  async catalogue(provider, modelId) {
+    const { MODELS: catalogue } = await import(pathToFileURL(join(ROOT, CATALOGUES[this.version])).href);
+    const model = catalogue[provider]?.[modelId];
+    if (!model) throw new Error(`The catalogue of Pi ${this.version} has no ${provider}/${modelId}`);
+    this.provider.windows[modelId] = model.contextWindow;
+    this.#serve(provider);
+    return { ...model, key: `${provider}/${modelId}` };
+  }
+
+  #serve(provider, fields) {
+    this.#providers[provider] = { baseUrl: this.provider.url, apiKey: "none", ...fields };
+    this.write(join(this.agentDir, "models.json"), { providers: this.#providers });
     return this;
   }
 

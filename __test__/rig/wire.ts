@@ -1,24 +1,33 @@
 // The three provider protocols: a request as a list of plain messages, and a reply as server-sent events.
 
+/** Providers that sign reasoning show only a summary of it. */
+const REASONING_SUMMARY = "Weighing what to do next.";
+
 const textOf = (content) =>
   typeof content === "string"
     ? content
     : (content ?? []).map((block) => block.text ?? (block.type.includes("image") ? "[image]" : "")).join("");
 
 const completions = {
+  isChatCompletions: true,
   read: (body) =>
     body.messages.map((message) => ({
       role: message.role === "developer" ? "system" : message.role,
-      text: textOf(message.content) + (message.tool_calls ?? []).map((call) => call.function.arguments).join(""),
+      text: [
+        message.reasoning_content,
+        textOf(message.content),
+        ...(message.tool_calls ?? []).map((call) => call.function.arguments),
+      ].join(""),
       calls: (message.tool_calls ?? []).map((call) => call.id),
       results: message.tool_call_id ? [message.tool_call_id] : [],
     })),
-  write({ text, calls, isCutOff, usage }) {
+  write({ text, calls, isCutOff, usage, signature }) {
     const tool_calls = calls.map(({ id, name, json }, index) => {
       return { index, id, type: "function", function: { name, arguments: json } };
     });
     const finish_reason = isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
     return [
+      ...(signature ? [{ choices: [{ index: 0, delta: { reasoning_content: "hm ".repeat(usage.reasoning) } }] }] : []),
       { choices: [{ index: 0, delta: { role: "assistant", content: text, ...(calls.length && { tool_calls }) } }] },
       {
         choices: [{ index: 0, delta: {}, finish_reason }],
@@ -26,6 +35,7 @@ const completions = {
           prompt_tokens: usage.prompt,
           completion_tokens: usage.output,
           prompt_tokens_details: { cached_tokens: usage.cached },
+          completion_tokens_details: { reasoning_tokens: usage.reasoning },
         },
       },
     ];
@@ -34,17 +44,22 @@ const completions = {
 
 const responses = {
   read: (body) =>
-    body.input.map((item) => ({
-      role:
-        { function_call: "assistant", function_call_output: "tool" }[item.type] ??
-        item.role.replace("developer", "system"),
-      text: item.arguments ?? textOf(item.output ?? item.content),
-      calls: item.type === "function_call" ? [item.call_id] : [],
-      results: item.type === "function_call_output" ? [item.call_id] : [],
-    })),
-  write({ id, text, calls, isCutOff, usage }) {
+    [...(body.instructions ? [{ role: "system", content: body.instructions }] : []), ...body.input]
+      .filter((item) => item.type !== "configuration_update")
+      .map((item) => ({
+        role:
+          { function_call: "assistant", reasoning: "assistant", function_call_output: "tool" }[item.type] ??
+          item.role.replace("developer", "system"),
+        signatures: item.encrypted_content ? [item.encrypted_content] : [],
+        text: item.arguments ?? textOf(item.output ?? item.content),
+        calls: item.type === "function_call" ? [item.call_id] : [],
+        results: item.type === "function_call_output" ? [item.call_id] : [],
+      })),
+  write({ id, text, calls, isCutOff, usage, signature, removed }) {
+    const summary = [{ type: "summary_text", text: REASONING_SUMMARY }];
     const content = [{ type: "output_text", text, annotations: [] }];
     const output = [
+      ...(signature ? [{ type: "reasoning", id: `rs_${id}`, summary, encrypted_content: signature }] : []),
       ...(text ? [{ type: "message", id: `msg_${id}`, role: "assistant", status: "completed", content }] : []),
       ...calls.map((call) => {
         return { type: "function_call", id: `fc_${call.id}`, call_id: call.id, name: call.name, arguments: call.json };
@@ -58,7 +73,9 @@ const responses = {
         input_tokens: usage.prompt,
         output_tokens: usage.output,
         input_tokens_details: { cached_tokens: usage.cached },
+        output_tokens_details: { reasoning_tokens: usage.reasoning },
       },
+      input_transformations: removed.map(({ reason }) => ({ type: "reasoning", action: "removed", reason })),
     };
     return [
       { type: "response.created", response: { id: response.id } },
@@ -73,18 +90,29 @@ const responses = {
 
 const anthropic = {
   read: (body) =>
-    [{ role: "system", content: body.system }, ...body.messages].map(({ role, content }) => {
-      const blocks = (type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
-      const [calls, results] = [blocks("tool_use"), blocks("tool_result")];
-      const parts = [textOf(content), ...calls.map((call) => JSON.stringify(call.input))];
-      return {
-        role: results.length ? "tool" : role,
-        text: [...parts, ...results.map((result) => textOf(result.content))].join(""),
-        calls: calls.map((call) => call.id),
-        results: results.map((result) => result.tool_use_id),
-      };
-    }),
-  write({ id, model, text, calls, isCutOff, usage, writesCache }) {
+    [{ role: "system", content: body.system }, ...body.messages.filter((message) => !message.output_config)].map(
+      ({ role, content }) => {
+        const blocks = (type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
+        const [calls, results] = [blocks("tool_use"), blocks("tool_result")];
+        const parts = [textOf(content), ...calls.map((call) => JSON.stringify(call.input))];
+        return {
+          role: results.length ? "tool" : role,
+          text: [...parts, ...results.map((result) => textOf(result.content))].join(""),
+          signatures: blocks("thinking").map((block) => block.signature),
+          calls: calls.map((call) => call.id),
+          results: results.map((result) => result.tool_use_id),
+        };
+      },
+    ),
+  objection(body, messages, removed) {
+    const voided = removed.find(({ reason }) => reason === "prefix_mismatch");
+    if (voided && body.thinking?.block_binding?.prefix_mismatch_behavior !== "drop_block") {
+      return `messages.${voided.index - 1}.content.0: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation.`;
+    }
+    const update = messages.findIndex(({ role }, n) => n > 0 && role === "system" && messages[n + 1]?.role === "user");
+    if (update > 0) return `messages.${update - 1}: a system message must be last, or come before an assistant message`;
+  },
+  write({ id, model, text, calls, isCutOff, usage, writesCache, signature, removed }) {
     const blocks = calls.map(({ id, name, json }) => [
       { type: "tool_use", id, name, input: {} },
       { type: "input_json_delta", partial_json: json },
@@ -94,16 +122,32 @@ const anthropic = {
         { type: "text", text: "" },
         { type: "text_delta", text },
       ]);
+    if (signature)
+      blocks.unshift([
+        { type: "thinking", thinking: REASONING_SUMMARY, signature: "" },
+        { type: "signature_delta", signature },
+      ]);
+    const input_transformations = removed
+      .filter(({ reason }) => reason === "prefix_mismatch")
+      .map(({ index }) => ({
+        type: "thinking_dropped",
+        path: `messages.${index - 1}.content.0`,
+        reason: "prefix_binding_mismatch",
+      }));
     const fresh = usage.prompt - usage.cached;
     const counts = {
       input_tokens: writesCache ? 0 : fresh,
       cache_creation_input_tokens: writesCache ? fresh : 0,
       cache_read_input_tokens: usage.cached,
       output_tokens: usage.output,
+      output_tokens_details: { thinking_tokens: usage.reasoning },
     };
     const stop_reason = isCutOff ? "max_tokens" : calls.length ? "tool_use" : "end_turn";
     return [
-      { type: "message_start", message: { id: `msg_${id}`, role: "assistant", model, content: [], usage: counts } },
+      {
+        type: "message_start",
+        message: { id: `msg_${id}`, role: "assistant", model, content: [], usage: counts, input_transformations },
+      },
       ...blocks.flatMap(([content_block, delta], index) => [
         { type: "content_block_start", index, content_block },
         { type: "content_block_delta", index, delta },
