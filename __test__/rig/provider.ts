@@ -33,7 +33,8 @@ function hasUnpairedCall(messages) {
 
 /**
  * A reply is `{ text, calls: [[name, args]], reasoning: tokens, isCutOff, usage }`, or a fault: `{ status, error }`,
- * `{ drop }` or `{ stall }`. It may have a `delay` in ms, and may be a promise or a function of the request.
+ * `{ drop }` or `{ stall }`. An `error` of null sends no body. It may have a `delay` in ms, and may be a promise or a
+ * function of the request.
  */
 export class Provider {
   requests = [];
@@ -102,7 +103,7 @@ export class Provider {
 
     const refuse = (status, message) => {
       response.writeHead(status, { "content-type": "application/json" });
-      response.end(JSON.stringify({ error: { type: "error", message } }));
+      response.end(message === null ? "" : JSON.stringify({ error: { type: "error", message } }));
     };
     const window = this.windows[body.model];
     if (raw.length > this.maxBytes) return refuse(413, (request.refused = "Payload Too Large"));
@@ -119,7 +120,8 @@ export class Provider {
     let reply = planned[request.kind]?.() ?? this.summarize;
     reply = await (typeof reply === "function" ? reply({ ...request, ...contents }) : reply);
     if (reply.delay) await pause(reply.delay, undefined, { ref: false });
-    if (reply.status) return refuse(reply.status, reply.error ?? `${reply.status} server error`);
+    if (reply.status)
+      return refuse(reply.status, reply.error === undefined ? `${reply.status} server error` : reply.error);
 
     const calls = (reply.calls ?? []).map(([name, args], n) => ({
       id: `call_${id}_${n}`,
