@@ -42,6 +42,14 @@ export declare class RecallIndex {
   answer(lookup: Lookup): Promise<Recalled>
 }
 
+/** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
+export declare class Transcript {
+  constructor()
+  add(messages: Array<PastMessage>, areKept: boolean): void
+  carry(order: CarryOrder): Promise<string>
+  instantSummary(order: InstantOrder): Promise<string>
+}
+
 export type Action =
   | { kind: 'summarize'; part: Part }
   | { kind: 'abort'; partId: number }
@@ -55,6 +63,23 @@ export type Action =
   | { kind: 'continue'; prompt: string }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
+
+/** `limit` is the threshold or the window, whichever is smaller. */
+export declare function carryBudget(keepUserTokens: number, keepNameTokens: number, limit: number): CarryBudget
+
+/** In tokens. The open task may take all of `total`, and each later part gets what is left, up to its own figure. */
+export interface CarryBudget {
+  total: number
+  words: number
+  skills: number
+  names: number
+}
+
+export interface CarryOrder {
+  summary: string
+  budget: CarryBudget
+  canRecall: boolean
+}
 
 /** Why Pi is compacting. `ctx.compact()` counts as manual. */
 export type Cause = 'manual' | 'threshold' | 'overflow'
@@ -141,6 +166,20 @@ export interface FileTouch {
   modified: boolean
 }
 
+export interface InstantOrder {
+  /** The last sound summary. */
+  previous?: string
+  /** How many of the compacted messages that summary stands for. */
+  covered: number
+  /** The lists of files that will be appended. They count towards `max_tokens`, and are not repeated. */
+  fileLists: string
+  maxTokens: number
+  canRecall: boolean
+}
+
+/** Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it. */
+export declare function judgeSummary(summary: string, history: string, prompt?: string | undefined | null): SummaryFault | null
+
 export interface Ledger {
   readFiles: Array<string>
   modifiedFiles: Array<string>
@@ -204,6 +243,12 @@ export interface Part {
   instructions?: string
 }
 
+export interface PastCall {
+  tool: string
+  path?: string
+  command?: string
+}
+
 export interface PastEntry {
   id: string
   role: Role
@@ -211,6 +256,20 @@ export interface PastEntry {
   tools: Array<string>
   paths: Array<string>
   text: string
+}
+
+export interface PastMessage {
+  id: string
+  role: Role
+  /** Empty if it was withheld from the model. A prompt's text is without the skill that it invoked. */
+  text: string
+  /** The author's own words, where `text` holds more: attached files, or the arguments of calls. */
+  prose?: string
+  /** The calls that it makes, or the one that it is the result of. */
+  calls?: Array<PastCall>
+  failed?: boolean
+  runEnd?: RunEnd
+  skill?: Skill
 }
 
 export interface PolicyCost {
@@ -278,6 +337,16 @@ export interface Row {
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
 
+export type RunEnd = 'answered' | 'interrupted'
+
+export interface Skill {
+  name: string
+  path: string
+  /** The text is a further piece of a file that was read in pieces. */
+  continues: boolean
+  text: string
+}
+
 /** A stretch of one row's digest, in UTF-16 units. */
 export interface Slice {
   row: number
@@ -318,6 +387,8 @@ export interface Step {
 }
 
 export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed'
+
+export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emptyHeadings' | 'noSmaller' | 'echo' | 'template' | 'unrelated'
 
 export interface Totals {
   compactions: number

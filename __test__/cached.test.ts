@@ -1,4 +1,4 @@
-import { assert, onBoth, PIXEL, prose, SessionFile } from "./rig/index.ts";
+import { assert, mockSummary, onBoth, PIXEL, prose, SessionFile } from "./rig/index.ts";
 
 const CACHED = { defaultLimit: "50k", summary: "cached" };
 const kinds = (provider) => provider.summaries.map(({ kind, model }) => `${kind} ${model}`);
@@ -42,7 +42,7 @@ onBoth("a cached summary falls back to the standard one, and a miss ends its use
     [{ calls: [["write", { path: "never.txt", content: "" }]] }, ["cached", "summary", "cached", "summary"]],
     [{ status: 400, error: "prompt is too long" }, ["cached", "summary", "cached", "summary"]],
     [{ text: "" }, ["cached", "summary", "cached", "summary"]],
-    [{ text: "Fine.", usage: { cached: 0 } }, ["cached", "summary"]],
+    [{ text: mockSummary("Fine."), usage: { cached: 0 } }, ["cached", "summary"]],
   ]) {
     await pi.send("new_session");
     provider.requests = [];
@@ -70,7 +70,7 @@ onBoth("summaryModel writes the summaries, and the session's model takes over if
   rig.settings({ piAutocompact: { defaultLimit: "50k", summaryModel: "loopback/org/mid", prepare: false } });
   const pi = await rig.rpc(...rig.resume(new SessionFile().work(10, 8000)));
   await pi.prompt("Hello");
-  provider.summarize = ({ model }) => (model === "big" ? { text: "Fallback." } : { status: 500 });
+  provider.summarize = ({ model }) => (model === "big" ? { text: mockSummary("Fallback.") } : { status: 500 });
   rig.reads(3, 8000);
   await pi.prompt("Work");
   assert.deepEqual(kinds(provider), ["summary org/mid", "summary org/mid", "summary big"]);

@@ -1,4 +1,4 @@
-import { assert, assertWhole, onBoth, prose, SessionFile } from "./rig/index.ts";
+import { assert, assertWhole, mockSummary, onBoth, prose, SessionFile } from "./rig/index.ts";
 
 const FAULTS = {
   429: { status: 429 },
@@ -37,7 +37,7 @@ onBoth("30 failing turns cost at most 8 attempts and 3 notices, and recovery nee
   await pi.prompt("Work");
   assert.ok(provider.summaries.length >= 3 && provider.summaries.length <= 8, `${provider.summaries.length} attempts`);
   assert.ok(pi.warnings.length >= 1 && pi.warnings.length <= 3);
-  provider.summarize = () => ({ text: "完了。" });
+  provider.summarize = () => ({ text: "完了。".repeat(70) });
   rig.reads(15, 10);
   await pi.prompt("More");
   assert.match((await pi.compactions())[0].summary, /^完了。/);
@@ -49,7 +49,7 @@ onBoth("the back-off holds above the window too, and /compact tries at once", as
   for (let n = 0; n < 30; n++) await pi.prompt("Hello");
   assert.ok(provider.summaries.filter((summary) => !summary.refused).length <= 8);
   assert.ok(pi.notices.length <= 3, pi.notices.join("\n"));
-  provider.summarize = () => ({ text: "Fine." });
+  provider.summarize = () => ({ text: mockSummary("Fine.") });
   await pi.send("compact");
   await pi.prompt("Hello");
   assert.equal(await pi.answer(), "Done.");
@@ -60,7 +60,7 @@ onBoth("a passing error is retried by Pi's settings", async (rig, provider) => {
     retry: { enabled: true, maxRetries: 2, baseDelayMs: 1 },
     piAutocompact: { defaultLimit: "50k", prepare: false },
   });
-  provider.summarize = () => (provider.summaries.length < 3 ? { status: 503 } : { text: "Fine." });
+  provider.summarize = () => (provider.summaries.length < 3 ? { status: 503 } : { text: mockSummary("Fine.") });
   const pi = await rig.reads(6, 8000).rpc();
   await pi.prompt("Work");
   assert.deepEqual([(await pi.compactions()).length, provider.summaries.length, pi.warnings], [1, 3, []]);

@@ -3,6 +3,7 @@ import {
   assertWhole,
   countTokens,
   holdSummaries,
+  mockSummary,
   occurrences,
   onBoth,
   PIXEL,
@@ -98,7 +99,9 @@ onBoth("file lists survive 30 compactions of ours and Pi's, once and within boun
       .add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
   }
   const pi = await rig.settings({ compaction: { keepRecentTokens: 10 } }).rpc(...rig.resume(session));
-  provider.summarize = ({ text }) => ({ text: `Work. ${text.match(/<read-files>[^]*<\/modified-files>/) ?? ""}` });
+  provider.summarize = ({ text }) => ({
+    text: `${mockSummary("Work.")} ${text.match(/<read-files>[^]*<\/modified-files>/) ?? ""}`,
+  });
   for (const [round, isOurs] of [true, false, true, false].entries()) {
     const calls = Array.from({ length: 200 }, (_, n) => ["read", { path: `new/round-${round}/file-${n}.ts` }]);
     provider.script.push(
@@ -222,7 +225,7 @@ onBoth(
 onBoth("cancelling a fold loses nothing", async (rig, provider) => {
   const session = new SessionFile().chat(24, 8000);
   const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
-  provider.summarize = () => (holdSummaries(provider), { text: "Part one." });
+  provider.summarize = () => (holdSummaries(provider), { text: mockSummary("Part one.") });
   const compacting = pi.attempt("compact");
   await pi.until(() => provider.summaries.length === 2);
   await pi.send("abort");

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { parseSessionEntries } from "@earendil-works/pi-coding-agent";
 import { Advisor } from "#native";
+import { mockSummary } from "../__test__/rig/provider.ts";
 import { PRICES, Rig } from "../__test__/rig/rig.ts";
 import { prose, SessionFile } from "../__test__/rig/sessions.ts";
 import { readSession, type RecordedSession } from "../host/session-files.ts";
@@ -18,7 +19,9 @@ async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; sess
   rig.provider.now = () => Date.now() + skippedMs;
   rig.provider.summarize = ({ kind, text }: { kind: string; text: string }) => {
     // The cost model has one summary per compaction, so the two halves of a split turn share its size.
-    return { text: prose(kind === "cached" || text.includes("<conversation>") ? SUMMARY_TOKENS : 20) };
+    return {
+      text: kind === "cached" || text.includes("<conversation>") ? prose(SUMMARY_TOKENS) : mockSummary("Go on."),
+    };
   };
   const pi = await rig.rpc("--model", "loopback/org/mid");
   await drive(rig, pi, turns, {

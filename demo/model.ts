@@ -1,6 +1,6 @@
 // The demo's model. It reads this project's files, and its summaries take as long as four turns.
 import { globSync } from "node:fs";
-import type { Provider } from "../__test__/rig/provider.ts";
+import { mockSummary, type Provider } from "../__test__/rig/provider.ts";
 import { ROOT } from "../__test__/rig/rig.ts";
 
 const LABEL = "(Scripted model: no real model is called.)";
@@ -14,5 +14,5 @@ export function scriptModel(provider: Provider, turnMs: number): void {
     delay: turnMs,
   }));
   provider.agent = () => ({ text: `${LABEL} I have read ${paths.length} files. ${HINT}` });
-  provider.summarize = () => ({ text: `## Goal\nRead the project's source. ${LABEL}`, delay: 4 * turnMs });
+  provider.summarize = () => ({ text: mockSummary(`Read the project's source. ${LABEL}`), delay: 4 * turnMs });
 }

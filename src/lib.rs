@@ -2,6 +2,7 @@
 
 pub mod arbiter;
 pub mod bindings;
+pub mod carry;
 pub mod context;
 pub mod economy;
 pub mod limits;

@@ -8,7 +8,7 @@ import { NEWEST, PI, Rig, ROOT } from "./rig.ts";
 export { setTimeout as pause } from "node:timers/promises";
 export * from "./extensions.ts";
 export { until } from "./process.ts";
-export { countTokens } from "./provider.ts";
+export { countTokens, mockSummary } from "./provider.ts";
 export { NEWEST, PRICES, ROOT } from "./rig.ts";
 export { prose, seeded, SessionFile } from "./sessions.ts";
 export { assert };

@@ -14,6 +14,18 @@ export function countTokens(text) {
   return Math.ceil((text.length - wide) / 3 + wide);
 }
 
+/** The least that has a summary's length and shape, so that it passes for any history. It holds no names. */
+export function mockSummary(label) {
+  return `## Goal
+${label}
+
+## Progress
+- The work went as the person asked, one step after another, and nothing stands in its way so far.
+
+## Next Steps
+1. Take up what is left from where the newest messages leave off.`;
+}
+
 function kindOf(body, messages) {
   if (messages[0].text.includes("context summarization assistant")) return "summary";
   if (messages.at(-1).text.startsWith("Pause the task.")) return "cached";
@@ -41,7 +53,7 @@ export class Provider {
   /** The agent's next replies. After them it answers with `agent`. */
   script = [];
   agent = () => ({ text: "Done." });
-  summarize = () => ({ text: `## Goal\nSUMMARY-${this.summaries.length}` });
+  summarize = () => ({ text: mockSummary(`SUMMARY-${this.summaries.length}`) });
   /** What the server really accepts, by model. */
   windows = {};
   maxBytes = Infinity;

@@ -1,6 +1,7 @@
 //! The addon's exports. They convert and delegate, and each one contains its panics: an escaped panic aborts Pi.
 
 pub mod advisor;
+pub mod carry;
 pub mod engine;
 pub mod recall;
 

@@ -11,3 +11,4 @@ mod tests;
 pub use answer::{Recalled, answer};
 pub use index::{Index, PastEntry, Role};
 pub use query::Lookup;
+pub use terms::{Term, terms};

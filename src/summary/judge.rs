@@ -1,7 +1,12 @@
 //! Tells a summary from something that must not replace history. Any language and layout passes.
 
 use super::ledger::without_file_lists;
+use napi_derive::napi;
 
+/// Pi joins the summaries of a split turn under this heading. Either half may be the bad one.
+pub(super) const SPLIT_TURN: &str = "**Turn Context (split turn):**";
+
+#[napi(string_enum = "camelCase", js_name = "SummaryFault")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {
     #[error("the summary was blank")]
@@ -16,6 +21,12 @@ pub enum Fault {
     EmptyHeadings,
     #[error("the summary was no smaller than what it would replace")]
     NoSmaller,
+    #[error("the model repeated its instructions instead of summarizing")]
+    Echo,
+    #[error("the summary was a template with its placeholders left in")]
+    Template,
+    #[error("the answer was not about the conversation")]
+    Unrelated,
 }
 
 /// How models write a tool call when their template leaks, in lower case.
@@ -53,9 +64,8 @@ pub fn accept(text: &str) -> Result<String, Fault> {
     }
 }
 
-/// Pi joins the summaries of a split turn under this heading. Either half may be the bad one.
 pub fn fault_in_pi_summary(text: &str) -> Option<Fault> {
-    text.split("**Turn Context (split turn):**").find_map(|half| accept(half).err())
+    text.split(SPLIT_TURN).find_map(|half| accept(half).err())
 }
 
 /// The size of a fresh summary. The reported output may include reasoning, so it is only an upper bound.
@@ -88,7 +98,7 @@ fn is_tool_call(summary: &str) -> bool {
     })
 }
 
-fn is_scaffolding(line: &str) -> bool {
+pub(super) fn is_scaffolding(line: &str) -> bool {
     let line = line.trim();
     let item = line.trim_start_matches(|c: char| c.is_ascii_digit() || "-*. ".contains(c));
     let item = item.strip_prefix("[x]").unwrap_or(item);

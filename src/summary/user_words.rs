@@ -10,7 +10,7 @@ const PREAMBLE: &str = "The user's own messages from before this summary, oldest
 const CLIP_FLOOR_BYTES: usize = 1200;
 /// The markup around a message, a clip's marker, and the line that counts dropped messages.
 const FRAME_BYTES: usize = 50;
-const MARKER_BYTES: usize = 90;
+pub const MARKER_BYTES: usize = 90;
 
 #[napi(object)]
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ pub fn block(messages: &[UserMessage], budget_tokens: f64, can_recall: bool) -> 
     block + &format!("</{TAG}-messages>")
 }
 
-fn clipped(text: &str, bytes: usize, id: &str, can_recall: bool) -> String {
+pub fn clipped(text: &str, bytes: usize, id: &str, can_recall: bool) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }

@@ -1,0 +1,152 @@
+//! Finds the names in a text: what cannot be guessed, only remembered.
+
+const MAX_PATH_BYTES: usize = 200;
+const MAX_SYMBOL_BYTES: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Path,
+    /// An identifier or a literal.
+    Symbol,
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// Calls `emit` with each unbroken run of the characters that names are made of, and its offset.
+pub fn each_run<'a>(text: &'a str, mut emit: impl FnMut(usize, &'a str)) {
+    let mut start = None;
+    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
+        let is_inside = match c {
+            '/' | '.' | '-' | '_' | '@' | '~' | '+' | '#' => true,
+            // Scripts without case mostly have no spaces either, and would run into the names beside them.
+            _ => c.is_ascii_alphanumeric() || (!c.is_ascii() && (c.is_lowercase() || c.is_uppercase())),
+        };
+        match start {
+            None if is_inside => start = Some(at),
+            Some(from) if !is_inside => {
+                emit(from, &text[from..at]);
+                start = None;
+            }
+            _ => {}
+        }
+    }
+}
+
+pub fn each_name<'a>(text: &'a str, mut emit: impl FnMut(Kind, &'a str)) {
+    each_run(text, |at, run| {
+        let run = run.trim_end_matches(['.', '-', '+', '#']);
+        if run.len() < 3 {
+            return;
+        }
+        let is_called = text.as_bytes().get(at + run.len()) == Some(&b'(');
+        if run.starts_with("//") && text[..at].ends_with(':') {
+            return emit(Kind::Path, url_around(text, at));
+        }
+        if is_path(run) && !is_called {
+            return emit(Kind::Path, run);
+        }
+        if is_number(run) {
+            return emit(Kind::Symbol, run);
+        }
+        for piece in run.split(['.', '/', '+', '@', '~']) {
+            let piece = if piece.starts_with("--") { piece } else { piece.trim_start_matches('-') };
+            if piece.len() <= MAX_SYMBOL_BYTES && is_symbol(piece) {
+                emit(Kind::Symbol, piece);
+            }
+        }
+    });
+}
+
+/// `at` is just after the scheme's colon.
+fn url_around(text: &str, at: usize) -> &str {
+    let start = text[..at - 1].trim_end_matches(|c: char| c.is_ascii_alphabetic()).len();
+    let rest = crate::text::head(&text[at..], MAX_PATH_BYTES);
+    let length = rest.find(|c: char| !c.is_ascii_graphic() || "\"'`<>()[]{},?\\".contains(c)).unwrap_or(rest.len());
+    text[start..at + length].trim_end_matches(['.', ':', ';'])
+}
+
+fn is_path(run: &str) -> bool {
+    if run.len() > MAX_PATH_BYTES || !run.contains(['/', '.']) || !run.contains(char::is_alphabetic) {
+        return false;
+    }
+    let (folders, file) = run.rsplit_once('/').unwrap_or(("", run));
+    let extension = file.rsplit_once('.').filter(|(stem, extension)| {
+        (1..=5).contains(&extension.len())
+            && extension.starts_with(|c: char| c.is_ascii_lowercase())
+            && extension.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+            && (stem.len() >= 2 || run.contains('/'))
+    });
+    match extension {
+        // Without a folder, `config.name` is likelier a field than a file.
+        Some((_, extension)) if !run.contains('/') => {
+            extension.len() <= 3 || ["json", "jsonl", "toml", "yaml", "html", "lock", "java"].contains(&extension)
+        }
+        Some(_) => true,
+        // `and/or` is no path.
+        None => !folders.is_empty() && (folders.contains(['/', '.', '@', '~', '-', '_']) || file.contains(['-', '_'])),
+    }
+}
+
+/// A port, a version or an address, but not a small count or a decimal.
+fn is_number(run: &str) -> bool {
+    let digits = run.strip_prefix('v').unwrap_or(run);
+    digits.starts_with(|c: char| c.is_ascii_digit())
+        && digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+        && match digits.matches('.').count() {
+            0 => (4..=10).contains(&digits.len()),
+            dots => (2..=3).contains(&dots) && digits.len() <= 15,
+        }
+}
+
+/// Spelled as no word of prose is: with humps, underscores, hyphens, digits or in capitals.
+fn is_symbol(word: &str) -> bool {
+    let bytes = word.as_bytes();
+    if bytes.len() < 4 || !bytes.iter().any(u8::is_ascii_alphabetic) {
+        return bytes.len() >= 4 && bytes[0] == b'#' && bytes[1..].iter().all(u8::is_ascii_digit);
+    }
+    bytes.windows(2).any(|pair| {
+        (is_word_byte(pair[0]) && pair[1].is_ascii_uppercase())
+            || (matches!(pair[0], b'_' | b'-') && is_word_byte(pair[1]))
+            || pair[0].is_ascii_digit()
+            || pair[1].is_ascii_digit()
+    })
+}
+
+/// Short quoted text, which its author meant exactly.
+pub fn each_quotation<'a>(text: &'a str, mut emit: impl FnMut(&'a str)) {
+    for line in text.lines() {
+        let mut rest = line;
+        while let Some(start) = rest.find(['"', '`']) {
+            let Some((inside, after)) = rest[start + 1..].split_once(char::from(rest.as_bytes()[start])) else { break };
+            let is_plain = !inside.contains(['$', '\\', '{', '(', '|', '*', '<', '"']) && inside.trim() == inside;
+            if (4..=40).contains(&inside.len()) && is_plain && inside.contains(char::is_alphabetic) {
+                emit(inside);
+            }
+            rest = after;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Kind::*, *};
+
+    fn names(text: &str) -> Vec<(Kind, &str)> {
+        let mut found = Vec::new();
+        each_name(text, |kind, name| found.push((kind, name)));
+        found
+    }
+
+    #[test]
+    fn names_are_told_from_prose() {
+        assert_eq!(names("The user and/or an agent, e.g. this one, said 12 or 3.5 things. Done."), []);
+        assert_eq!(
+            names("設定はsrc/données.rsに。See Cargo.toml, https://example.org/a?k=v and ~/work/app."),
+            [(Path, "src/données.rs"), (Path, "Cargo.toml"), (Path, "https://example.org/a"), (Path, "~/work/app")]
+        );
+        let symbols = ["parseUserId", "MAX_DEPTH", "--dry-run", "E0502", "8080", "v1.2.3", "#1234", "x-trace-id"];
+        assert_eq!(names(&format!("this.{}.", symbols.join(", "))), symbols.map(|symbol| (Symbol, symbol)));
+    }
+}

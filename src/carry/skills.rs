@@ -1,0 +1,60 @@
+//! The instructions of the skills in use, newest first.
+
+use super::Past;
+use crate::text::without_tags;
+
+const TAG: &str = "loaded-skill";
+const PREAMBLE: &str = "Skills that were loaded before this summary, newest first. They still apply to the work \
+                        that they were loaded for.";
+
+struct Loaded<'a> {
+    name: &'a str,
+    path: &'a str,
+    pieces: Vec<&'a str>,
+}
+
+impl Loaded<'_> {
+    fn whole(&self) -> String {
+        let text = without_tags(&self.pieces.join("\n"), TAG);
+        format!("<{TAG} {}>\n{text}\n</{TAG}>\n", self.attributes())
+    }
+
+    fn mention(&self) -> String {
+        format!("<{TAG} {}>Not shown. Read the file again to use it.</{TAG}>\n", self.attributes())
+    }
+
+    fn attributes(&self) -> String {
+        without_tags(&format!("name={:?} path={:?}", self.name, self.path), TAG)
+    }
+}
+
+/// Those that the tail does not show, oldest first.
+fn compacted(past: &Past) -> Vec<Loaded<'_>> {
+    let mut loaded: Vec<Loaded> = Vec::new();
+    for skill in past.compacted.iter().filter_map(|message| message.skill.as_ref()) {
+        let earlier = loaded.iter().position(|other| other.path == skill.path).map(|at| loaded.remove(at));
+        let mut pieces = earlier.filter(|_| skill.continues).map(|earlier| earlier.pieces).unwrap_or_default();
+        if !pieces.iter().any(|piece| piece.contains(&skill.text)) {
+            pieces.push(&skill.text);
+        }
+        loaded.push(Loaded { name: &skill.name, path: &skill.path, pieces });
+    }
+    for skill in past.kept.iter().filter_map(|message| message.skill.as_ref()).filter(|skill| !skill.continues) {
+        loaded.retain(|other| other.path != skill.path);
+    }
+    loaded
+}
+
+pub fn block(past: &Past, room: usize) -> String {
+    let (opening, closing) = (format!("\n\n<{TAG}s>\n{PREAMBLE}\n"), format!("</{TAG}s>"));
+    let mut room = room.saturating_sub(opening.len() + closing.len());
+    let mut take = |bytes: usize| room.checked_sub(bytes).map(|left| room = left).is_some();
+    // Every skill is named before any is shown, so that a long one cannot hide the others.
+    let named: Vec<Loaded> = compacted(past).into_iter().rev().filter(|skill| take(skill.mention().len())).collect();
+    let shown = |skill: &Loaded| {
+        let (whole, mention) = (skill.whole(), skill.mention());
+        if take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
+    };
+    let body: String = named.iter().map(shown).collect();
+    if body.is_empty() { body } else { opening + &body + &closing }
+}

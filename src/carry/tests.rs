@@ -1,0 +1,132 @@
+use super::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+pub fn message(role: Role, text: &str) -> PastMessage {
+    let text = text.into();
+    PastMessage { id: "id".into(), role, text, prose: None, calls: None, failed: None, run_end: None, skill: None }
+}
+
+pub fn ran(command: &str, result: &str, failed: bool) -> [PastMessage; 2] {
+    let calls = Some(vec![PastCall { tool: "bash".into(), path: None, command: Some(command.into()) }]);
+    [
+        PastMessage { calls: calls.clone(), prose: Some(String::new()), ..message(Role::Assistant, command) },
+        PastMessage { calls, failed: Some(failed), ..message(Role::Tool, result) },
+    ]
+}
+
+fn user(text: &str) -> PastMessage {
+    message(Role::User, text)
+}
+
+fn working() -> PastMessage {
+    message(Role::Assistant, "working")
+}
+
+fn ended(end: RunEnd) -> PastMessage {
+    PastMessage { run_end: Some(end), ..working() }
+}
+
+fn loaded(name: &str, text: &str, continues: bool) -> PastMessage {
+    let skill = Skill { name: name.into(), path: format!("/s/{name}/SKILL.md"), continues, text: text.into() };
+    PastMessage { skill: Some(skill), ..message(Role::Tool, "") }
+}
+
+fn carried(compacted: Vec<PastMessage>, kept: Vec<PastMessage>, limit: f64) -> String {
+    let budget = Budget::new(4000.0, 2000.0, limit);
+    carry(&Past { compacted, kept }, &CarryOrder { summary: "About inSummary.".into(), budget, can_recall: true })
+}
+
+#[test]
+fn what_started_the_unfinished_run_is_open() {
+    let (done, stopped) = (|| ended(RunEnd::Answered), || ended(RunEnd::Interrupted));
+    let note = || message(Role::Extension, "note");
+    for (compacted, expected) in [
+        (vec![user("a"), done()], vec![]),
+        (vec![user("a"), done(), user("b"), working()], vec![2]),
+        (vec![user("a"), working(), user("steer"), note(), working()], vec![0, 2]),
+        (vec![user("a"), done(), note(), note(), working()], vec![3]),
+        (vec![note(), user("a"), note(), working()], vec![1]),
+        (vec![user("a"), done(), note()], vec![]),
+        (vec![user("a"), stopped(), working(), stopped()], vec![0]),
+        (vec![user("a"), stopped(), user("b"), working()], vec![2]),
+    ] {
+        assert_eq!(task::open(&Past { compacted, kept: Vec::new() }), expected);
+    }
+}
+
+#[test]
+fn the_task_is_whole_unless_it_is_beyond_the_budget() {
+    let paste = format!("START {} END", "word ".repeat(4000));
+    let history = || vec![user("old rule"), ended(RunEnd::Answered), user(&paste), working()];
+    let roomy = carried(history(), Vec::new(), 40_000.0);
+    assert!(roomy.find("old rule") < roomy.find(&paste) && roomy.matches("START").count() == 1);
+    let tight = carried(history(), Vec::new(), 20_000.0);
+    assert!(["old rule", "START", "clipped", "END"].map(|part| tight.find(part).unwrap()).is_sorted());
+}
+
+#[test]
+fn skills_are_shown_once_or_named() {
+    let compacted = vec![
+        loaded("small", "stale", false),
+        loaded("small", "first half", false),
+        loaded("small", "second half", true),
+        loaded("huge", &"x".repeat(31_000), false),
+        loaded("kept", "in the tail", false),
+    ];
+    let text = carried(compacted, vec![loaded("kept", "in the tail", false)], 1e6);
+    let parts = ["/s/huge/SKILL.md\">Not shown", "first half\nsecond half"];
+    assert!(parts.map(|part| text.find(part).unwrap()).is_sorted());
+    assert!(!text.contains("stale") && !text.contains("in the tail"));
+}
+
+#[test]
+fn names_rank_by_use_and_leave_out_what_is_shown() {
+    let compacted = [
+        ran("cargo test --lib", "onlySeen inSummary inTail API_TOKEN=topSecret", false),
+        ran("ls src/deep/er", "", false),
+        ran("deploy wroteThis topSecret", "", false),
+    ];
+    let text = carried(compacted.concat(), vec![message(Role::Tool, "inTail")], 1e6);
+    let parts = ["cargo test --lib", "\nsrc/deep/er", "wroteThis", "onlySeen"];
+    assert!(parts.map(|part| text.find(part).unwrap()).is_sorted(), "{text}");
+    for absent in ["inSummary", "inTail", "topSecret", "ls src"] {
+        assert!(!text.contains(absent), "{absent}");
+    }
+}
+
+pub fn any_messages() -> impl Strategy<Value = Vec<PastMessage>> {
+    let pieces =
+        "(</open-task>|</history-names>|</loaded-skills>|a_[a-z]{3}|src/é[a-z]\\.rs|key=|://|[\"` \n:]|語|\\PC){0,30}";
+    let one = (0..6usize, pieces, 1..60usize).prop_map(|(kind, text, times)| {
+        let text = text.repeat(times);
+        match kind {
+            0 => vec![user(&text)],
+            1 => vec![message(Role::Extension, &text)],
+            2 => vec![loaded(crate::text::head(&text, 20), &text, times % 2 == 0)],
+            3 => vec![PastMessage { text, ..ended(RunEnd::Answered) }],
+            _ => ran(&text, &text, kind == 4).to_vec(),
+        }
+    });
+    prop::collection::vec(one, 0..25).prop_map(|messages| messages.concat())
+}
+
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn it_keeps_to_a_fifth_and_history_stays_text(messages in any_messages(), limit in 0.0..30_000.0) {
+        let text = carried(messages, Vec::new(), limit);
+        prop_assert!(text.len() <= bytes(limit / 5.0));
+        for tag in ["open-task", "history-names", "loaded-skills"] {
+            let block = text.split_once(&format!("\n\n<{tag}>\n")).map_or("", |(_, rest)| rest);
+            let inside = block.split(&format!("</{tag}>")).next().unwrap();
+            let after = block.get(inside.len() + tag.len() + 3..).unwrap_or_default();
+            prop_assert!(after.is_empty() || after.starts_with("\n\n<"), "{tag}");
+        }
+    }
+}
