@@ -39,7 +39,8 @@ export declare class RecallIndex {
   constructor()
   /** Entries go in oldest first, so await each call before the next. */
   add(entries: Array<PastEntry>): Promise<void>
-  answer(lookup: Lookup): Promise<Recalled>
+  /** `context` is what the model can still see, so that the answer can say when the text is there. */
+  answer(lookup: Lookup, context?: Array<PastEntry> | undefined | null): Promise<Recalled>
 }
 
 /** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
@@ -63,6 +64,9 @@ export type Action =
   | { kind: 'continue'; prompt: string }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
+
+/** A tool result as a summarizer should see it, or null if it fits whole. */
+export declare function bothEnds(result: string, failed: boolean): string | null
 
 /** `limit` is the threshold or the window, whichever is smaller. */
 export declare function carryBudget(keepUserTokens: number, keepNameTokens: number, limit: number): CarryBudget
@@ -256,6 +260,8 @@ export interface PastEntry {
   tools: Array<string>
   paths: Array<string>
   text: string
+  /** How many images it holds. */
+  images?: number
 }
 
 export interface PastMessage {
@@ -297,6 +303,8 @@ export interface Recalled {
   /** One line for a collapsed view. */
   headline: string
   isError: boolean
+  /** The entry whose images belong with this answer: its first page was read. */
+  imagesOf?: string
 }
 
 export interface ReplaySettings {
@@ -366,6 +374,8 @@ export interface Spending {
   cacheWriteCost: number
   cost: number
 }
+
+export declare function standingInstructions(setting: string | undefined | null, contextFiles: Array<string>): string | null
 
 export interface Step {
   verdict: Verdict
