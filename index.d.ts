@@ -14,7 +14,7 @@ export declare class Advisor {
   /** Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do. */
   add(rowsJson: string, parents: Array<number>, models: Array<Model>): Promise<void>
   costs(): Array<PolicyCost>
-  report(): string | null
+  report(options?: ReportOptions | undefined | null): string | null
 }
 
 export declare class Engine {
@@ -39,8 +39,7 @@ export declare class RecallIndex {
   constructor()
   /** Entries go in oldest first, so await each call before the next. */
   add(entries: Array<PastEntry>): Promise<void>
-  /** `context` is what the model can still see, so that the answer can say when the text is there. */
-  answer(lookup: Lookup, context?: Array<PastEntry> | undefined | null): Promise<Recalled>
+  answer(lookup: Lookup): Promise<Recalled>
 }
 
 /** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
@@ -64,9 +63,6 @@ export type Action =
   | { kind: 'continue'; prompt: string }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
-
-/** A tool result as a summarizer should see it, or null if it fits whole. */
-export declare function bothEnds(result: string, failed: boolean): string | null
 
 /** `limit` is the threshold or the window, whichever is smaller. */
 export declare function carryBudget(keepUserTokens: number, keepNameTokens: number, limit: number): CarryBudget
@@ -216,6 +212,8 @@ export interface Model {
   reserve: number
   prices: Array<PriceTier>
   cacheLifetimeMs?: number
+  /** It has no prices, and its server is on the user's computer or local network. */
+  isLocal?: boolean
 }
 
 /** The line that records a compaction. It is stored in the session: see docs/architecture.md. */
@@ -260,8 +258,6 @@ export interface PastEntry {
   tools: Array<string>
   paths: Array<string>
   text: string
-  /** How many images it holds. */
-  images?: number
 }
 
 export interface PastMessage {
@@ -280,6 +276,7 @@ export interface PastMessage {
 
 export interface PolicyCost {
   policy: string
+  /** Dollars, or evaluated tokens for local models. */
   cost: number
   rereadCost: number
   compactions: number
@@ -303,8 +300,6 @@ export interface Recalled {
   /** One line for a collapsed view. */
   headline: string
   isError: boolean
-  /** The entry whose images belong with this answer: its first page was read. */
-  imagesOf?: string
 }
 
 export interface ReplaySettings {
@@ -313,6 +308,8 @@ export interface ReplaySettings {
   /** The size of every summary. Unset, a typical one. */
   summaryTokens?: number
   keepUserTokens: number
+  /** The size of the index of names beside each of our summaries. Unset, the default one. */
+  indexTokens?: number
   cacheWarming: boolean
 }
 
@@ -324,6 +321,13 @@ export interface Reply {
   /** The part of `prompt` that was read from the cache. */
   cached: number
   output: number
+}
+
+export interface ReportOptions {
+  /** The columns that the table and the plot may take. Unset, as many as they need. */
+  width?: number
+  /** Some of the models are paid for by a subscription. */
+  hasSubscription?: boolean
 }
 
 export type Role = 'user' | 'assistant' | 'tool' | 'shell' | 'summary' | 'extension'
@@ -374,8 +378,6 @@ export interface Spending {
   cacheWriteCost: number
   cost: number
 }
-
-export declare function standingInstructions(setting: string | undefined | null, contextFiles: Array<string>): string | null
 
 export interface Step {
   verdict: Verdict

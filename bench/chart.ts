@@ -1,4 +1,4 @@
-// The README's bar chart. The last bar of each group stands out.
+// The README's bar chart. Groups stand two abreast, and the last bar of each group stands out.
 
 interface Group {
   title: string;
@@ -8,19 +8,20 @@ interface Group {
 const [GROUP_WIDTH, BAR_WIDTH, ROW] = [340, 200, 24];
 
 export function barChart(title: string, groups: Group[]): string {
-  const shapes = groups.flatMap(({ title, bars }, column) => {
-    const x = 85 + column * GROUP_WIDTH;
+  const groupHeight = (groups[0].bars.length + 1.5) * ROW;
+  const shapes = groups.flatMap(({ title, bars }, position) => {
+    const [x, top] = [85 + (position % 2) * GROUP_WIDTH, 54 + Math.floor(position / 2) * groupHeight];
     const rows = bars.map(({ label, value }, row) => {
-      const [y, width] = [64 + row * ROW, Math.round(value * BAR_WIDTH)];
+      const [y, width] = [top + 10 + row * ROW, Math.round(value * BAR_WIDTH)];
       return (
         `<text x="${x - 8}" y="${y + 13}" text-anchor="end">${label}</text>` +
         `<rect x="${x}" y="${y}" width="${width}" height="17" fill="${row === bars.length - 1 ? "#1f7a4d" : "#a9b1ba"}"/>` +
         `<text x="${x + width + 6}" y="${y + 13}">${value.toFixed(2)}</text>`
       );
     });
-    return [`<text x="${x}" y="54" font-weight="bold">${title}</text>`, ...rows];
+    return [`<text x="${x}" y="${top}" font-weight="bold">${title}</text>`, ...rows];
   });
-  const size = `width="${groups.length * GROUP_WIDTH + 20}" height="${76 + groups[0].bars.length * ROW}"`;
+  const size = `width="${2 * GROUP_WIDTH + 20}" height="${40 + Math.ceil(groups.length / 2) * groupHeight}"`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="sans-serif" font-size="13" fill="#1f2328">`,
     `<rect ${size} fill="#fff"/>`,

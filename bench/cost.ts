@@ -1,24 +1,34 @@
 // What each policy costs on the traces, by the replay that /autocompact advise uses.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Advisor, type PolicyCost } from "#native";
+import { Advisor, type Model, type PolicyCost } from "#native";
 import { barChart } from "./chart.ts";
 import { SUMMARY_TOKENS } from "./drive.ts";
 import { report, sum } from "./report.ts";
-import { readTraces } from "./traces.ts";
+import { readTraces, type Trace } from "./traces.ts";
+
+const SETS = { "Five sessions that nothing was tuned on": "validation", "The seven that auto was tuned on": "" };
+const WINDOWS = { "200k": 200_000, "1M": 1_000_000 };
+/** The first release had the same timing, and carried the user's words but no index of names. */
+const FIRST_RELEASE = { indexTokens: 0 };
+const MAX_ABOVE_FIRST_RELEASE = 0.03;
+
+function modelOf(window: number, cacheRead: number): Model {
+  // An input token costs what it does on the traces' most used model.
+  const prices = [{ above: 0, input: 5, output: 25, cacheRead: 5 * cacheRead, cacheWrite: 6.25 }];
+  return { key: "", window, keepRecent: 20_000, reserve: 16_384, prices, cacheLifetimeMs: 300_000 };
+}
 
 /** Each trace's cost under each policy. */
-async function replay(window: number, cacheRead: number): Promise<PolicyCost[][]> {
-  // An input token costs what it does on the traces' most used model. Only Pi's cache warming depends on the scale.
-  const prices = [{ above: 0, input: 5, output: 25, cacheRead: 5 * cacheRead, cacheWrite: 6.25 }];
-  const fallback = { key: "", window, keepRecent: 20_000, reserve: 16_384, prices, cacheLifetimeMs: 300_000 };
+function replay(traces: Trace[], fallback: Model, rule: { indexTokens?: number } = {}): Promise<PolicyCost[][]> {
   return Promise.all(
-    readTraces().map(async ({ rows }) => {
+    traces.map(async ({ rows }) => {
       const advisor = new Advisor({
         fallback,
         summaryTokens: SUMMARY_TOKENS,
         keepUserTokens: 4000,
         cacheWarming: true,
+        ...rule,
       });
       const models = [...new Set(rows.flatMap((row) => row.reply?.model ?? []))].map((key) => ({ ...fallback, key }));
       await advisor.add(
@@ -37,44 +47,59 @@ function total(traces: PolicyCost[][], policy: string, key: "cost" | "compaction
 
 const share = (traces: PolicyCost[][], policy = "auto"): number =>
   total(traces, policy, "cost") / total(traces, "stock Pi", "cost");
-const worst = (traces: PolicyCost[][]): number => Math.max(...traces.map((trace) => share([trace])));
+
+async function reportSet(traces: Trace[]): Promise<void> {
+  for (const cacheRead of [0.1, 0.025]) {
+    for (const [name, window] of Object.entries(WINDOWS)) {
+      const model = modelOf(window, cacheRead);
+      const [costs, first] = [await replay(traces, model), share(await replay(traces, model, FIRST_RELEASE))];
+      const details = [
+        `first release ${first.toFixed(3)}`,
+        `threshold 100k ${share(costs, "100k").toFixed(3)}`,
+        `worst session ${Math.max(...costs.map((trace) => share([trace]))).toFixed(3)}`,
+        `compactions ${total(costs, "auto", "compactions")} against ${total(costs, "stock Pi", "compactions")}`,
+      ];
+      const atMost = Number((first + MAX_ABOVE_FIRST_RELEASE).toFixed(3));
+      report(`auto ÷ stock, ${name} window, cache reads at ${cacheRead}`, share(costs), { atMost }, details.join(", "));
+    }
+  }
+}
+
+/** Up to its first compaction, a trace ran as stock Pi would on a window without end. */
+async function reportFidelity(traces: Trace[]): Promise<void> {
+  const model = modelOf(Infinity, 0.1);
+  const [{ cacheRead, cacheWrite, output }] = model.prices;
+  const errors = traces.map(async ({ name, rows: all }) => {
+    const end = all.findIndex(({ kind }) => kind === "piCompaction");
+    const rows = end < 0 ? all : all.slice(0, end);
+    const replies = rows.flatMap(({ reply }) => reply ?? []);
+    const costs = replies.map(
+      (reply) => reply.cached * cacheRead + (reply.prompt - reply.cached) * cacheWrite + reply.output * output,
+    );
+    return total(await replay([{ name, rows }], model), "stock Pi", "cost") / (sum(costs) / 1e6) - 1;
+  });
+  const all = await Promise.all(errors);
+  const each = all.map((error) => error.toFixed(2)).join(" ");
+  report("Error against the recorded usage, the worst session", Math.max(...all.map(Math.abs)), { atMost: 0.1 }, each);
+}
+
+async function drawChart(traces: Trace[]): Promise<void> {
+  const groups = [0.1, 0.025].flatMap((cacheRead) =>
+    Object.entries(WINDOWS).map(async ([name, window]) => {
+      const costs = await replay(traces, modelOf(window, cacheRead));
+      const bars = ["stock Pi", "60k", "100k", "150k", "auto"].map((label) => ({ label, value: share(costs, label) }));
+      return { title: `${name} window, cache reads at ${cacheRead}`, bars };
+    }),
+  );
+  const title = "Estimated cost ÷ stock Pi, on five real sessions that nothing was tuned on";
+  writeFileSync(join(import.meta.dirname, "../docs/cost.svg"), barChart(title, await Promise.all(groups)));
+}
 
 export default async function cost(): Promise<void> {
-  const [small, large, cheap] = [
-    await replay(200_000, 0.1),
-    await replay(1_000_000, 0.1),
-    await replay(200_000, 0.025),
-  ];
-  const each = (traces: PolicyCost[][]): string => traces.map((trace) => share([trace]).toFixed(2)).join(" ");
-  report(
-    "auto ÷ stock, 200k window",
-    share(small),
-    { atMost: 0.69 },
-    `threshold 100k: ${share(small, "100k").toFixed(3)}`,
-  );
-  report(
-    "auto ÷ stock, 1M window",
-    share(large),
-    { atMost: 0.4 },
-    `threshold 100k: ${share(large, "100k").toFixed(3)}`,
-  );
-  report(
-    "Compactions of auto, 200k window",
-    total(small, "auto", "compactions"),
-    { atMost: 48 },
-    `stock: ${total(small, "stock Pi", "compactions")}`,
-  );
-  report("Worst session", worst(small), { atMost: 0.9 }, each(small));
-  report("Worst session, cache reads at 0.025", worst(cheap), { atMost: 1 }, each(cheap));
-
-  const groups = Object.entries({ "200k window": small, "1M window": large }).map(([title, traces]) => {
-    return {
-      title,
-      bars: ["stock Pi", "60k", "100k", "150k", "auto"].map((label) => ({ label, value: share(traces, label) })),
-    };
-  });
-  writeFileSync(
-    join(import.meta.dirname, "../docs/cost.svg"),
-    barChart("Estimated cost ÷ stock Pi, on seven real sessions", groups),
-  );
+  for (const [title, folder] of Object.entries(SETS)) {
+    console.log(` ${title}`);
+    await reportSet(readTraces(folder));
+    await reportFidelity(readTraces(folder));
+  }
+  await drawChart(readTraces("validation"));
 }

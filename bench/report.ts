@@ -25,5 +25,5 @@ export function report(
   const bound = target.atMost !== undefined ? `≤ ${atMost}` : target.atLeast !== undefined ? `≥ ${atLeast}` : "";
   const verdict = bound && (value <= atMost && value >= atLeast ? "ok" : "MISSED");
   const figure = Number.isInteger(value) ? String(value) : value.toFixed(Math.abs(value) < 10 ? 3 : 1);
-  console.log(`  ${name.padEnd(56)}${figure.padStart(8)}  ${bound.padEnd(7)}${verdict.padEnd(7)}${detail}`);
+  console.log(`  ${name.padEnd(56)}${figure.padStart(8)}  ${bound.padEnd(8)}${verdict.padEnd(7)}${detail}`);
 }

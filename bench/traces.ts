@@ -62,11 +62,14 @@ function toRow(
   };
 }
 
-export function readTraces(): Trace[] {
-  return readdirSync(FOLDER)
+/** The traces that `auto` was tuned on, or those in a folder beside them. */
+export function readTraces(folder = ""): Trace[] {
+  return readdirSync(join(FOLDER, folder))
     .filter((file) => file.endsWith(".jsonl"))
     .map((file) => {
-      const lines = readFileSync(join(FOLDER, file), "utf8").trim().split("\n");
+      const lines = readFileSync(join(FOLDER, folder, file), "utf8")
+        .trim()
+        .split("\n");
       return { name: file.replace(".jsonl", ""), rows: lines.map((line, index) => toRow(JSON.parse(line), index)) };
     });
 }

@@ -1,7 +1,9 @@
 //! The replay of recorded sessions, run off the JavaScript thread.
 
 use super::contained;
-use crate::economy::advice::{Advice, PolicyCost, RecordedSession, ReplaySettings};
+use crate::economy::advice::{Advice, RecordedSession, ReplaySettings};
+use crate::economy::ledger::PolicyCost;
+use crate::economy::report::ReportOptions;
 use crate::protocol::Model;
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Task};
@@ -34,8 +36,8 @@ impl Advisor {
     }
 
     #[napi(catch_unwind)]
-    pub fn report(&self) -> Option<String> {
-        self.advice.lock().report()
+    pub fn report(&self, options: Option<ReportOptions>) -> Option<String> {
+        self.advice.lock().report(&options.unwrap_or_default())
     }
 }
 

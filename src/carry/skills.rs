@@ -53,8 +53,7 @@ pub fn block(past: &Past, room: usize) -> String {
     let named: Vec<Loaded> = compacted(past).into_iter().rev().filter(|skill| take(skill.mention().len())).collect();
     let shown = |skill: &Loaded| {
         let (whole, mention) = (skill.whole(), skill.mention());
-        let was_withheld = skill.pieces.iter().all(|piece| piece.is_empty());
-        if !was_withheld && take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
+        if take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
     };
     let body: String = named.iter().map(shown).collect();
     if body.is_empty() { body } else { opening + &body + &closing }

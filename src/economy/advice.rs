@@ -1,24 +1,14 @@
-//! Adds up replays over many sessions and recommends a policy.
+//! Replays many sessions, billing each request once.
 
-use super::replay::{Assumptions, Policy, Recording};
-use super::{Prices, chart};
+use super::ledger::{Ledger, PolicyCost};
+use super::replay::{Assumptions, Recording};
+use super::report::{self, ReportOptions};
 use crate::context::{History, TYPICAL_SUMMARY_TOKENS};
 use crate::protocol::{Model, Row};
-use crate::text::{bar, counted, dollars, short};
 use napi_derive::napi;
 use std::collections::HashSet;
 
-const POLICIES: [Policy; 7] = [
-    Policy::Stock,
-    Policy::Threshold(60_000.0),
-    Policy::Threshold(100_000.0),
-    Policy::Threshold(150_000.0),
-    Policy::Threshold(250_000.0),
-    Policy::Threshold(400_000.0),
-    Policy::Auto,
-];
-/// Differences smaller than this share of the cost are within the error of the estimate.
-const NOISE: f64 = 0.03;
+const TYPICAL_INDEX_TOKENS: f64 = 2000.0;
 
 /// One session file.
 #[derive(Clone, Debug)]
@@ -38,162 +28,92 @@ pub struct ReplaySettings {
     /// The size of every summary. Unset, a typical one.
     pub summary_tokens: Option<f64>,
     pub keep_user_tokens: f64,
+    /// The size of the index of names beside each of our summaries. Unset, the default one.
+    pub index_tokens: Option<f64>,
     pub cache_warming: bool,
-}
-
-#[napi(object)]
-#[derive(Clone, Debug, Default)]
-pub struct PolicyCost {
-    pub policy: String,
-    pub cost: f64,
-    pub reread_cost: f64,
-    pub compactions: f64,
-    pub requests: f64,
-    pub prompt_tokens: f64,
 }
 
 #[derive(Debug)]
 pub struct Advice {
     settings: ReplaySettings,
-    costs: Vec<PolicyCost>,
+    /// Dollars and evaluated tokens do not add up, so hosted models have the first and local ones the second.
+    ledgers: [Ledger; 2],
     /// The start and size of every request billed so far. A fork repeats its parent's exactly.
     billed: HashSet<(u64, u64)>,
-    sessions: usize,
-    /// The context at each request of the largest branch, for each policy.
-    largest: Vec<Vec<f64>>,
-    guessed_models: bool,
-    guessed_prices: bool,
-}
-
-fn name(policy: Policy) -> String {
-    match policy {
-        Policy::Stock => "stock Pi".into(),
-        Policy::Threshold(tokens) => short(tokens),
-        Policy::Auto => "auto".into(),
-    }
+    /// The same for the rows that a record counts, failed requests and compactions among them.
+    recorded: HashSet<(u64, u64)>,
 }
 
 impl Advice {
     pub fn new(settings: ReplaySettings) -> Self {
-        Self {
-            settings,
-            costs: POLICIES.map(|policy| PolicyCost { policy: name(policy), ..PolicyCost::default() }).into(),
-            billed: HashSet::new(),
-            sessions: 0,
-            largest: vec![Vec::new(); POLICIES.len()],
-            guessed_models: false,
-            guessed_prices: false,
-        }
+        Self { settings, ledgers: [false, true].map(Ledger::new), billed: HashSet::new(), recorded: HashSet::new() }
     }
 
+    /// Those of hosted models, unless only local ones were replayed.
     pub fn costs(&self) -> Vec<PolicyCost> {
-        self.costs.clone()
-    }
-
-    /// Replays every branch, newest first, billing each request once.
-    pub fn add(&mut self, session: &RecordedSession) {
-        let billed_before = self.billed.len();
-        for (leaf, row) in session.rows.iter().enumerate().rev() {
-            if request_key(row).is_some_and(|key| !self.billed.contains(&key)) {
-                self.add_branch(session, leaf);
-            }
-        }
-        self.sessions += usize::from(self.billed.len() > billed_before);
-    }
-
-    fn add_branch(&mut self, session: &RecordedSession, leaf: usize) {
-        // A parent always comes before its child, so a damaged file cannot make this loop.
-        let parent =
-            |&index: &usize| usize::try_from(*session.parents.get(index)?).ok().filter(|&parent| parent < index);
-        let mut path: Vec<&Row> = std::iter::successors(Some(leaf), parent).map(|index| &session.rows[index]).collect();
-        path.reverse();
-        let is_billed = |row: &&Row| request_key(row).is_some_and(|key| self.billed.contains(&key));
-        let billed_from = path.iter().rposition(is_billed).map_or(0, |index| index + 1);
-        self.billed.extend(path[billed_from..].iter().filter_map(|row| request_key(row)));
-        for reply in path[billed_from..].iter().filter_map(|row| row.reply.as_ref()) {
-            let model = session.models.iter().find(|model| model.key == reply.model);
-            self.guessed_models |= model.is_none();
-            self.guessed_prices |= Prices::of(model.unwrap_or(&self.settings.fallback)).are_typical;
-        }
-
-        let mut history = History::default();
-        path.into_iter().for_each(|row| history.push(row.clone()));
-        let recording = Recording::new(&history);
-        let assumptions = Assumptions {
-            models: &session.models,
-            fallback: &self.settings.fallback,
-            summary_tokens: self.settings.summary_tokens.unwrap_or(TYPICAL_SUMMARY_TOKENS),
-            words_budget: self.settings.keep_user_tokens,
-            cache_warming: self.settings.cache_warming,
-        };
-        let bills = POLICIES.map(|policy| recording.replay(policy, &assumptions, billed_from));
-        for (total, bill) in self.costs.iter_mut().zip(&bills) {
-            total.cost += bill.cost;
-            total.reread_cost += bill.reread_cost;
-            total.compactions += bill.compactions as f64;
-            total.requests += bill.sizes.len() as f64;
-            total.prompt_tokens += bill.sizes.iter().sum::<f64>();
-        }
-        if bills[0].sizes.iter().sum::<f64>() > self.largest[0].iter().sum() {
-            self.largest = bills.map(|bill| bill.sizes).into();
-        }
-    }
-
-    /// The position of the best policy. `auto` wins a near tie, since it adapts to other models and prices.
-    fn recommended(&self) -> usize {
-        let cost = |position: usize| self.costs[position].cost;
-        let auto = POLICIES.len() - 1;
-        let cheapest = (0..POLICIES.len()).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(0);
-        [0, auto].into_iter().find(|&position| cost(position) - cost(cheapest) <= NOISE * cost(0)).unwrap_or(cheapest)
+        self.used_ledgers().next().unwrap_or(&self.ledgers[0]).costs()
     }
 
     /// None when no session held a request with reported usage.
-    pub fn report(&self) -> Option<String> {
-        let stock = self.costs.first().filter(|stock| stock.requests > 0.0)?;
-        let best = self.recommended();
-        let mut lines = vec![
-            format!(
-                "Estimated cost of {} ({}):",
-                counted(self.sessions, "session"),
-                counted(stock.requests as usize, "request")
-            ),
-            format!("  {:<31}{:>9} {:>6} {:>12} {:>13}", "policy", "cost", "share", "compactions", "mean context"),
-        ];
-        let dearest = self.costs.iter().map(|total| total.cost).fold(0.0, f64::max);
-        for (position, total) in self.costs.iter().enumerate() {
-            // A threshold that never fires says nothing.
-            if matches!(POLICIES[position], Policy::Threshold(tokens) if tokens > 150e3 && self.largest[0].iter().all(|&size| size < tokens))
-                && position != best
-            {
+    pub fn report(&self, options: &ReportOptions) -> Option<String> {
+        let reports: Vec<String> = self.used_ledgers().map(|ledger| report::write(ledger, options)).collect();
+        (!reports.is_empty()).then(|| reports.join("\n\n"))
+    }
+
+    fn used_ledgers(&self) -> impl Iterator<Item = &Ledger> {
+        self.ledgers.iter().filter(|ledger| ledger.record.requests > 0.0)
+    }
+
+    /// Replays every branch, newest first. The session counts as local if the model that answered last is.
+    pub fn add(&mut self, session: &RecordedSession) {
+        let fallback = self.settings.fallback.clone();
+        let last_reply = session.rows.iter().rev().find_map(|row| row.reply.as_ref());
+        let last_model = last_reply.and_then(|reply| session.models.iter().find(|model| model.key == reply.model));
+        let last_model = last_model.unwrap_or(&fallback);
+        let is_alike = |model: &&Model| model.runs_locally() == last_model.runs_locally();
+        let models: Vec<Model> = session.models.iter().filter(is_alike).cloned().collect();
+        let assumptions = Assumptions {
+            models: &models,
+            fallback: Some(&fallback).filter(is_alike).unwrap_or(last_model),
+            summary_tokens: self.settings.summary_tokens.unwrap_or(TYPICAL_SUMMARY_TOKENS),
+            words_budget: self.settings.keep_user_tokens,
+            index_tokens: self.settings.index_tokens.unwrap_or(TYPICAL_INDEX_TOKENS),
+            cache_warming: self.settings.cache_warming,
+        };
+
+        let ledger = &mut self.ledgers[usize::from(last_model.runs_locally())];
+        let billed_before = self.billed.len();
+        for (leaf, row) in session.rows.iter().enumerate().rev() {
+            if request_key(row).is_none_or(|key| self.billed.contains(&key)) {
                 continue;
             }
-            lines.push(format!(
-                "{} {:<9}{}  {:>9} {:>5.0}% {:>12} {:>13}",
-                if position == best { '>' } else { ' ' },
-                total.policy,
-                bar(total.cost / dearest, 20),
-                dollars(total.cost),
-                100.0 * total.cost / stock.cost,
-                total.compactions,
-                short(total.prompt_tokens / total.requests),
-            ));
+            let path = session.branch(leaf);
+            let is_billed = |row: &&Row| request_key(row).is_some_and(|key| self.billed.contains(&key));
+            let billed_from = path.iter().rposition(is_billed).map_or(0, |index| index + 1);
+            self.billed.extend(path[billed_from..].iter().filter_map(|row| request_key(row)));
+            for reply in path[billed_from..].iter().filter_map(|row| row.reply.as_ref()) {
+                ledger.note_request(reply, assumptions.model_for(reply));
+            }
+            let mut history = History::default();
+            path.into_iter().for_each(|row| history.push(row.clone()));
+            ledger.replay(&Recording::new(&history), &assumptions, billed_from);
         }
-        let shown = if best == 0 { POLICIES.len() - 1 } else { best };
-        lines.push(format!("\nContext over the largest session: ░ stock Pi, █ {}", self.costs[shown].policy));
-        lines.extend(chart::plot(&self.largest[0], &self.largest[shown]));
-        let snippet = format!("  \"piAutocompact\": {{ \"defaultLimit\": \"{}\" }}", self.costs[shown].policy);
-        lines.push(match best {
-            0 => format!("\nNo policy clearly beats stock Pi on these sessions. For longer ones, add this to settings.json:\n{snippet}"),
-            _ => format!("\nRecommended: {}. Add this to your settings.json, then run /reload:\n{snippet}", self.costs[best].policy),
-        });
-        lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
-        if self.guessed_models {
-            lines.push(format!("Models that Pi does not know were treated as {}.", self.settings.fallback.key));
+        ledger.sessions += usize::from(self.billed.len() > billed_before);
+        for row in session.rows.iter().filter(|row| row.cost.is_some() || row.kind.is_compaction()) {
+            if self.recorded.insert((row.at.to_bits(), (row.cost.unwrap_or(0.0) + row.estimate).to_bits())) {
+                ledger.note_payment(row);
+            }
         }
-        if self.guessed_prices {
-            lines.push("Models with no prices were given typical ones, so read the shares, not the dollars.".into());
-        }
-        Some(lines.join("\n"))
+    }
+}
+
+impl RecordedSession {
+    fn branch(&self, leaf: usize) -> Vec<&Row> {
+        // A parent always comes before its child, so a damaged file cannot make this loop.
+        let parent = |&index: &usize| usize::try_from(*self.parents.get(index)?).ok().filter(|&parent| parent < index);
+        let mut path: Vec<&Row> = std::iter::successors(Some(leaf), parent).map(|index| &self.rows[index]).collect();
+        path.reverse();
+        path
     }
 }
 

@@ -2,12 +2,15 @@
 
 use crate::text::short;
 
-const WIDTH: usize = 56;
+const MOST_COLUMNS: usize = 56;
+/// The labels and the axis.
+const MARGIN_COLUMNS: usize = 8;
 const HEIGHT: usize = 8;
 
 /// Two series of context sizes over the same requests, the second drawn in front of the first.
-pub fn plot(behind: &[f64], in_front: &[f64]) -> Vec<String> {
-    let (behind, in_front) = (columns(behind), columns(in_front));
+pub fn plot(behind: &[f64], in_front: &[f64], width: usize) -> Vec<String> {
+    let count = width.saturating_sub(MARGIN_COLUMNS).clamp(1, MOST_COLUMNS);
+    let (behind, in_front) = (columns(behind, count), columns(in_front, count));
     let top = behind.iter().chain(&in_front).copied().fold(1.0, f64::max);
     let line = |level: usize| {
         let reaches = |size: f64| size / top * HEIGHT as f64 >= level as f64 - 0.5;
@@ -24,9 +27,9 @@ pub fn plot(behind: &[f64], in_front: &[f64]) -> Vec<String> {
 }
 
 /// The peak of each stretch of requests that shares a column.
-fn columns(sizes: &[f64]) -> Vec<f64> {
+fn columns(sizes: &[f64], count: usize) -> Vec<f64> {
     sizes
-        .chunks(sizes.len().div_ceil(WIDTH).max(1))
+        .chunks(sizes.len().div_ceil(count).max(1))
         .map(|stretch| stretch.iter().copied().fold(0.0, f64::max))
         .collect()
 }

@@ -2,8 +2,12 @@
 
 pub mod advice;
 mod chart;
+pub mod ledger;
 pub mod policy;
 mod prices;
 pub mod replay;
+pub mod report;
+#[cfg(test)]
+mod tests;
 
-pub use prices::Prices;
+pub use prices::{Prices, amount};

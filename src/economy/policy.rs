@@ -84,6 +84,11 @@ pub fn floor(model: &Model) -> f64 {
     FLOOR_TOKENS.min(model.window * FLOOR_WINDOW_SHARE)
 }
 
+/// A local server keeps its cache until something else needs the room.
+pub fn cache_lifetime_ms(model: &Model) -> f64 {
+    if model.runs_locally() { f64::INFINITY } else { model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS) }
+}
+
 /// The charge for what the agent reads again after a compaction.
 pub fn reread_cost(model: &Model, resting: f64) -> f64 {
     let rates = Prices::of(model).at(resting);
@@ -96,6 +101,10 @@ impl Outlook<'_> {
     }
 
     pub fn standard_summary_cost(&self) -> f64 {
+        // A local writer costs a hosted session no dollars, and a hosted one costs a local server no tokens.
+        if self.writer.runs_locally() != self.model.runs_locally() {
+            return 0.0;
+        }
         let rates = Prices::of(self.writer).at(self.digest);
         self.digest * rates.input + self.summary * rates.output
     }
@@ -161,6 +170,9 @@ impl Outlook<'_> {
         let Meter { requests, first_prompt, last_prompt, .. } = self.meter;
         let growth = ((last_prompt - first_prompt) / (requests - 1.0).max(1.0)).max(1.0);
         let price = self.prices().at(self.size).blended(self.meter.hit_rate());
+        if price == 0.0 {
+            return self.hard_limit();
+        }
         let owed = (self.rent_limit() - self.rent()).max(0.0);
         // Rent is the area under the surplus, which grows in a straight line.
         let surplus = ((self.size - self.resting).max(0.0).powi(2) + 2.0 * growth * owed / price).sqrt();
@@ -227,6 +239,17 @@ mod tests {
             model.prices.push(PriceTier { above: 272e3, cache_read: 0.1 * factor, ..model.prices[0] });
             assert_eq!(grow(&model, 1.0, |outlook| outlook.size >= 50e3).hard_limit(), limit * LIMIT_SHARE);
         }
+    }
+
+    #[test]
+    fn a_local_model_carries_a_cached_context_for_nothing() {
+        let model = Model { is_local: Some(true), prices: Vec::new(), ..model(128e3, 0.0) };
+        let outlook = grow(&model, 1.0, |outlook| outlook.is_due() || outlook.size > outlook.hard_limit());
+        assert!(!outlook.is_due() && outlook.cached_is_cheaper());
+        assert_eq!(outlook.expected_size(), outlook.hard_limit());
+        // The summary, the compacted context and what is read again.
+        assert_eq!(outlook.compaction_cost(), 3e3 + 30e3 + REREAD_TOKENS);
+        assert_eq!(grow(&model, 0.0, |outlook| outlook.is_due()).size, floor(&model));
     }
 
     #[test]

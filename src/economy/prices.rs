@@ -1,11 +1,19 @@
 //! A model's prices per token.
 
 use crate::protocol::{Model, PriceTier};
+use crate::text::{dollars, short};
 
 /// For a model with no prices. Only the ratios steer decisions.
 const TYPICAL: PriceTier = PriceTier { above: 0.0, input: 3.0, output: 15.0, cache_read: 0.3, cache_write: 3.75 };
+/// A local model costs time: one unit for each token that its server evaluates, and nothing for a cached one.
+const EVALUATED: PriceTier = PriceTier { above: 0.0, input: 1e6, output: 1e6, cache_read: 0.0, cache_write: 1e6 };
 
-/// Dollars per token.
+/// `$1.20`, or `48k` of a local model's evaluated tokens.
+pub fn amount(cost: f64, is_local: bool) -> String {
+    if is_local { short(cost) } else { dollars(cost) }
+}
+
+/// The cost of one token.
 #[derive(Clone, Copy, Debug)]
 pub struct Rates {
     pub input: f64,
@@ -16,6 +24,10 @@ pub struct Rates {
 }
 
 impl Rates {
+    pub fn request(&self, prompt: f64, cached: f64, output: f64) -> f64 {
+        cached * self.read + (prompt - cached) * self.write + output * self.output
+    }
+
     /// The mean price of a prompt token when `hit_rate` of them are cached.
     pub fn blended(&self, hit_rate: f64) -> f64 {
         hit_rate * self.read + (1.0 - hit_rate) * self.write
@@ -30,6 +42,9 @@ pub struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub fn of(model: &'a Model) -> Self {
+        if model.runs_locally() {
+            return Self { tiers: &[EVALUATED], are_typical: false };
+        }
         let are_typical = !model.prices.iter().any(|tier| tier.input > 0.0);
         Self { tiers: if are_typical { &[TYPICAL] } else { &model.prices }, are_typical }
     }

@@ -2,21 +2,31 @@
 //! The cost model is described in docs/benchmarks.md.
 
 use super::Prices;
-use super::policy::{Meter, Outlook, USUAL_CACHE_LIFETIME_MS, floor, reread_cost};
+use super::policy::{Meter, Outlook, cache_lifetime_ms, floor, reread_cost};
 use crate::context::{Context, History, cut};
 use crate::protocol::{Model, Reply, RowKind};
 
-/// Pi's cache warming: it refreshes at 90% of the lifetime while it expects to save 5 cents, for a limited time.
+/// Pi's cache warming: it refreshes at 90% of the lifetime while it expects to save 5 cents.
 const REFRESH_SHARE: f64 = 0.9;
 const REFRESH_MIN_SAVING: f64 = 0.05;
-const IDLE_REFRESH: (f64, f64) = (0.15, 30.0 * 60_000.0);
-const RUNNING_REFRESH: (f64, f64) = (1.0, 60.0 * 60_000.0);
+const IDLE_RETURN_CHANCE: f64 = 0.15;
+/// A threshold's summary starts this share of it ahead, up to this many tokens: the most that the real lead can be.
+const LEAD: (f64, f64) = (0.3, 60_000.0);
+/// All that is carried beside a summary stays within this share of the threshold or window.
+const CARRY_SHARE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy {
     Stock,
     Threshold(f64),
     Auto,
+}
+
+impl Policy {
+    /// A threshold must lie between the tail that stays and Pi's own trigger.
+    pub fn fits(self, model: &Model) -> bool {
+        !matches!(self, Self::Threshold(tokens) if tokens <= model.keep_recent || tokens >= model.pi_trigger())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,7 +45,26 @@ pub struct Assumptions<'a> {
     pub fallback: &'a Model,
     pub summary_tokens: f64,
     pub words_budget: f64,
+    pub index_tokens: f64,
     pub cache_warming: bool,
+}
+
+impl<'a> Assumptions<'a> {
+    pub fn model_for(&self, reply: &Reply) -> &'a Model {
+        self.models.iter().find(|model| model.key == reply.model).unwrap_or(self.fallback)
+    }
+}
+
+/// What really happened to the cache between two requests.
+#[derive(Clone, Copy, Default)]
+struct Interval {
+    /// The share of the repeated prompt that was still cached. A compaction or a change of model hides it.
+    survived: Option<f64>,
+    refreshes: f64,
+}
+
+fn survived(before: &Reply, after: &Reply) -> Option<f64> {
+    (before.model == after.model).then(|| (after.cached / before.prompt.min(after.prompt)).min(1.0))
 }
 
 /// A branch with its recorded compactions undone.
@@ -60,16 +89,21 @@ impl<'a> Recording<'a> {
     /// Requests before index `billed_from` belong to another branch or file: they are replayed, but free.
     pub fn replay(&self, policy: Policy, assumptions: &Assumptions, billed_from: usize) -> Bill {
         let mut run = Run { recording: self, assumptions, policy, state: State::default(), bill: Bill::default() };
-        let mut first_prompt = None;
+        let (mut first_prompt, mut previous, mut refreshes) = (None, None, 0.0);
         for (index, entry) in self.history.entries().iter().enumerate() {
             if index == billed_from {
                 run.bill = Bill::default();
             }
-            if entry.row.kind == RowKind::User {
-                first_prompt.get_or_insert(index);
+            match entry.row.kind {
+                RowKind::User => first_prompt = first_prompt.or(Some(index)),
+                RowKind::CacheRefresh => refreshes += 1.0,
+                kind if kind.is_compaction() => previous = None,
+                _ => {}
             }
             if let Some(reply) = &entry.row.reply {
-                run.turn(first_prompt.take(), index, reply);
+                let survived = previous.replace(reply).and_then(|before| survived(before, reply));
+                let interval = Interval { survived, refreshes: std::mem::take(&mut refreshes) };
+                run.turn(first_prompt.take(), index, reply, interval);
             }
         }
         run.bill
@@ -79,13 +113,13 @@ impl<'a> Recording<'a> {
 #[derive(Default)]
 struct State<'a> {
     first_kept: usize,
-    /// The summary and the user's words beside it.
+    /// The summary and what stands beside it.
     carried: f64,
     meter: Meter,
     model: Option<&'a Model>,
     cached: f64,
     cache_touched_at: f64,
-    /// The cut of a summary that was paid for ahead of an expiry.
+    /// The cut of a summary that was paid for ahead of a threshold or an expiry.
     prepared: Option<usize>,
 }
 
@@ -99,21 +133,22 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// The boundary after the last turn, the pause after that, and the request at `index`.
-    fn turn(&mut self, prompt_index: Option<usize>, index: usize, reply: &Reply) {
-        let model =
-            self.assumptions.models.iter().find(|model| model.key == reply.model).unwrap_or(self.assumptions.fallback);
+    fn turn(&mut self, prompt_index: Option<usize>, index: usize, reply: &Reply, interval: Interval) {
+        let model = self.assumptions.model_for(reply);
+        // Another provider's misses say nothing about a local server.
+        let interval = if model.runs_locally() && model.key != reply.model { Interval::default() } else { interval };
         let boundary = prompt_index.unwrap_or(index);
         if let Some(previous) = self.state.model {
             self.at_boundary(previous, boundary);
-            self.pause(previous, boundary, prompt_index.is_some(), reply.started_at);
+            self.pause(previous, boundary, prompt_index.is_some(), reply.started_at, interval);
             if previous.key != model.key {
                 self.state.cached = 0.0;
                 self.at_boundary(model, boundary);
             }
         }
         let (size, prices) = (self.size(index), Prices::of(model));
-        let (hits, rates) = (self.state.cached.min(size), prices.at(size));
-        self.bill.cost += hits * rates.read + (size - hits) * rates.write + reply.output * rates.output;
+        let hits = self.state.cached.min(size) * interval.survived.unwrap_or(1.0);
+        self.bill.cost += prices.at(size).request(size, hits, reply.output);
         self.bill.sizes.push(size);
         self.state.meter.record(&prices, size, hits);
         (self.state.model, self.state.cached, self.state.cache_touched_at) = (Some(model), size, reply.started_at);
@@ -131,11 +166,13 @@ impl<'a> Run<'a> {
             Policy::Auto => floor(model),
         };
         let budget = crate::summary::user_words::budget(self.assumptions.words_budget, limit);
-        self.assumptions.summary_tokens + self.recording.context.typed_before(cut).min(budget)
+        let carry = self.recording.context.typed_before(cut).min(budget) + self.assumptions.index_tokens;
+        self.assumptions.summary_tokens + carry.min(CARRY_SHARE * limit)
     }
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {
         let (digests, summary) = (&self.recording.digests, self.assumptions.summary_tokens);
+        let prefers_cache = self.policy == Policy::Auto || (self.policy != Policy::Stock && model.runs_locally());
         Outlook {
             model,
             writer: model,
@@ -144,7 +181,7 @@ impl<'a> Run<'a> {
             resting: self.size_after(model, cut, end),
             digest: digests[cut] - digests[self.state.first_kept] + self.state.carried.min(summary),
             summary,
-            can_use_cache: self.policy == Policy::Auto && self.state.cached > self.recording.context.overhead,
+            can_use_cache: prefers_cache && self.state.cached > self.recording.context.overhead,
         }
     }
 
@@ -164,7 +201,10 @@ impl<'a> Run<'a> {
             Policy::Threshold(tokens) => tokens.min(model.pi_trigger()),
             Policy::Auto => floor(model).min(model.pi_trigger()),
         };
-        let Some(cut) = (size > soft_limit).then(|| self.cut(model, end)).flatten() else { return };
+        if size <= soft_limit {
+            return self.prepare_for_threshold(model, end);
+        }
+        let Some(cut) = self.cut(model, end) else { return };
         let outlook = self.outlook(model, end, cut);
         let is_due = self.policy != Policy::Auto || outlook.is_due() || size > outlook.hard_limit();
         let after = self.size_after(model, cut, end);
@@ -181,6 +221,21 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// An early summary leaves a longer tail, and is wasted if the session ends first.
+    fn prepare_for_threshold(&mut self, model: &Model, end: usize) {
+        let Policy::Threshold(limit) = self.policy else { return };
+        let distance = limit - self.size(end);
+        let is_near = distance <= (LEAD.0 * limit).min(LEAD.1) && self.policy.fits(model);
+        if !is_near || self.state.prepared.is_some() || model.runs_locally() {
+            return;
+        }
+        let cells = &self.recording.context.cells[self.state.first_kept..end];
+        if let Some(cut) = cut::at_least(cells, (model.keep_recent - distance).max(1.0)) {
+            self.summarize(&self.outlook(model, end, cut));
+            self.state.prepared = Some(cut);
+        }
+    }
+
     fn size_after(&self, model: &Model, cut: usize, end: usize) -> f64 {
         let context = &self.recording.context;
         context.overhead + self.carried_after(model, cut) + context.tail(cut) - context.tail(end)
@@ -189,7 +244,7 @@ impl<'a> Run<'a> {
     fn summarize(&mut self, outlook: &Outlook) {
         let rates = Prices::of(outlook.model).at(outlook.size);
         self.bill.cost += match outlook.cached_is_cheaper() {
-            true => self.state.cached * rates.read + outlook.summary * rates.output,
+            true => self.state.cached * rates.blended(outlook.meter.hit_rate()) + outlook.summary * rates.output,
             false => outlook.standard_summary_cost(),
         };
     }
@@ -205,9 +260,8 @@ impl<'a> Run<'a> {
     }
 
     /// Lets the time pass until the next request starts at `until`.
-    fn pause(&mut self, model: &Model, end: usize, is_idle: bool, until: f64) {
-        let lifetime = model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS);
-        let gap = until - self.state.cache_touched_at;
+    fn pause(&mut self, model: &Model, end: usize, is_idle: bool, until: f64, interval: Interval) {
+        let (lifetime, gap) = (cache_lifetime_ms(model), until - self.state.cache_touched_at);
         let mut refreshes = 0.0;
         let is_current = self.state.cached > self.recording.context.overhead;
         if gap > lifetime * REFRESH_SHARE && model.cache_lifetime_ms.is_some() && is_current {
@@ -216,15 +270,17 @@ impl<'a> Run<'a> {
                     self.commit(model, cut, end);
                 }
             } else if self.assumptions.cache_warming {
-                let (chance, max_age) = if is_idle { IDLE_REFRESH } else { RUNNING_REFRESH };
+                let chance = if is_idle { IDLE_RETURN_CHANCE } else { 1.0 };
                 let rates = Prices::of(model).at(self.state.cached);
                 if self.state.cached * (chance * (rates.write - rates.read) - rates.read) >= REFRESH_MIN_SAVING {
-                    refreshes = (gap.min(max_age) / (lifetime * REFRESH_SHARE)).floor();
+                    refreshes = interval.refreshes;
                     self.bill.cost += refreshes * self.state.cached * rates.read;
                 }
             }
         }
-        if gap > lifetime * (1.0 + refreshes * REFRESH_SHARE) {
+        // The record knows better than the clock, unless it owed its hit to refreshes that this policy does not make.
+        let follows_record = interval.survived.is_some() && refreshes == interval.refreshes;
+        if !follows_record && gap > lifetime * (1.0 + refreshes * REFRESH_SHARE) {
             self.state.cached = 0.0;
         }
     }

@@ -26,9 +26,15 @@ pub struct Model {
     pub reserve: f64,
     pub prices: Vec<PriceTier>,
     pub cache_lifetime_ms: Option<f64>,
+    /// It has no prices, and its server is on the user's computer or local network.
+    pub is_local: Option<bool>,
 }
 
 impl Model {
+    pub fn runs_locally(&self) -> bool {
+        self.is_local == Some(true)
+    }
+
     /// The size above which Pi stops to compact by itself.
     pub fn pi_trigger(&self) -> f64 {
         self.window - self.reserve

@@ -1,7 +1,6 @@
 //! Search over the text that has left the model's context.
 
 mod answer;
-mod excerpt;
 mod index;
 mod query;
 mod search;

@@ -2,7 +2,7 @@
 
 use super::ledger::without_file_lists;
 use crate::carry::credentials::Credentials;
-use crate::carry::index::{Ranking, only_looks};
+use crate::carry::index::Ranking;
 use crate::carry::{Past, PastMessage, bytes};
 use crate::recall::Role;
 use crate::text::{head, tail, without_tags};
@@ -134,10 +134,7 @@ impl Quoter<'_> {
         let newest_of_each = results(messages).filter(move |result| {
             seen.insert(result.calls().first().map(|call| (&call.tool, &call.command, &call.path)))
         });
-        // A search that found nothing is no failure.
-        let is_search =
-            |result: &PastMessage| result.calls().iter().any(|call| call.command.as_deref().is_some_and(only_looks));
-        newest_of_each.filter(move |result| result.failed == Some(true) && !is_search(result)).filter_map(|result| {
+        newest_of_each.filter(|result| result.failed == Some(true)).filter_map(|result| {
             let ending = self.quote(tail(&result.text, 4 * FAILURE_BYTES), 8 * FAILURE_BYTES);
             Some(format!("{} (id={}): {}", self.call(result)?, result.id, tail(&ending, FAILURE_BYTES)))
         })

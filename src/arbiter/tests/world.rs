@@ -85,6 +85,7 @@ pub fn model(number: usize) -> Model {
         keep_recent: 20e3,
         reserve: 16_384.0,
         cache_lifetime_ms,
+        is_local: None,
         prices: Vec::new(),
     }
 }

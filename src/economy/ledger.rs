@@ -1,0 +1,146 @@
+//! What sessions really cost, what each policy would have cost, and which one to recommend.
+
+use super::Prices;
+use super::replay::{Assumptions, Policy, Recording};
+use crate::protocol::{Model, Reply, Row};
+use crate::text::short;
+use napi_derive::napi;
+use std::collections::BTreeSet;
+
+const HOSTED_THRESHOLDS: &[f64] = &[60e3, 100e3, 150e3, 250e3, 400e3];
+const LOCAL_THRESHOLDS: &[f64] = &[10e3, 16e3, 24e3, 40e3, 60e3, 100e3, 150e3];
+/// A threshold above this is offered only to someone whose sessions reach it.
+const USUAL_THRESHOLD_TOKENS: f64 = 150e3;
+/// Differences smaller than this share of stock Pi's cost are within the error of the estimate.
+const NOISE: f64 = 0.03;
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct PolicyCost {
+    pub policy: String,
+    /// Dollars, or evaluated tokens for local models.
+    pub cost: f64,
+    pub reread_cost: f64,
+    pub compactions: f64,
+    pub requests: f64,
+    pub prompt_tokens: f64,
+}
+
+/// One policy's totals.
+#[derive(Debug)]
+pub struct Account {
+    policy: Policy,
+    pub total: PolicyCost,
+    /// The context at each request of the largest branch.
+    pub largest: Vec<f64>,
+    fits_a_model: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Ledger {
+    pub is_local: bool,
+    pub sessions: usize,
+    /// Stock Pi comes first, and `auto` last.
+    accounts: Vec<Account>,
+    /// What the session files say.
+    pub record: PolicyCost,
+    /// The recorded usage of the agent's answered requests, at the prices of the replay.
+    pub repriced: f64,
+    /// The models that were replayed in place of others.
+    pub stand_ins: BTreeSet<String>,
+    pub has_typical_prices: bool,
+}
+
+impl Account {
+    fn new(policy: Policy) -> Self {
+        let name = match policy {
+            Policy::Stock => "stock Pi".into(),
+            Policy::Threshold(tokens) => short(tokens),
+            Policy::Auto => "auto".into(),
+        };
+        let total = PolicyCost { policy: name, ..PolicyCost::default() };
+        Self { policy, total, largest: Vec::new(), fits_a_model: false }
+    }
+}
+
+impl Ledger {
+    pub fn new(is_local: bool) -> Self {
+        let thresholds = if is_local { LOCAL_THRESHOLDS } else { HOSTED_THRESHOLDS };
+        let thresholds = thresholds.iter().copied().map(Policy::Threshold);
+        let policies = [Policy::Stock].into_iter().chain(thresholds).chain([Policy::Auto]);
+        let record = PolicyCost { policy: "recorded".into(), ..PolicyCost::default() };
+        Self { is_local, accounts: policies.map(Account::new).collect(), record, ..Self::default() }
+    }
+
+    /// Takes in an answered request, which is replayed on `model`.
+    pub fn note_request(&mut self, reply: &Reply, model: &Model) {
+        let prices = Prices::of(model);
+        let cost = prices.at(reply.prompt).request(reply.prompt, reply.cached, reply.output);
+        self.repriced += cost;
+        self.record.requests += 1.0;
+        self.record.prompt_tokens += reply.prompt;
+        self.has_typical_prices |= prices.are_typical;
+        if model.key != reply.model {
+            self.stand_ins.insert(model.key.clone());
+        } else if self.is_local {
+            self.record.cost += cost;
+        }
+        for account in &mut self.accounts {
+            account.fits_a_model |= account.policy.fits(model);
+        }
+    }
+
+    /// Takes in a compaction, or another row with a cost in dollars.
+    pub fn note_payment(&mut self, row: &Row) {
+        self.record.compactions += f64::from(row.kind.is_compaction());
+        if !self.is_local {
+            self.record.cost += row.cost.unwrap_or(0.0);
+        }
+    }
+
+    pub fn replay(&mut self, recording: &Recording, assumptions: &Assumptions, billed_from: usize) {
+        let mut is_largest = false;
+        for account in &mut self.accounts {
+            let bill = recording.replay(account.policy, assumptions, billed_from);
+            let prompt_tokens: f64 = bill.sizes.iter().sum();
+            account.total.cost += bill.cost;
+            account.total.reread_cost += bill.reread_cost;
+            account.total.compactions += bill.compactions as f64;
+            account.total.requests += bill.sizes.len() as f64;
+            account.total.prompt_tokens += prompt_tokens;
+            is_largest |= account.policy == Policy::Stock && prompt_tokens > account.largest.iter().sum();
+            if is_largest {
+                account.largest = bill.sizes;
+            }
+        }
+    }
+
+    pub fn costs(&self) -> Vec<PolicyCost> {
+        self.accounts.iter().map(|account| account.total.clone()).collect()
+    }
+
+    pub fn stock(&self) -> &Account {
+        &self.accounts[0]
+    }
+
+    pub fn auto(&self) -> &Account {
+        &self.accounts[self.accounts.len() - 1]
+    }
+
+    /// Leaves out thresholds that could never fire.
+    pub fn offered(&self) -> impl Iterator<Item = &Account> {
+        let peak = self.stock().largest.iter().copied().fold(USUAL_THRESHOLD_TOKENS, f64::max);
+        let is_reached = move |policy| !matches!(policy, Policy::Threshold(tokens) if tokens > peak);
+        self.accounts.iter().filter(move |account| account.fits_a_model && is_reached(account.policy))
+    }
+
+    pub fn cheapest(&self) -> &Account {
+        self.offered().min_by(|a, b| a.total.cost.total_cmp(&b.total.cost)).unwrap_or(self.stock())
+    }
+
+    /// Stock Pi wins a near tie, and then `auto`, which adapts to other models and prices.
+    pub fn recommended(&self) -> &Account {
+        let bound = self.cheapest().total.cost + NOISE * self.stock().total.cost;
+        [self.stock(), self.auto()].into_iter().find(|account| account.total.cost <= bound).unwrap_or(self.cheapest())
+    }
+}

@@ -1,0 +1,133 @@
+//! A ledger as `/autocompact advise` shows it.
+
+use super::ledger::{Ledger, PolicyCost};
+use super::{amount, chart};
+use crate::text::{bar, counted, short};
+use napi_derive::napi;
+
+const BAR_COLUMNS: usize = 20;
+/// The width of the table with its bars.
+const WIDE_COLUMNS: usize = 70;
+/// An estimate further than this from the record is explained.
+const GAP_SHARE: f64 = 0.1;
+
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct ReportOptions {
+    /// The columns that the table and the plot may take. Unset, as many as they need.
+    pub width: Option<u32>,
+    /// Some of the models are paid for by a subscription.
+    pub has_subscription: Option<bool>,
+}
+
+pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
+    let width = options.width.map_or(usize::MAX, |width| width as usize);
+    let (stock, best) = (ledger.stock(), ledger.recommended());
+    let shown = if std::ptr::eq(best, stock) { ledger.auto() } else { best };
+    let (sessions, requests) = (counted(ledger.sessions, "session"), counted(stock.total.requests as usize, "request"));
+    let mut lines = vec![match ledger.is_local {
+        true => format!("Estimated tokens that a local server evaluates for {sessions} ({requests}):"),
+        false => format!("Estimated cost of {sessions} ({requests}):"),
+    }];
+    lines.extend(table(ledger, width >= WIDE_COLUMNS));
+    lines.push(format!("\nContext over the largest session: ░ stock Pi, █ {}", shown.total.policy));
+    lines.extend(chart::plot(&stock.largest, &shown.largest, width));
+    lines.push(format!("\n{}", recommendation(ledger)));
+    lines.push(format!("  \"piAutocompact\": {{ \"defaultLimit\": \"{}\" }}", shown.total.policy));
+    lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
+    lines.extend(caveats(ledger, options));
+    lines.join("\n")
+}
+
+fn table(ledger: &Ledger, has_bars: bool) -> Vec<String> {
+    let record = Some(&ledger.record).filter(|record| record.cost > 0.0);
+    let totals: Vec<&PolicyCost> = record.into_iter().chain(ledger.offered().map(|account| &account.total)).collect();
+    let dearest = totals.iter().map(|total| total.cost).fold(0.0, f64::max);
+    let line = |mark: char, [policy, bar, cost, share, compactions, context]: [&str; 6]| {
+        let bar = if has_bars { format!("{bar:<BAR_COLUMNS$} ") } else { String::new() };
+        format!("{mark} {policy:<9}{bar}{cost:>9} {share:>5} {compactions:>11} {context:>9}")
+    };
+    let row = |total: &PolicyCost| {
+        let cells = [
+            &total.policy,
+            &bar(total.cost / dearest, BAR_COLUMNS),
+            &amount(total.cost, ledger.is_local),
+            &format!("{:.0}%", 100.0 * total.cost / ledger.stock().total.cost),
+            &total.compactions.to_string(),
+            &short(total.prompt_tokens / total.requests),
+        ];
+        line(if total.policy == ledger.recommended().total.policy { '>' } else { ' ' }, cells.map(String::as_str))
+    };
+    let unit = if ledger.is_local { "tokens" } else { "cost" };
+    let header = line(' ', ["policy", "", unit, "share", "compactions", "mean size"]);
+    [header].into_iter().chain(totals.iter().copied().map(row)).collect()
+}
+
+fn recommendation(ledger: &Ledger) -> String {
+    let [stock, best, cheapest] = [ledger.stock(), ledger.recommended(), ledger.cheapest()].map(|of| &of.total);
+    if best.policy == stock.policy {
+        return "No policy clearly beats stock Pi on these sessions. For longer ones, add this to settings.json:"
+            .into();
+    }
+    let saving = |dearer: &PolicyCost, cheaper: &PolicyCost| match amount(dearer.cost - cheaper.cost, ledger.is_local) {
+        tokens if ledger.is_local => format!("{tokens} tokens"),
+        dollars => dollars,
+    };
+    let compactions = |total: &PolicyCost| counted(total.compactions as usize, "compaction");
+    let mut text = format!(
+        "Recommended: {}. It saves {}, with {} where stock Pi makes {}.",
+        best.policy,
+        saving(stock, best),
+        compactions(best),
+        stock.compactions
+    );
+    if cheapest.policy != best.policy {
+        text += &format!(
+            " {} would save {} more, with {}, but that is within the error of the estimate, \
+             and only auto adapts to other models and prices.",
+            cheapest.policy,
+            saving(best, cheapest),
+            compactions(cheapest)
+        );
+    }
+    text + "\nTo keep it, add this to your settings.json and run /reload:"
+}
+
+fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
+    let stand_ins = ledger.stand_ins.iter().map(String::as_str).collect::<Vec<_>>().join(" or ");
+    let mut lines = Vec::new();
+    if let Some(cause) = cause_of_gap(ledger) {
+        lines.push(format!("The recorded figure differs from stock Pi's because {cause}."));
+    }
+    if !stand_ins.is_empty() {
+        lines
+            .push(format!("Models that Pi does not know, or that mix local with hosted, were treated as {stand_ins}."));
+    }
+    if ledger.has_typical_prices {
+        lines.push("Models with no prices were given typical ones, so read the shares, not the dollars.".into());
+    }
+    if options.has_subscription == Some(true) && !ledger.is_local {
+        lines.push("On a subscription, dollars stand for usage at list prices. They are not a bill.".into());
+    }
+    lines
+}
+
+fn cause_of_gap(ledger: &Ledger) -> Option<String> {
+    let (record, stock) = (&ledger.record, &ledger.stock().total);
+    let is_far = |cost: f64| (cost / record.cost - 1.0).abs() > GAP_SHARE;
+    if record.cost <= 0.0 || !is_far(stock.cost) {
+        return None;
+    }
+    Some(if is_far(ledger.repriced) && !ledger.stand_ins.is_empty() {
+        "the replay uses another model's prices and window".into()
+    } else if record.compactions != stock.compactions {
+        let compactions = counted(record.compactions as usize, "compaction");
+        format!("the sessions ran with other settings or windows, and had {compactions}")
+    } else if ledger.is_local {
+        "it leaves out summaries and what is read again after them".into()
+    } else if is_far(ledger.repriced) {
+        "the sessions were billed at other prices, or paid for requests that did not finish".into()
+    } else {
+        "the replay only estimates the size of each context, summary and what is read again".into()
+    })
+}
