@@ -3,7 +3,7 @@ import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 
-const PARTS = ["overhead", "planning", "cost", "recall", "advise", "waiting"];
+const PARTS = ["overhead", "planning", "cost", "recall", "advise", "waiting", "local"];
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {

@@ -3,8 +3,9 @@
 import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { text as readText } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as pause } from "node:timers/promises";
+import { zstdDecompressSync } from "node:zlib";
 import { admitReasoning, reasoningRule, sign } from "./reasoning.ts";
 import { protocolFor, toEvent } from "./wire.ts";
 
@@ -28,8 +29,17 @@ ${label}
 
 function kindOf(body, messages) {
   if (messages[0].text.includes("context summarization assistant")) return "summary";
-  if (messages.at(-1).text.startsWith("Pause the task.")) return "cached";
+  if (messages.findLast(({ role }) => role !== "system")?.text.startsWith("Pause the task.")) return "cached";
   return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) === 1 ? "capped" : "agent";
+}
+
+const errorBody = (error) =>
+  JSON.stringify({ error: typeof error === "string" ? { type: "error", message: error } : error });
+
+function copilotObjection(headers, text) {
+  const lacksVision =
+    headers["copilot-integration-id"] && text.includes("[image]") && !headers["copilot-vision-request"];
+  return lacksVision ? "missing required Copilot-Vision-Request header for vision requests" : undefined;
 }
 
 function hasUnpairedCall(messages) {
@@ -45,8 +55,8 @@ function hasUnpairedCall(messages) {
 
 /**
  * A reply is `{ text, calls: [[name, args]], reasoning: tokens, isCutOff, usage }`, or a fault: `{ status, error }`,
- * `{ drop }` or `{ stall }`. An `error` of null sends no body. It may have a `delay` in ms, and may be a promise or a
- * function of the request.
+ * `{ midStream, error }`, `{ drop }` or `{ stall }`. An `error` is a message, a whole error object, or null for no body.
+ * A reply may have a `delay` in ms, and may be a promise or a function of the request.
  */
 export class Provider {
   requests = [];
@@ -62,22 +72,24 @@ export class Provider {
   count = countTokens;
   /** Long runs keep only the numbers of each request. */
   keepsText = true;
+  /** Puts the request to a real server, and gives the reply with that server's usage or fault. */
+  relay = (_body, reply, _signal) => reply;
   #cache = new Map();
-  #server = createServer((incoming, response) => {
+  server = createServer((incoming, response) => {
     this.#serve(incoming, response).catch((error) => {
-      if (error.code !== "ECONNRESET") throw error;
+      if (error.code !== "ECONNRESET" && error.name !== "AbortError") throw error;
     });
   });
 
   async start() {
-    await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.url = `http://127.0.0.1:${this.#server.address().port}`;
+    await once(this.server.listen(0, "127.0.0.1"), "listening");
+    this.url = `http://127.0.0.1:${this.server.address().port}`;
     return this;
   }
 
   stop() {
-    this.#server.close();
-    this.#server.closeAllConnections();
+    this.server.close();
+    this.server.closeAllConnections();
   }
 
   /** The agent's requests that were not refused. */
@@ -95,7 +107,8 @@ export class Provider {
 
   async #serve(incoming, response) {
     const arrivedAt = performance.now();
-    const raw = await readText(incoming);
+    const bytes = await buffer(incoming);
+    const raw = String(incoming.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes);
     const [protocol, body] = [protocolFor(incoming.url), JSON.parse(raw)];
     const messages = protocol.read(body);
     const tools = JSON.stringify(body.tools ?? "");
@@ -111,11 +124,12 @@ export class Provider {
     if (this.keepsText) Object.assign(request, contents);
     const id = this.requests.push(request);
     this.onRequest?.({ ...request, ...contents });
-    response.on("close", () => (request.wasAborted = !response.writableEnded));
+    const closed = new AbortController();
+    response.on("close", () => ((request.wasAborted = !response.writableEnded), closed.abort()));
 
     const refuse = (status, message) => {
       response.writeHead(status, { "content-type": "application/json" });
-      response.end(message === null ? "" : JSON.stringify({ error: { type: "error", message } }));
+      response.end(message === null ? "" : errorBody(message));
     };
     const window = this.windows[body.model];
     if (raw.length > this.maxBytes) return refuse(413, (request.refused = "Payload Too Large"));
@@ -123,7 +137,7 @@ export class Provider {
       return refuse(400, (request.refused = `prompt is too long: ${tokens} tokens > ${window} maximum`));
     }
     if (hasUnpairedCall(messages)) return refuse(400, (request.refused = "unpaired tool call"));
-    const objection = protocol.objection?.(body, messages, removed);
+    const objection = protocol.objection?.(body, messages, removed) ?? copilotObjection(incoming.headers, text);
     if (objection) return refuse(400, (request.refused = objection));
 
     const writesCache = request.kind !== "summary";
@@ -131,6 +145,8 @@ export class Provider {
     const planned = { agent: () => this.script.shift() ?? this.agent, capped: () => ({ text: ".", isCutOff: true }) };
     let reply = planned[request.kind]?.() ?? this.summarize;
     reply = await (typeof reply === "function" ? reply({ ...request, ...contents }) : reply);
+    reply = await this.relay(body, reply, closed.signal);
+    if (reply.error) request.error = reply.error.message ?? reply.error;
     if (reply.delay) await pause(reply.delay, undefined, { ref: false });
     if (reply.status)
       return refuse(reply.status, reply.error === undefined ? `${reply.status} server error` : reply.error);
@@ -148,6 +164,7 @@ export class Provider {
       .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache, signature, removed })
       .map(toEvent);
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.midStream) return response.end(`event: error\ndata: ${errorBody(reply.error)}\n\n`);
     if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
     response.end(events.join(""));
     Object.assign(request, { usage, answeredAt: performance.now() });

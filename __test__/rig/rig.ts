@@ -46,6 +46,8 @@ export class Rig {
     PI_OFFLINE: "1",
   };
   processes = [];
+  /** Awaited before the home is removed. */
+  onStop = [];
   #terminals = [];
   #files = 0;
   #providers = {};
@@ -75,6 +77,11 @@ export class Rig {
     const model = catalogue[provider]?.[modelId];
     if (!model) throw new Error(`The catalogue of Pi ${this.version} has no ${provider}/${modelId}`);
     this.provider.windows[modelId] = model.contextWindow;
+    if (provider === "openai-codex" && !this.#providers[provider]) {
+      const { codexLogin, serveSockets } = await import("./codex.ts");
+      this.write(join(this.agentDir, "auth.json"), { [provider]: codexLogin() });
+      serveSockets(this.provider.server, this.provider.url);
+    }
     this.#serve(provider);
     return { ...model, key: `${provider}/${modelId}` };
   }
@@ -180,6 +187,7 @@ export class Rig {
     this.processes.forEach((pi) => pi.child.kill("SIGKILL"));
     await Promise.all(this.processes.map((pi) => pi.exited));
     this.provider.stop();
+    await Promise.all(this.onStop.map((stop) => stop()));
     rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 }
