@@ -854,6 +854,7 @@ module.exports.Ending = nativeBinding.Ending
 module.exports.fileLedger = nativeBinding.fileLedger
 module.exports.judgeSummary = nativeBinding.judgeSummary
 module.exports.Level = nativeBinding.Level
+module.exports.PromptFate = nativeBinding.PromptFate
 module.exports.Role = nativeBinding.Role
 module.exports.RowKind = nativeBinding.RowKind
 module.exports.RunEnd = nativeBinding.RunEnd

@@ -26,6 +26,7 @@ export declare class Engine {
   /** Keeps the first `keep` rows of the branch and appends `rows`. */
   sync(keep: number, rows: Array<Row>): void
   step(facts: Facts, event: Event): Step
+  startLog(): void
   command(facts: Facts, typed: string): Command
   setLimit(facts: Facts, typed: string): Notice
   wordsBudget(model: Model): number
@@ -55,6 +56,7 @@ export type Action =
   | { kind: 'abort'; partId: number }
   | { kind: 'bill'; model: string; spending: Spending }
   | { kind: 'call'; instructions?: string }
+  | { kind: 'stopPi' }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
@@ -122,12 +124,14 @@ export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed'
 
 export type Event =
   | { kind: 'sessionStarted' }
-  | { kind: 'prompted' }
+  | { kind: 'prompted'; /** It is the continuation that we sent. */
+  isContinuation?: boolean }
   | { kind: 'runStarted' }
   | { kind: 'turnStarted' }
   | { kind: 'answered'; ending: Ending; size?: number; estimate: number }
   | { kind: 'toolFinished'; estimate: number }
-  | { kind: 'boundary'; settling: boolean; runGoesOn: boolean; aborted: boolean }
+  | { kind: 'boundary'; settling: boolean; runGoesOn: boolean; aborted: boolean; /** An earlier extension has drafted a compaction. */
+  hasCompaction?: boolean }
   | { kind: 'settled'; aborted: boolean }
   | { kind: 'recheck' }
   | { kind: 'escaped' }
@@ -293,6 +297,8 @@ export interface PriceTier {
   cacheWrite: number
 }
 
+export type PromptFate = 'hold' | 'drop'
+
 export interface Recalled {
   /** For the model: `body` marked as a record of the past, and what to do next. */
   text: string
@@ -396,6 +402,10 @@ export interface Step {
   calling: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
   switching: boolean
+  /** What becomes of the prompt that was just submitted, if it does not simply go ahead. */
+  prompt?: PromptFate
+  /** This step as one line of JSON, once `Engine.startLog` has been called. */
+  log?: string
 }
 
 export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed'

@@ -4,7 +4,7 @@ import { assert, LARGE_SESSION, onBoth, prose, ROOT, seeded, SessionFile } from 
 
 /** It loads our modules inside Pi, so that the rows carry the estimates of that version. */
 async function oracle(pi) {
-  const { Branch } = await import(`${process.env.PACKAGE_ROOT}/host/branch.ts`);
+  const { Branch } = await import(`${process.env.PACKAGE_ROOT}/host/pi/branch.ts`);
   const { Engine } = process.getBuiltinModule("module").createRequire(`${process.env.PACKAGE_ROOT}/`)("#native");
   const engine = new Engine();
   const branch = new Branch(engine);

@@ -1,6 +1,6 @@
 // The rule is a function of strings. Nothing here opens a connection.
 import { test } from "node:test";
-import { isLocal } from "../host/local.ts";
+import { isLocal } from "../host/pi/local.ts";
 import { assert } from "./rig/index.ts";
 
 const FREE = [{ input: 0, output: 0 }];

@@ -127,10 +127,11 @@ onBoth(
       await chosen;
       if (meanwhile) await pi.setModel(meanwhile);
       assert.equal(await pi.model(), meanwhile ?? "big");
-      release();
-      await pi.until(async () => (await pi.notes()).length);
+      if (expected === "small") release();
+      await pi.until(() => pi.all("compaction_end").length);
       await pause(50);
       assert.deepEqual([await pi.model(), pi.ui("confirm").length], [expected, 1]);
+      assert.equal((await pi.notes()).length, expected === "small" ? 1 : 0);
     }
   },
 );

@@ -5,7 +5,7 @@ import { Advisor } from "#native";
 import { mockSummary } from "../__test__/rig/provider.ts";
 import { PRICES, Rig } from "../__test__/rig/rig.ts";
 import { prose, SessionFile } from "../__test__/rig/sessions.ts";
-import { readSession, type RecordedSession } from "../host/session-files.ts";
+import { readSession, type RecordedSession } from "../host/features/commands/session-files.ts";
 import { drive, stagedRig, SUMMARY_TOKENS } from "./drive.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
 import { readTraces, turnsOf, type Turn } from "./traces.ts";

@@ -11,9 +11,9 @@ import {
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import * as native from "#native";
-import { Branch } from "../host/branch.ts";
-import { PastReader } from "../host/past.ts";
-import { PastIndex } from "../host/past-index.ts";
+import { Branch } from "../host/pi/branch.ts";
+import { PastReader } from "../host/pi/past.ts";
+import { PastIndex } from "../host/features/recall/past-index.ts";
 import { questionsFor, type Question } from "./questions.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
 

@@ -7,7 +7,7 @@ const LABEL = "(Scripted model: no real model is called.)";
 const HINT = "Try /autocompact, /autocompact recall prepared summary, or /model and then tiny. Ctrl+D quits.";
 
 export function scriptModel(provider: Provider, turnMs: number): void {
-  const paths = globSync(["src/**/*.rs", "host/*.ts", "bench/*.ts"], { cwd: ROOT }).sort();
+  const paths = globSync(["src/**/*.rs", "host/**/*.ts", "bench/*.ts"], { cwd: ROOT }).sort();
   provider.script = paths.map((path, n) => ({
     text: n === 0 ? LABEL : "",
     calls: [["read", { path }]],

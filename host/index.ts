@@ -1,21 +1,78 @@
-// What index.ts registers. It is loaded only once load.ts has found a Pi and an addon that it can run on.
-export { perform } from "./actions.ts";
-export { command } from "./command.ts";
-export { beforeCompact, compacted, compactionFailed, listenAtBoundaries } from "./gates.ts";
-export {
-  cacheExpiring,
-  messageEnded,
-  modelSelected,
-  navigated,
-  settled,
-  shutDown,
-  start,
-  turnStarted,
-} from "./lifecycle.ts";
-export { Prompts } from "./prompts.ts";
-export { Recall } from "./recall.ts";
-export { requestTool } from "./request-tool.ts";
-export { Session } from "./session.ts";
-export { NOTE_TYPE } from "./stored.ts";
-export { UserWords } from "./user-words.ts";
-export { renderNote } from "./views.ts";
+// Puts the features together. It is loaded only once load.ts has found a Pi and an addon that it can run on.
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Action } from "#native";
+import { Driver, type Native } from "./driver.ts";
+import { UserWords } from "./features/carry/user-words.ts";
+import { Commits } from "./features/commits.ts";
+import { Gates } from "./features/gates.ts";
+import { Prompts } from "./features/prompts.ts";
+import { Recall } from "./features/recall/recall.ts";
+import { Summarizer } from "./features/summarizer/summarizer.ts";
+import { Switcher } from "./features/switcher.ts";
+import { Session } from "./pi/session.ts";
+
+export { command } from "./features/commands/command.ts";
+export { requestTool } from "./features/request-tool.ts";
+export { cacheExpiring, messageEnded, navigated, settled, turnStarted } from "./features/runs.ts";
+export { start } from "./features/start.ts";
+export { NOTE_TYPE } from "./pi/stored.ts";
+export { renderNote } from "./pi/views.ts";
+
+export class Host {
+  readonly driver: Driver;
+  readonly gates: Gates;
+  readonly prompts: Prompts;
+  readonly switcher: Switcher;
+  readonly recall: Recall;
+  readonly words: UserWords;
+  readonly #commits: Commits;
+  readonly #summarizer: Summarizer;
+
+  constructor(pi: ExtensionAPI, native: Native) {
+    const engine = new native.Engine();
+    this.driver = new Driver(native, engine, new Session(pi, engine), {
+      perform: (action) => this.#perform(action),
+      listenAtBoundaries: () => this.gates.listenAtBoundaries(),
+    });
+    this.#commits = new Commits(this.driver);
+    this.#summarizer = new Summarizer(this.driver);
+    this.gates = new Gates(this.driver, this.#commits);
+    this.prompts = new Prompts(this.driver);
+    this.switcher = new Switcher(this.driver);
+    this.recall = new Recall(this.driver);
+    this.words = new UserWords(this.driver, this.recall);
+  }
+
+  #perform(action: Action): Promise<void> | void {
+    switch (action.kind) {
+      case "summarize":
+        return void this.#summarizer.send(action.part);
+      case "abort":
+        return this.#summarizer.abort(action.partId);
+      case "bill":
+        return this.#commits.bill(action.model, action.spending);
+      case "call":
+        return this.#commits.call(action.instructions);
+      case "stopPi":
+        return this.#commits.stopPi();
+      case "append":
+        return this.#commits.append(action.commit);
+      case "record":
+        return this.#commits.record(action.note);
+      case "revertModel":
+        return this.switcher.revert(action.model);
+      case "ask":
+        return this.switcher.ask(action);
+      case "closeQuestion":
+        return this.switcher.closeQuestion();
+      case "setModel":
+        return this.switcher.set(action.model);
+      case "continue":
+        return this.prompts.sendContinuation(action.prompt);
+      case "notify":
+        return this.driver.session.notify(action.notice);
+      default:
+        return action satisfies never;
+    }
+  }
+}

@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Native } from "./driver.ts";
 
-export type Native = typeof import("#native");
 type Host = typeof import("./index.ts");
 
 const OLDEST_PI = "0.87.1";

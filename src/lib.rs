@@ -3,11 +3,16 @@
 pub mod arbiter;
 pub mod bindings;
 pub mod carry;
+pub mod command;
 pub mod context;
 pub mod economy;
 pub mod limits;
+pub mod log;
+pub mod moment;
 pub mod protocol;
+pub mod reasons;
 pub mod recall;
+pub mod report;
 pub mod settings;
 pub mod summary;
 pub mod text;

@@ -29,3 +29,11 @@ export function ownSummarizer(pi) {
 export function canceller(pi) {
   pi.on("session_before_compact", () => ({ cancel: true }));
 }
+
+/** `/skip <seconds>` moves Pi's wall clock on. Timers notice at the next event. */
+export function clock(pi) {
+  const now = Date.now;
+  let skippedMs = 0;
+  Date.now = () => now() + skippedMs;
+  pi.registerCommand("skip", { handler: (seconds) => void (skippedMs += seconds * 1000) });
+}

@@ -1,5 +1,7 @@
 //! Spaces out attempts after failures, counted in turns so that a broken provider cannot run up a bill.
 
+use crate::reasons::{Failure, Outcome, Prospect};
+
 /// Thirty failing turns then cost six attempts, and recovery is noticed within twelve.
 const MAX_PAUSE_TURNS: u32 = 12;
 /// After this many prepared summaries in a row went stale, something keeps rewriting the history.
@@ -12,7 +14,6 @@ pub struct Backoff {
     stopped_at: Option<u32>,
     failures: u32,
     notices: u32,
-    owes_notice: bool,
     stale_in_a_row: u32,
     has_ever_failed: bool,
 }
@@ -22,29 +23,28 @@ impl Backoff {
         self.turn += 1;
     }
 
-    pub fn fail(&mut self) {
-        self.resume_at = self.turn + 2u32.saturating_pow(self.failures).min(MAX_PAUSE_TURNS);
-        self.failures += 1;
-        self.has_ever_failed = true;
-        self.stop_here();
-    }
-
-    /// No other attempt before the next turn.
-    pub fn stop_here(&mut self) {
-        self.stopped_at = Some(self.turn);
-    }
-
-    /// A bad summary that Pi wrote and we could not stop.
-    pub fn distrust(&mut self) {
-        self.has_ever_failed = true;
-    }
-
-    pub fn went_stale(&mut self) {
-        self.stale_in_a_row += 1;
-    }
-
-    pub fn succeed(&mut self) {
-        *self = Self { turn: self.turn, has_ever_failed: self.has_ever_failed, ..Self::default() };
+    pub fn record(&mut self, outcome: &Outcome) {
+        match outcome {
+            Outcome::Compacted(None) => {
+                *self = Self { turn: self.turn, has_ever_failed: self.has_ever_failed, ..Self::default() };
+            }
+            Outcome::Compacted(Some(_)) => self.has_ever_failed = true,
+            Outcome::FailedAhead(Failure::HistoryChanged) => self.stale_in_a_row += 1,
+            Outcome::Failed(Failure::HistoryChanged) => {
+                self.stale_in_a_row += 1;
+                self.stopped_at = Some(self.turn);
+            }
+            // The refusal has taught a limit, so the next attempt is a different one.
+            Outcome::FailedInPi(Failure::TooLarge(_)) => {}
+            Outcome::Failed(_) | Outcome::FailedInPi(_) | Outcome::FailedAhead(_) => {
+                self.resume_at = self.turn + 2u32.saturating_pow(self.failures).min(MAX_PAUSE_TURNS);
+                self.failures += 1;
+                self.has_ever_failed = true;
+            }
+            // Whoever stopped an attempt does not want another straight away.
+            Outcome::Cancelled => self.stopped_at = Some(self.turn),
+            Outcome::TooLittle | Outcome::Withdrawn => {}
+        }
     }
 
     pub fn allows_attempt(&self) -> bool {
@@ -63,19 +63,13 @@ impl Backoff {
         self.has_ever_failed
     }
 
-    /// Pi will show this attempt as merely cancelled if it fails, so the cause must be told.
-    pub fn owe_notice(&mut self) {
-        self.owes_notice = true;
-    }
-
-    /// What to add to the report of a failure, or none once the user has heard enough about this streak.
-    pub fn next_notice(&mut self) -> Option<&'static str> {
+    /// What to say of a failure, or none once the user has heard enough about this streak.
+    pub fn next_notice(&mut self) -> Option<Prospect> {
         self.notices += 1;
-        let is_owed = std::mem::take(&mut self.owes_notice);
         match self.notices {
-            1 => Some("A later turn will try again."),
-            3 => Some("It keeps failing, so further attempts will be rarer and silent. /compact tries at once."),
-            _ => is_owed.then_some(""),
+            1 => Some(Prospect::Retry),
+            3 => Some(Prospect::RarerRetries),
+            _ => None,
         }
     }
 }

@@ -1,11 +1,15 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
-use crate::arbiter::{Arbiter, Command};
+use crate::arbiter::Arbiter;
+use crate::command::{self, Command};
 use crate::context::{Context, cut};
+use crate::log;
+use crate::moment::{self, Known};
 use crate::protocol::{Event, Facts, Model, Notice, Row, Step, Totals};
 use crate::settings::{IdleSettings, Object, Settings};
 use crate::summary::user_words::{self, UserMessage};
 use napi_derive::napi;
+use std::collections::HashSet;
 
 /// The settings that the host acts on itself, and what was wrong with the rest.
 #[napi(object)]
@@ -19,7 +23,10 @@ pub struct Configuration {
 #[napi]
 #[derive(Default)]
 pub struct Engine {
+    known: Known,
     arbiter: Arbiter,
+    warned: HashSet<String>,
+    is_logging: bool,
 }
 
 fn parse(settings_json: &str) -> napi::Result<Object> {
@@ -39,7 +46,8 @@ impl Engine {
     pub fn configure(&mut self, user_json: String, totals: Option<Totals>) -> napi::Result<Configuration> {
         let (settings, warnings) = Settings::read(&parse(&user_json)?);
         let Settings { recall, keep_user_tokens, summary_model, .. } = settings.clone();
-        (self.arbiter.settings, self.arbiter.totals) = (settings, totals.unwrap_or_default());
+        self.known.settings = settings;
+        self.arbiter.resume_totals(totals.unwrap_or_default());
         Ok(Configuration { recall, keep_user_tokens, summary_model, warnings })
     }
 
@@ -47,48 +55,55 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn configure_idle(&mut self, user_json: String, project_json: String) -> napi::Result<Vec<String>> {
         let (settings, mut warnings) = IdleSettings::read(&parse(&user_json)?, &parse(&project_json)?);
-        self.arbiter.idle_settings = settings;
-        warnings.retain(|warning| self.arbiter.is_news(warning));
+        self.known.idle_settings = settings;
+        warnings.retain(|warning| self.warned.insert(warning.clone()));
         Ok(warnings)
     }
 
     /// Keeps the first `keep` rows of the branch and appends `rows`.
     #[napi(catch_unwind)]
     pub fn sync(&mut self, keep: u32, rows: Vec<Row>) {
-        self.arbiter.history.sync(keep as usize, rows);
+        self.known.history.sync(keep as usize, rows);
     }
 
     #[napi(catch_unwind)]
     pub fn step(&mut self, facts: Facts, event: Event) -> Step {
-        self.arbiter.step(&facts, event)
+        let logged = self.is_logging.then(|| log::event(&event));
+        let (step, trace) = self.arbiter.step(&self.known, &facts, event);
+        Step { log: logged.map(|event| log::line(event, &facts, &step, &trace)), ..step }
+    }
+
+    #[napi(catch_unwind)]
+    pub fn start_log(&mut self) {
+        self.is_logging = true;
     }
 
     #[napi(catch_unwind)]
     pub fn command(&mut self, facts: Facts, typed: String) -> Command {
-        self.arbiter.command(&facts, &typed)
+        command::run(&mut self.known, &self.arbiter, &facts, &typed)
     }
 
     #[napi(catch_unwind)]
     pub fn set_limit(&mut self, facts: Facts, typed: String) -> Notice {
-        self.arbiter.set_limit(&facts, &typed)
+        command::set_limit(&mut self.known, &self.arbiter, &facts, &typed)
     }
 
     #[napi(catch_unwind)]
     pub fn words_budget(&self, model: Model) -> f64 {
-        self.arbiter.words_budget(&model)
+        moment::words_budget(&self.known.settings, self.arbiter.lessons(), &model)
     }
 
     /// The first kept entry by Pi's own estimates, for comparison with Pi.
     #[napi(catch_unwind)]
     pub fn pi_cut(&self, keep_recent: f64) -> Option<String> {
-        let history = &self.arbiter.history;
+        let history = &self.known.history;
         cut::by_pi(&Context::new(history, "", 0.0), keep_recent).map(|index| history.entries()[index].row.id.clone())
     }
 
     /// The size of the context in the tokens of `model`.
     #[napi(catch_unwind)]
     pub fn size(&self, model: String) -> f64 {
-        Context::new(&self.arbiter.history, &model, 0.0).size
+        Context::new(&self.known.history, &model, 0.0).size
     }
 }
 

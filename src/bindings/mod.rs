@@ -5,7 +5,7 @@ pub mod carry;
 pub mod engine;
 pub mod recall;
 
-use crate::arbiter::Completion;
+use crate::command::Completion;
 use crate::summary::ledger::{self, FileTouch, Ledger};
 use napi_derive::napi;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -32,7 +32,7 @@ pub fn version() -> &'static str {
 
 #[napi(catch_unwind)]
 pub fn completions(typed: String) -> Vec<Completion> {
-    crate::arbiter::completions(&typed)
+    crate::command::completions(&typed)
 }
 
 #[napi(catch_unwind)]

@@ -2,9 +2,10 @@
 
 use super::Spending;
 use napi_derive::napi;
+use strum::{IntoStaticStr, VariantNames};
 
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum Trigger {
     Switch,
     Request,
@@ -88,7 +89,7 @@ pub struct Note {
 }
 
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
 pub enum Action {
     Summarize {
         part: Part,
@@ -105,7 +106,9 @@ pub enum Action {
     Call {
         instructions: Option<String>,
     },
-    /// Stores a compaction while Pi is idle and sees nothing to cut, so that none of its hooks would take one.
+    /// Aborts the compaction that Pi is writing for us.
+    StopPi,
+    /// Stores a compaction that none of Pi's hooks would take. Answer with `callReturned`.
     Append {
         commit: Commit,
     },
@@ -145,9 +148,17 @@ pub struct Commit {
     pub retry: bool,
 }
 
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PromptFate {
+    /// Until `calling` is over.
+    Hold,
+    Drop,
+}
+
 /// The answer for the hook that sent the event.
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, IntoStaticStr, VariantNames)]
 pub enum Verdict {
     #[default]
     Pass,
@@ -182,4 +193,8 @@ pub struct Step {
     pub calling: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
     pub switching: bool,
+    /// What becomes of the prompt that was just submitted, if it does not simply go ahead.
+    pub prompt: Option<PromptFate>,
+    /// This step as one line of JSON, once `Engine.startLog` has been called.
+    pub log: Option<String>,
 }

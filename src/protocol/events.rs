@@ -2,10 +2,11 @@
 
 use super::{Model, Spending};
 use napi_derive::napi;
+use strum::{IntoStaticStr, VariantNames};
 
 /// How the model's answer to one of the agent's requests ended.
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum Ending {
     #[default]
     Complete,
@@ -20,7 +21,7 @@ pub enum Ending {
 }
 
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum SummaryEnding {
     Complete,
     CutOff,
@@ -30,7 +31,7 @@ pub enum SummaryEnding {
 }
 
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum CompactionEnding {
     Done,
     NothingToCut,
@@ -41,7 +42,7 @@ pub enum CompactionEnding {
 
 /// Why Pi is compacting. `ctx.compact()` counts as manual.
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum Cause {
     Manual,
     Threshold,
@@ -49,11 +50,14 @@ pub enum Cause {
 }
 
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, IntoStaticStr, VariantNames)]
 pub enum Event {
     SessionStarted,
     /// A prompt was submitted while no run was active.
-    Prompted,
+    Prompted {
+        /// It is the continuation that we sent.
+        is_continuation: Option<bool>,
+    },
     RunStarted,
     TurnStarted,
     /// The model answered. The message is not among the rows yet; `size` is the reported context with it.
@@ -71,6 +75,8 @@ pub enum Event {
         settling: bool,
         run_goes_on: bool,
         aborted: bool,
+        /// An earlier extension has drafted a compaction.
+        has_compaction: Option<bool>,
     },
     Settled {
         aborted: bool,

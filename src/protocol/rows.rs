@@ -2,9 +2,10 @@
 
 use napi_derive::napi;
 use serde::Deserialize;
+use strum::{IntoStaticStr, VariantNames};
 
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "camelCase")]
 pub enum RowKind {
     System,

@@ -33,8 +33,8 @@ fn op() -> impl Strategy<Value = Op> {
 fn live_through(settings: [bool; 3], ops: &[Op]) -> World {
     let mut world = World::new();
     let [prepare, rescue, cached] = settings;
-    (world.arbiter.settings.prepare, world.arbiter.settings.rescue) = (prepare, rescue);
-    world.arbiter.settings.summary = cached.then_some(SummaryMethod::Cached);
+    (world.known.settings.prepare, world.known.settings.rescue) = (prepare, rescue);
+    world.known.settings.summary = cached.then_some(SummaryMethod::Cached);
     world.play(ops.iter().copied());
 
     for _ in 0..1000 {
@@ -44,12 +44,12 @@ fn live_through(settings: [bool; 3], ops: &[Op]) -> World {
         }
     }
     let arbiter = &world.arbiter;
-    let is_resolved = arbiter.request.is_none() && arbiter.switch.is_none() && arbiter.call.is_none();
-    assert!(is_resolved && arbiter.gate.is_none() && world.phase == Phase::Idle, "10: still pending");
+    let is_resolved = !arbiter.requests.is_due() && arbiter.switch.status().is_none();
+    assert!(is_resolved && arbiter.attempt.is_none() && world.phase == Phase::Idle, "10: still pending");
 
     world.play([Op::Limit("60000"), Op::Prompt]).send(Event::Shutdown);
     assert!(world.audit.live.is_none(), "9: a request outlives the session");
-    let after = world.arbiter.step(&world.facts, Event::Prompted);
+    let (after, _) = world.arbiter.step(&world.known, &world.facts, Event::Prompted { is_continuation: None });
     assert!(after.actions.is_empty() && after.wake_at.is_none(), "9: an action after shutdown");
     world
 }
@@ -72,7 +72,7 @@ fn generated_sequences_hold_every_invariant() {
                 let world = live_through(settings, &ops);
                 assert!(world.steps == live_through(settings, &ops).steps, "9: the same events gave other actions");
                 events.set(events.get() + world.steps.len());
-                compactions.set(compactions.get() + world.arbiter.totals.compactions);
+                compactions.set(compactions.get() + world.arbiter.output.totals.compactions);
                 Ok(())
             });
         assert!(outcome.is_ok(), "SEED={seed}: {outcome:?}");

@@ -2,7 +2,9 @@
 
 use super::audit::{Audit, summary_text};
 use crate::arbiter::Arbiter;
+use crate::command::set_limit;
 use crate::context::{Context, cut};
+use crate::moment::Known;
 use crate::protocol::*;
 use std::collections::HashMap;
 
@@ -59,6 +61,7 @@ pub enum Phase {
 #[derive(Default)]
 pub struct World {
     pub arbiter: Arbiter,
+    pub known: Known,
     pub facts: Facts,
     pub phase: Phase,
     pub audit: Audit,
@@ -100,7 +103,7 @@ impl World {
             ..Facts::default()
         };
         let mut world = Self { facts, ..Self::default() };
-        world.arbiter.idle_settings.token_threshold = 50e3;
+        world.known.idle_settings.token_threshold = 50e3;
         world.send(Event::SessionStarted);
         world
     }
@@ -126,7 +129,7 @@ impl World {
         match op {
             Op::Prompt if is_free && !self.has_prompt => {
                 (self.has_prompt, self.calls_while_idle) = (true, 0);
-                self.send(Event::Prompted);
+                self.send(Event::Prompted { is_continuation: None });
             }
             Op::Turn(tokens) if self.phase == Phase::Running => self.turn(Some(tokens.into()), true),
             Op::LastTurn if self.phase == Phase::Running => self.turn(None, false),
@@ -174,7 +177,7 @@ impl World {
                 if self.rows[keep..].iter().all(|row| row.kind != RowKind::Replacement) {
                     self.rows.truncate(keep);
                     self.edited.truncate(keep);
-                    self.arbiter.history.sync(keep, Vec::new());
+                    self.known.history.sync(keep, Vec::new());
                     self.audit.rewrites.push(0);
                     self.calls_while_idle = 0;
                     self.send(Event::Navigated);
@@ -182,11 +185,11 @@ impl World {
             }
             Op::PiCompacts if is_free => self.enter_hook(false, None),
             Op::Limit(typed) => {
-                if self.arbiter.set_limit(&self.facts, typed).level == Level::Info {
+                if set_limit(&mut self.known, &self.arbiter, &self.facts, typed).level == Level::Info {
                     self.limits.insert(self.facts.model.key.clone(), typed);
                 } else {
                     self.limits.remove(&self.facts.model.key);
-                    self.arbiter.set_limit(&self.facts, "default");
+                    set_limit(&mut self.known, &self.arbiter, &self.facts, "default");
                 }
                 self.send(Event::Tick);
             }
@@ -219,7 +222,7 @@ impl World {
             target: target.and_then(|index| self.rows.get(index)).map(|row| row.id.clone()),
             cost: None,
         };
-        self.arbiter.history.push(row.clone());
+        self.known.history.push(row.clone());
         self.edited.push(row.clone());
         self.rows.push(row);
     }
@@ -248,7 +251,7 @@ impl World {
         self.phase = Phase::AtBoundary { goes_on, settling };
         let is_heard = self.steps.last().unwrap().wants_boundaries;
         self.ask(if is_heard {
-            Event::Boundary { settling, run_goes_on: goes_on, aborted: false }
+            Event::Boundary { settling, run_goes_on: goes_on, aborted: false, has_compaction: None }
         } else {
             Event::Tick
         });
@@ -261,7 +264,7 @@ impl World {
     }
 
     fn pi_cut(&self) -> Option<usize> {
-        cut::by_pi(&Context::new(&self.arbiter.history, "", 0.0), 20e3)
+        cut::by_pi(&Context::new(&self.known.history, "", 0.0), 20e3)
     }
 
     /// Sends an event whose verdict Pi is waiting for.
@@ -376,12 +379,15 @@ impl World {
     pub fn send(&mut self, event: Event) -> Verdict {
         self.facts.idle = self.phase == Phase::Idle;
         let is_timer = matches!(event, Event::Tick);
-        let was_explicit = self.steps.last().is_some_and(|step| step.is_requested) || self.arbiter.switch.is_some();
-        let step = self.arbiter.step(&self.facts, event);
+        let was_explicit =
+            self.steps.last().is_some_and(|step| step.is_requested) || self.arbiter.switch.status().is_some();
+        let (step, _) = self.arbiter.step(&self.known, &self.facts, event);
         self.steps.push(step.clone());
         // Pi and the host answer these only after the step is over.
-        let (later, at_once): (Vec<_>, _) =
-            step.actions.into_iter().partition(|action| matches!(action, Action::Call { .. } | Action::Append { .. }));
+        let (later, at_once): (Vec<_>, _) = step
+            .actions
+            .into_iter()
+            .partition(|action| matches!(action, Action::Call { .. } | Action::Append { .. } | Action::StopPi));
         for action in at_once.into_iter().chain(later) {
             match &action {
                 Action::Summarize { .. } => assert!(
@@ -427,6 +433,7 @@ impl World {
                 self.commit(&commit, false);
                 self.send(Event::CallReturned { ending: CompactionEnding::Done, error: String::new() });
             }
+            Action::StopPi => self.finish_compaction(true, CompactionEnding::Cancelled),
             Action::RevertModel { model } => self.set_model(&model),
             Action::SetModel { model } => {
                 self.set_model(&model);

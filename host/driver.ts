@@ -1,0 +1,183 @@
+// The link to the arbiter: sends it events with the facts of the moment, and applies each step.
+import { appendFileSync } from "node:fs";
+import type { Action, Configuration, Engine, Event, Facts, Step, Verdict } from "#native";
+import { onInterrupt } from "./pi/internals/interrupt.ts";
+import { orDefault } from "./pi/models.ts";
+import type { Session } from "./pi/session.ts";
+import { recordedTotals } from "./pi/stored.ts";
+import { errorText, showProgress } from "./pi/views.ts";
+
+export type Native = typeof import("#native");
+
+/** Timers stand still while a laptop sleeps, so look at the wall clock at least this often. */
+const LONGEST_NAP_MS = 10_000;
+const STATUS_KEY = "autocompact";
+
+export interface Performers {
+  /** Returns a promise only if later actions must wait for this one. */
+  perform(action: Action): Promise<void> | void;
+  /** Returns the function that stops listening. */
+  listenAtBoundaries(): () => void;
+}
+
+export class Driver {
+  readonly native: Native;
+  readonly engine: Engine;
+  readonly session: Session;
+  readonly #performers: Performers;
+  #configuration: Configuration | undefined;
+  #step: Step | undefined;
+  #logPath = process.env.PI_AUTOCOMPACT_LOG;
+  #backlog: Promise<void> | undefined;
+  #change = Promise.withResolvers<void>();
+  #timer: NodeJS.Timeout | undefined;
+  #stopListening: (() => void) | undefined;
+  #stopAwaitingEscape: (() => void) | undefined;
+
+  constructor(native: Native, engine: Engine, session: Session, performers: Performers) {
+    this.native = native;
+    this.engine = engine;
+    this.session = session;
+    this.#performers = performers;
+    if (this.#logPath) engine.startLog();
+  }
+
+  get configuration(): Readonly<Configuration> | undefined {
+    return this.#configuration;
+  }
+
+  get step(): Readonly<Step> | undefined {
+    return this.#step;
+  }
+
+  configure(): Readonly<Configuration> {
+    const { settings, ctx } = this.session;
+    const totals = recordedTotals(ctx.sessionManager.getEntries());
+    return (this.#configuration = this.engine.configure(JSON.stringify(settings.getGlobalSettings()), totals));
+  }
+
+  readIdleSettings(): void {
+    this.guard(() => {
+      const { settings } = this.session;
+      const [user, project] = [settings.getGlobalSettings(), settings.getProjectSettings()];
+      for (const text of this.engine.configureIdle(JSON.stringify(user), JSON.stringify(project)))
+        this.session.notify({ level: "warning", text });
+    });
+  }
+
+  /** Also brings Rust's rows up to date. */
+  facts(): Facts {
+    return this.session.facts(this.#configuration?.summaryModel);
+  }
+
+  /** Never throws, so it is safe in timers and background promises. */
+  decide(event: Event): Step | undefined {
+    const step = this.guard(() => {
+      const step = this.engine.step(this.facts(), event);
+      this.#apply(step);
+      return step;
+    });
+    if (event.kind !== "recheck") this.#announceChange();
+    return step;
+  }
+
+  send(event: Event): Verdict {
+    return this.decide(event)?.verdict ?? { kind: "pass" };
+  }
+
+  /** After a bug our state cannot be trusted, so step aside and leave the session to Pi. */
+  guard<T>(work: () => T): T | undefined {
+    if (!this.session.isOpen) return undefined;
+    try {
+      return work();
+    } catch (error) {
+      const text = `pi-autocompact stopped after an internal error: ${errorText(error)}. Pi's own compaction still works. Run /reload to start it again.`;
+      orDefault(() => this.session.notify({ level: "warning", text }), undefined);
+      this.#close();
+      return undefined;
+    }
+  }
+
+  /** Resolves after the next event, or when the session closes. */
+  nextChange(): Promise<void> {
+    return this.#change.promise;
+  }
+
+  /** Resolves once every action so far has been performed and `isBusy` no longer holds. */
+  async whenQuiet(isBusy: (step: Step) => boolean = () => false): Promise<void> {
+    while (this.session.isOpen && (this.#backlog || (this.#step && isBusy(this.#step))))
+      await (this.#backlog ?? this.nextChange());
+  }
+
+  /** Makes later actions wait for `pending`. */
+  queue(pending: Promise<unknown>): void {
+    const backlog: Promise<void> = Promise.all([this.#backlog, pending])
+      .catch((error: unknown) => this.guard(() => this.session.notify({ level: "error", text: errorText(error) })))
+      .then(() => void (this.#backlog === backlog && (this.#backlog = undefined)));
+    this.#backlog = backlog;
+  }
+
+  shutDown(): void {
+    this.send({ kind: "shutdown" });
+    this.#close();
+  }
+
+  #apply(step: Step): void {
+    if (step.log) this.#log(step.log);
+    if (step.status !== this.#step?.status) this.session.ctx.ui.setStatus(STATUS_KEY, step.status);
+    if (step.progress !== this.#step?.progress) this.#showProgress(step.progress);
+    this.#step = step;
+    clearTimeout(this.#timer);
+    if (step.wakeAt !== undefined) {
+      const nap = Math.min(Math.max(step.wakeAt - Date.now(), 1), LONGEST_NAP_MS);
+      this.#timer = setTimeout(() => this.send({ kind: "tick" }), nap).unref();
+    }
+    if (step.wantsBoundaries) {
+      this.#stopListening ??= this.#performers.listenAtBoundaries();
+    } else {
+      this.#stopListening?.();
+      this.#stopListening = undefined;
+    }
+    for (const action of step.actions) this.#enqueue(action);
+  }
+
+  #log(line: string): void {
+    try {
+      if (this.#logPath) appendFileSync(this.#logPath, `${line}\n`);
+    } catch (error) {
+      this.#logPath = undefined;
+      const text = `PI_AUTOCOMPACT_LOG cannot be written, so nothing is logged: ${errorText(error)}`;
+      this.session.notify({ level: "warning", text });
+    }
+  }
+
+  #showProgress(text: string | undefined): void {
+    const { ctx } = this.session;
+    showProgress(ctx, text);
+    this.#stopAwaitingEscape?.();
+    this.#stopAwaitingEscape = text ? onInterrupt(ctx, () => this.send({ kind: "escaped" })) : undefined;
+  }
+
+  /** Actions run in order, and at once unless an earlier one is still under way. */
+  #enqueue(action: Action): void {
+    const perform = (): Promise<void> | void => this.guard(() => this.#performers.perform(action));
+    // Requests and commits name rows of the branch as it is right now.
+    const isUrgent = action.kind === "summarize" || action.kind === "abort" || action.kind === "append";
+    const pending = this.#backlog && !isUrgent ? this.#backlog.then(perform) : perform();
+    if (pending) this.queue(pending);
+  }
+
+  #announceChange(): void {
+    this.#change.resolve();
+    this.#change = Promise.withResolvers();
+  }
+
+  #close(): void {
+    const { session } = this;
+    if (session.isOpen && this.#step?.status)
+      orDefault(() => session.ctx.ui.setStatus(STATUS_KEY, undefined), undefined);
+    session.close();
+    clearTimeout(this.#timer);
+    this.#announceChange();
+  }
+}

@@ -1,0 +1,51 @@
+// The /autocompact command.
+import type { RegisteredCommand } from "@earendil-works/pi-coding-agent";
+import type { Notice } from "#native";
+import type { Recall } from "../recall/recall.ts";
+import type { Driver } from "../../driver.ts";
+import { reply } from "../../pi/views.ts";
+
+export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand, "name" | "sourceInfo"> {
+  let advising: AbortController | undefined;
+
+  async function toggleAdvice(path: string | undefined): Promise<Notice | undefined> {
+    // RPC clients have no Escape key.
+    if (advising) return void advising.abort();
+    const controller = (advising = new AbortController());
+    try {
+      const { advise } = await import("./advise.ts");
+      return await advise(driver, path, controller);
+    } finally {
+      advising = undefined;
+    }
+  }
+
+  async function run(typed: string): Promise<Notice | undefined> {
+    driver.readIdleSettings();
+    const parsed = driver.guard(() => driver.engine.command(driver.facts(), typed));
+    driver.send({ kind: "tick" });
+    switch (parsed?.kind) {
+      case undefined:
+        return undefined;
+      case "done":
+        return parsed.notice;
+      case "advise":
+        return toggleAdvice(parsed.path);
+      case "recall": {
+        const { headline, body, isError } = await recall.lookUp({ query: parsed.query });
+        return { level: isError ? "warning" : "info", text: headline === body ? body : `${headline}:\n\n${body}` };
+      }
+    }
+  }
+
+  return {
+    description: "Set when the context is compacted, or show its state",
+    getArgumentCompletions: (typed) => driver.native.completions(typed),
+    handler: async (typed, ctx) => {
+      if (!driver.session.isOpen)
+        return reply(ctx, { level: "warning", text: "pi-autocompact has stopped. Run /reload to start it again." });
+      const notice = await run(typed);
+      if (notice && driver.session.isOpen) reply(ctx, notice);
+    },
+  };
+}

@@ -1,0 +1,82 @@
+// Finds session files and reads them as rows, without holding the event loop.
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { setImmediate as nextTick } from "node:timers/promises";
+import {
+  migrateSessionEntries,
+  parseSessionEntries,
+  type FileEntry,
+  type SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import type { Row } from "#native";
+import { toRow, type Message } from "../../pi/rows.ts";
+
+const MAX_FILE_MB = 500;
+const BYTES_PER_TICK = 500_000;
+const ROWS_PER_TICK = 2000;
+/** What Pi's summary request keeps of a tool result. */
+const RESULT_CHARS = 2000;
+
+export interface RecordedSession {
+  rows: Row[];
+  /** The index of each row's parent, or -1. */
+  parents: number[];
+  /** Lines that Pi's parser passed over, apart from a half-written last one. */
+  damagedLines: number;
+}
+
+export async function findSessionFiles(path: string): Promise<string[]> {
+  if (!(await stat(path)).isDirectory()) return [path];
+  const names = await readdir(path, { recursive: true });
+  return names
+    .filter((name) => name.endsWith(".jsonl"))
+    .sort()
+    .map((name) => join(path, name));
+}
+
+export async function readSession(path: string, signal: AbortSignal): Promise<RecordedSession> {
+  const { entries, damagedLines } = await readEntries(path, signal);
+  migrateSessionEntries(entries);
+  const sessionEntries = entries.filter(
+    (entry) => entry.type !== "session" && typeof entry.id === "string",
+  ) as SessionEntry[];
+  const indices = new Map(sessionEntries.map((entry, index) => [entry.id, index]));
+  const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
+  const rows: Row[] = [];
+  for (const entry of sessionEntries) {
+    if (rows.push(toRow(entry, find, roughDigestLength)) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
+  }
+  return { rows, damagedLines, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
+}
+
+/** A replay sends no summary request, and writing one out would cost half as much as parsing the file. */
+function roughDigestLength([message]: Message[], estimate: number): number {
+  if (message?.role === "toolResult") return Math.min(estimate * 4, RESULT_CHARS);
+  if (message?.role === "system" || (message?.role === "bashExecution" && message.excludeFromContext)) return 0;
+  const blocks = message?.role === "assistant" ? message.content : [];
+  return blocks.reduce(
+    (length, block) => length - (block.type === "thinking" ? block.thinking.length : 0),
+    estimate * 4,
+  );
+}
+
+async function readEntries(path: string, signal: AbortSignal): Promise<{ entries: FileEntry[]; damagedLines: number }> {
+  const stats = await stat(path);
+  if (!stats.isFile()) throw new Error("it is not a file");
+  if (stats.size > MAX_FILE_MB * 1e6) throw new Error(`it is larger than the limit of ${MAX_FILE_MB} MB`);
+  const bytes = await readFile(path, { signal });
+  const entries: FileEntry[] = [];
+  let wholeLines = 0;
+  for (let start = 0; start < bytes.length; await nextTick(undefined, { signal })) {
+    const end = bytes.indexOf("\n", start + BYTES_PER_TICK) + 1 || bytes.length;
+    const text = bytes.toString("utf8", start, end);
+    for (const entry of parseSessionEntries(text)) if (entry?.type) entries.push(entry);
+    wholeLines += text
+      .split("\n")
+      .slice(0, -1)
+      .filter((line) => line.trim()).length;
+    start = end;
+  }
+  if (entries[0]?.type !== "session") throw new Error("it does not start with a Pi session header in UTF-8");
+  return { entries, damagedLines: Math.max(0, wholeLines - entries.length) };
+}

@@ -1,0 +1,71 @@
+// Feeds Rust's search index with what has left the context, on first use and then by increments.
+import type { Lookup, PastEntry, Recalled, RecallIndex } from "#native";
+import type { Branch } from "../../pi/branch.ts";
+import type { Native } from "../../driver.ts";
+import { PastReader } from "../../pi/past.ts";
+
+/** What crosses to Rust in one go. The event loop runs between batches. */
+const BATCH_CHARS = 200_000;
+const BATCH_ENTRIES = 500;
+
+interface Coverage {
+  index: RecallIndex;
+  reader: PastReader;
+  revision: number;
+  end: number;
+  /** Replaced summaries that lie after `end`. */
+  summaries: Set<number>;
+}
+
+export class PastIndex {
+  readonly #branch: Branch;
+  readonly #native: Native;
+  #coverage: Coverage | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(branch: Branch, native: Native) {
+    this.#branch = branch;
+    this.#native = native;
+  }
+
+  /** Lookups take turns, since tools run in parallel and the index grows in order. */
+  lookUp(lookup: Lookup): Promise<Recalled> {
+    const answer = this.#queue.then(async () => (await this.#currentIndex()).answer(lookup));
+    this.#queue = answer.catch(() => undefined);
+    return answer;
+  }
+
+  async #currentIndex(): Promise<RecallIndex> {
+    const [branch, native] = [this.#branch, this.#native];
+    for (;;) {
+      if (this.#coverage?.revision !== branch.revision || this.#coverage.end > branch.firstKept) {
+        const [index, reader] = [new native.RecallIndex(), new PastReader(branch)];
+        this.#coverage = { index, reader, revision: branch.revision, end: 0, summaries: new Set() };
+      }
+      const coverage = this.#coverage;
+      const isCaughtUp = coverage.end === branch.firstKept;
+      await coverage.index.add(isCaughtUp ? this.#replacedSummaries(coverage) : this.#nextBatch(coverage));
+      if (isCaughtUp) return coverage.index;
+    }
+  }
+
+  #nextBatch(coverage: Coverage): PastEntry[] {
+    const batch: PastEntry[] = [];
+    const end = Math.min(this.#branch.firstKept, coverage.end + BATCH_ENTRIES);
+    for (let chars = 0; coverage.end < end && chars < BATCH_CHARS; coverage.end++) {
+      const past = coverage.summaries.delete(coverage.end) ? undefined : coverage.reader.read(coverage.end);
+      if (past) batch.push(past);
+      chars += past?.text.length ?? 0;
+    }
+    return batch;
+  }
+
+  #replacedSummaries({ reader, end, summaries }: Coverage): PastEntry[] {
+    const branch = this.#branch;
+    return branch.entries.slice(end, branch.indexOf(branch.compaction?.id, 0)).flatMap((entry, offset) => {
+      if (entry.type !== "compaction" || summaries.has(end + offset)) return [];
+      summaries.add(end + offset);
+      return reader.read(end + offset) ?? [];
+    });
+  }
+}

@@ -1,0 +1,48 @@
+// Reads the settings and registers the tools when a session starts.
+import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Driver } from "../driver.ts";
+import { findModel } from "../pi/models.ts";
+import { predecessorWarnings } from "./predecessors.ts";
+import type { Recall } from "./recall/recall.ts";
+
+export function start(driver: Driver, ctx: ExtensionContext, requestTool: ToolDefinition, recall: Recall): void {
+  // Pi 0.87.1 can start the same instance twice.
+  const isFirst = !driver.configuration;
+  driver.session.open(ctx);
+  if (isFirst) driver.guard(() => configure(driver, requestTool, recall));
+  driver.readIdleSettings();
+  driver.send({ kind: "sessionStarted" });
+}
+
+function configure(driver: Driver, requestTool: ToolDefinition, recall: Recall): void {
+  const { session } = driver;
+  const { pi, ctx, settings, settingsFiles } = session;
+  const configuration = driver.configure();
+  const { summaryModel } = configuration;
+  const warnings = [...configuration.warnings];
+  if (settingsFiles.problem) warnings.push(`${settingsFiles.problem}. pi-autocompact is using its defaults.`);
+  if (summaryModel && !findModel(ctx, summaryModel)) {
+    warnings.push(
+      `piAutocompact.summaryModel is "${summaryModel}", which Pi does not know. The session's model writes the summaries.`,
+    );
+  }
+  const recallTool = recall.tool();
+  const taken = registerFreeTools(pi, configuration.recall ? [requestTool, recallTool] : [requestTool]);
+  if (configuration.recall && !taken.has(recallTool.name)) recall.registered();
+  for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)])
+    session.notify({ level: "warning", text });
+
+  const flag = pi.getFlag("autocompact");
+  if (typeof flag === "string") session.notify(driver.engine.setLimit(driver.facts(), flag));
+}
+
+/** Two tools of one name would stop Pi. Returns the names that were taken, with their owners' paths. */
+function registerFreeTools(pi: ExtensionAPI, tools: ToolDefinition[]): Map<string, string> {
+  const taken = new Map<string, string>();
+  for (const tool of tools) {
+    const other = pi.getAllTools().find(({ name }) => name === tool.name);
+    if (other) taken.set(tool.name, other.sourceInfo.path);
+    else pi.registerTool(tool);
+  }
+  return taken;
+}

@@ -1,0 +1,66 @@
+// Changes the model for the arbiter, and asks its question.
+import type { Action } from "#native";
+import type { Driver } from "../driver.ts";
+import { afterPickerLine } from "../pi/internals/order.ts";
+import { levelBeforeSwitch } from "../pi/internals/thinking.ts";
+import { findModel, keyOf, type PiModel } from "../pi/models.ts";
+import { plain } from "../pi/views.ts";
+
+const RPC_DIALOG_TIMEOUT_MS = 30_000;
+
+export class Switcher {
+  readonly #driver: Driver;
+  /** The model that we are setting ourselves, whose `model_select` is no choice of the user's. */
+  #ownChange: string | undefined;
+  /** The model before the last choice. One named by `--model` need not be in Pi's registry. */
+  #outgoing: PiModel | undefined;
+  #question: AbortController | undefined;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  async modelSelected(event: { model: PiModel; previousModel: PiModel | undefined; source: string }): Promise<void> {
+    const driver = this.#driver;
+    const { session } = driver;
+    if (this.#ownChange === keyOf(event.model)) return void driver.send({ kind: "tick" });
+    this.#outgoing = event.previousModel;
+    const outgoing = driver.guard(() => session.describe(event.previousModel ?? event.model));
+    if (outgoing) driver.send({ kind: "modelChosen", outgoing, explicit: event.source === "set" });
+    // An RPC client takes the answer to `set_model` as the end of the switch. The TUI must get its picker closed first.
+    if (session.isOpen && session.ctx.mode === "rpc") await driver.whenQuiet((step) => step.switching);
+  }
+
+  async set(key: string): Promise<void> {
+    const { pi, ctx } = this.#driver.session;
+    const model = key === keyOf(this.#outgoing) ? this.#outgoing : findModel(ctx, key);
+    this.#ownChange = key;
+    try {
+      if (!model || !(await pi.setModel(model))) throw new Error(`Could not switch to ${key}: it is not available.`);
+    } finally {
+      this.#ownChange = undefined;
+    }
+  }
+
+  async revert(key: string): Promise<void> {
+    const { session } = this.#driver;
+    const level = levelBeforeSwitch(session.branch.entries);
+    await this.set(key);
+    if (level && session.isOpen) session.pi.setThinkingLevel(level);
+    await afterPickerLine();
+  }
+
+  ask({ switchId, title, question }: Extract<Action, { kind: "ask" }>): void {
+    const { ctx, closed } = this.#driver.session;
+    this.#question = new AbortController();
+    const signal = AbortSignal.any([this.#question.signal, closed]);
+    void ctx.ui
+      .confirm(title, plain(question), { signal, timeout: ctx.mode === "rpc" ? RPC_DIALOG_TIMEOUT_MS : undefined })
+      .catch(() => false)
+      .then((yes) => this.#driver.send({ kind: "switchAnswered", switchId, yes: yes === true }));
+  }
+
+  closeQuestion(): void {
+    this.#question?.abort();
+  }
+}

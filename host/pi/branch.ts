@@ -1,0 +1,99 @@
+// The current branch, kept in step with Rust's rows: an index here is the same index there.
+import type {
+  CompactionEntry,
+  ContextEditEntry,
+  ContextEditEntryDraft,
+  ExtensionContext,
+  SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import type { Engine } from "#native";
+import { messagesOf, toRow, type Message } from "./rows.ts";
+
+export class Branch {
+  readonly #entries: SessionEntry[] = [];
+  #revision = 0;
+  #compaction: CompactionEntry | undefined;
+  readonly #engine: Pick<Engine, "sync">;
+  readonly #indices = new Map<string, number>();
+  readonly #edits = new Map<string, ContextEditEntry>();
+  #leafId: string | null = null;
+
+  constructor(engine: Pick<Engine, "sync">) {
+    this.#engine = engine;
+  }
+
+  get entries(): readonly SessionEntry[] {
+    return this.#entries;
+  }
+
+  /** Changes whenever something that has been compacted may read differently. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  get compaction(): CompactionEntry | undefined {
+    return this.#compaction;
+  }
+
+  /** Walks back from the leaf only as far as what is already known, so an ordinary turn costs a few rows. */
+  sync(manager: ExtensionContext["sessionManager"]): void {
+    if (manager.getLeafId() === this.#leafId) return;
+    this.#leafId = manager.getLeafId();
+    const added: SessionEntry[] = [];
+    let entry = manager.getLeafEntry();
+    while (entry && !this.#indices.has(entry.id)) {
+      added.push(entry);
+      entry = entry.parentId ? manager.getEntry(entry.parentId) : undefined;
+    }
+    this.#replaceFrom(entry ? this.indexOf(entry.id, -1) + 1 : 0, added.reverse());
+  }
+
+  /** Takes in edits that another extension is about to commit. The next sync replaces them with the real entries. */
+  preview(drafts: ContextEditEntryDraft[]): void {
+    const timestamp = new Date().toISOString();
+    const edits = drafts.map((draft, n): SessionEntry => ({ ...draft, id: `draft-${n}`, parentId: null, timestamp }));
+    this.#replaceFrom(this.#entries.length, edits);
+  }
+
+  #replaceFrom(keep: number, added: SessionEntry[]): void {
+    if (keep < this.#entries.length) {
+      const kept = this.#entries.splice(0).slice(0, keep);
+      this.#indices.clear();
+      this.#edits.clear();
+      this.#compaction = undefined;
+      this.#revision += 1;
+      for (const entry of kept) this.#append(entry);
+    }
+    for (const entry of added) this.#append(entry);
+    const find = (id: string): SessionEntry | undefined => this.#entries[this.indexOf(id, -1)];
+    this.#engine.sync(
+      keep,
+      added.map((entry) => toRow(entry, find)),
+    );
+  }
+
+  #append(entry: SessionEntry): void {
+    this.#indices.set(entry.id, this.#entries.length);
+    this.#entries.push(entry);
+    if (entry.type === "compaction") this.#compaction = entry;
+    if (entry.type === "context_edit") {
+      this.#edits.set(entry.targetId, entry);
+      if (this.indexOf(entry.targetId, Infinity) < this.firstKept) this.#revision += 1;
+    }
+  }
+
+  indexOf(id: string | undefined, otherwise: number): number {
+    return this.#indices.get(id ?? "") ?? otherwise;
+  }
+
+  /** Everything before this index has left the model's context. */
+  get firstKept(): number {
+    return this.#compaction ? this.indexOf(this.#compaction.firstKeptEntryId, this.indexOf(this.#compaction.id, 0)) : 0;
+  }
+
+  /** The entry's messages as context edits have left them. */
+  messagesAt(index: number): Message[] {
+    const entry = this.#entries[index];
+    return entry ? messagesOf(entry, this.#edits.get(entry.id)) : [];
+  }
+}

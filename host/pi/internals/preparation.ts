@@ -1,0 +1,23 @@
+// Assumes: Pi summarizes from the very `preparation` that it shows to `session_before_compact`.
+import type { CompactionResult, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
+import type { Ledger } from "#native";
+import type { Compaction } from "./append.ts";
+
+export type Preparation = SessionBeforeCompactEvent["preparation"];
+
+/** One request instead of two in sequence. On 0.87.1 the second would also ignore the instructions. */
+export function unsplit(preparation: Preparation): void {
+  preparation.messagesToSummarize = [...preparation.messagesToSummarize, ...preparation.turnPrefixMessages];
+  preparation.turnPrefixMessages = [];
+  preparation.isSplitTurn = false;
+}
+
+export function setFileLists(preparation: Preparation, { readFiles, modifiedFiles, rest }: Ledger): void {
+  const read = new Set(rest ? [...readFiles, rest] : readFiles);
+  Object.assign(preparation.fileOps, { read, edited: new Set(modifiedFiles), written: new Set() });
+}
+
+/** Assumes: Pi reads a null first kept entry as "keep nothing" here too, though only the drafts' type says so. */
+export function asHookResult(compaction: Compaction, { tokensBefore }: Preparation): CompactionResult {
+  return { ...compaction, tokensBefore } as CompactionResult;
+}

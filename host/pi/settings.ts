@@ -1,0 +1,40 @@
+// Pi's settings files as they are now. Reading them takes a lock and milliseconds, so do it only when they change.
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { CONFIG_DIR_NAME, getAgentDir, SettingsManager, type ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+export class Settings {
+  #manager: SettingsManager | undefined;
+  #stamp = "";
+  #problem: string | undefined;
+
+  /** Why a file could not be read, if one could not. */
+  get problem(): string | undefined {
+    return this.#problem;
+  }
+
+  current(ctx: ExtensionContext): SettingsManager {
+    const projectTrusted = ctx.isProjectTrusted();
+    const folders = [getAgentDir(), ...(projectTrusted ? [join(ctx.cwd, CONFIG_DIR_NAME)] : [])];
+    const stamp = folders.map((folder) => stampOf(join(folder, "settings.json"))).join();
+    if (this.#manager && stamp === this.#stamp) return this.#manager;
+
+    const fresh = SettingsManager.create(ctx.cwd, getAgentDir(), { projectTrusted });
+    const [failure] = fresh.drainErrors();
+    this.#problem = failure && `The ${failure.scope} settings.json cannot be read: ${failure.error.message}`;
+    // A locked file is worth another try; a malformed one is not until it changes.
+    if (!failure || !("code" in failure.error) || failure.error.code !== "ELOCKED") this.#stamp = stamp;
+    // An unreadable file reads as empty, which would silently turn compaction back on.
+    if (!failure || !this.#manager) this.#manager = fresh;
+    return this.#manager;
+  }
+}
+
+function stampOf(path: string): string {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    return `${stats?.ctimeMs}:${stats?.size}`;
+  } catch {
+    return "unreadable";
+  }
+}

@@ -1,0 +1,49 @@
+// Everything that reaches the user's terminal.
+import { writeSync } from "node:fs";
+import { stripVTControlCharacters } from "node:util";
+import type { CustomEntry, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
+import type { Notice } from "#native";
+import { withInterruptKey } from "./internals/interrupt.ts";
+import { field } from "./stored.ts";
+
+const STDOUT = 1;
+
+/** Text from history, providers or the user must not drive the terminal. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+}
+
+export function errorText(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function notify(ctx: ExtensionContext, { level, text }: Notice): void {
+  if (ctx.hasUI) ctx.ui.notify(plain(text), level);
+  else if (level !== "info") console.error(`pi-autocompact: ${plain(text)}`);
+}
+
+/** The answer to a command. Under `pi -p` it is the output, and Pi redirects `console.log`. */
+export function reply(ctx: ExtensionContext, notice: Notice): void {
+  if (ctx.hasUI || notice.level !== "info") notify(ctx, notice);
+  else if (ctx.mode === "print") writeSync(STDOUT, `${plain(notice.text)}\n`);
+  else console.error(plain(notice.text));
+}
+
+/** A line above the editor while we work where Pi shows no spinner of its own. */
+export function showProgress(ctx: ExtensionContext, text: string | undefined): void {
+  ctx.ui.setWidget("autocompact", text === undefined ? undefined : [withInterruptKey(plain(text))]);
+}
+
+export function renderNote(entry: CustomEntry, _options: unknown, theme: Theme): Text | undefined {
+  const text = field(entry.data, "text");
+  return typeof text === "string" ? new Text(theme.italic(theme.fg("muted", plain(text))), 1, 0) : undefined;
+}
+
+export function renderToolCall(theme: Theme, name: string, detail: string): Text {
+  return new Text(`${theme.fg("toolTitle", theme.bold(name))} ${theme.fg("muted", plain(detail).slice(0, 160))}`, 0, 0);
+}
+
+export function renderToolResult(theme: Theme, text: string): Text {
+  return new Text(theme.fg("toolOutput", plain(text)), 0, 0);
+}

@@ -1,0 +1,90 @@
+//! The pause between runs: idle compaction, and `auto`'s summary ahead of the cache's expiry.
+
+use crate::moment::View;
+use crate::protocol::{RowKind, Trigger};
+
+/// Summarize at this share of the cache's lifetime, just ahead of Pi's own refresh at 90%.
+const EXPIRY_SHARE: f64 = 0.85;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Expiry {
+    Ahead,
+    /// A summary was prepared for a user who returns after this time.
+    Covered(f64),
+    Passed,
+}
+
+/// Each of its two acts happens at most once, and nothing of it outlives it.
+#[derive(Debug)]
+struct Pause {
+    since: f64,
+    may_compact: bool,
+    expiry: Expiry,
+}
+
+#[derive(Debug, Default)]
+pub struct Idleness(Option<Pause>);
+
+impl Idleness {
+    pub fn begin(&mut self, view: &View) {
+        self.0 = Some(Pause { since: view.facts.now, may_compact: true, expiry: Expiry::Ahead });
+    }
+
+    pub fn end(&mut self) {
+        self.0 = None;
+    }
+
+    /// Returns whether the cache has expired with a summary prepared for that. The prompt may start no run.
+    pub fn user_returned(&mut self, view: &View) -> bool {
+        let next = Pause { since: view.facts.now, may_compact: true, expiry: Expiry::Passed };
+        let expiry = self.0.replace(next).map(|pause| pause.expiry);
+        matches!(expiry, Some(Expiry::Covered(at)) if view.facts.now >= at) && is_auto(view)
+    }
+
+    pub fn due_at(&self, view: &View) -> Option<f64> {
+        let is_on = view.idle_settings.is_on(view.facts.compaction_enabled);
+        let pause = self.0.as_ref().filter(|pause| pause.may_compact && is_on)?;
+        let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
+        let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
+        Some(refreshes.fold(pause.since, f64::max) + view.idle_settings.minutes(view.model) * 60_000.0)
+    }
+
+    /// True at most once a pause.
+    pub fn fire(&mut self, view: &View) -> bool {
+        let is_time = self.due_at(view).is_some_and(|at| view.facts.now >= at);
+        let Some(pause) = self.0.as_mut().filter(|_| is_time) else { return false };
+        pause.may_compact = false;
+        let is_undisturbed = view.facts.idle && !view.facts.has_queued_messages;
+        is_undisturbed && view.context.is_reported && view.context.size >= view.idle_settings.token_threshold
+    }
+
+    /// When to summarize ahead of the cache's expiry, and when that expiry is.
+    fn expiry(&self, view: &View) -> Option<(f64, f64)> {
+        self.0.as_ref().filter(|pause| pause.expiry == Expiry::Ahead && view.facts.has_ui && view.settings.prepare)?;
+        let (touched_at, lifetime) = view.history.cache_touched_at().zip(view.model.cache_lifetime_ms)?;
+        is_auto(view).then_some((touched_at + lifetime * EXPIRY_SHARE, touched_at + lifetime))
+    }
+
+    pub fn prepare_at(&self, view: &View) -> Option<f64> {
+        self.expiry(view).map(|(at, _)| at)
+    }
+
+    /// Whether to prepare a summary for the user's return. It is asked once a pause.
+    pub fn cover_expiry(&mut self, view: &View, is_free: bool) -> bool {
+        let Some(((_, expires_at), pause)) = self.expiry(view).zip(self.0.as_mut()) else { return false };
+        // The user's return commits through Pi, which must see something to cut.
+        let can_commit = view.pi_cut().is_some() && !view.history.has_foreign_compaction();
+        let is_timely = is_free && view.facts.idle && view.facts.now < expires_at;
+        let pays = can_commit && is_timely && view.context.is_reported && view.outlook().pays_before_expiry();
+        pause.expiry = if pays { Expiry::Covered(expires_at) } else { Expiry::Passed };
+        pays
+    }
+
+    pub fn is_covered(&self, view: &View) -> bool {
+        matches!(self.0, Some(Pause { expiry: Expiry::Covered(_), .. })) && is_auto(view)
+    }
+}
+
+fn is_auto(view: &View) -> bool {
+    view.threshold().is_some_and(|threshold| threshold.trigger == Trigger::Auto)
+}

@@ -1,0 +1,164 @@
+//! Compacting on the outgoing model before a switch to one with a smaller window.
+
+use crate::moment::View;
+use crate::protocol::{Action, Model, RowKind};
+use crate::reasons::{Effect, Outcome, Remark};
+use crate::report::{self, SwitchStatus};
+
+/// Step in when the context is within this much of the target's window.
+const MARGIN_TOKENS: f64 = 16_384.0;
+/// After this, choosing the target again goes through, whatever is pending.
+const HOLD_MS: f64 = 30_000.0;
+/// Pi does not announce the end of everything that can keep it busy.
+const POLL_MS: f64 = 250.0;
+
+#[derive(Debug)]
+struct Choice {
+    id: u32,
+    target: Model,
+    compaction_when_asked: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Consent {
+    at: f64,
+    /// Choosing the current model again fires no event, but it does add a model change to the branch.
+    model_changes: usize,
+    has_fallen_short: bool,
+}
+
+#[derive(Debug, Default)]
+enum State {
+    #[default]
+    None,
+    Asking(Choice),
+    Confirmed(Choice, Consent),
+}
+
+#[derive(Debug, Default)]
+pub struct Switch {
+    state: State,
+    last_id: u32,
+}
+
+fn model_changes(view: &View) -> usize {
+    view.history.entries().iter().filter(|entry| entry.row.kind == RowKind::ModelChange).count()
+}
+
+impl Switch {
+    /// The id and target of a confirmed switch.
+    pub fn due(&self) -> Option<(u32, &Model)> {
+        let State::Confirmed(choice, _) = &self.state else { return None };
+        Some((choice.id, &choice.target))
+    }
+
+    pub fn status(&self) -> Option<SwitchStatus> {
+        match &self.state {
+            State::None => None,
+            State::Asking(choice) => Some(SwitchStatus::Asking(choice.target.key.clone())),
+            State::Confirmed(choice, _) => Some(SwitchStatus::Confirmed(choice.target.key.clone())),
+        }
+    }
+
+    pub fn holds_user(&self, view: &View) -> bool {
+        match &self.state {
+            State::None => false,
+            State::Asking(_) => true,
+            State::Confirmed(_, consent) => view.facts.now < consent.at + HOLD_MS,
+        }
+    }
+
+    pub fn wake_at(&self, view: &View) -> Option<f64> {
+        self.due().map(|_| view.facts.now + POLL_MS)
+    }
+
+    /// The model in `view` has just replaced `outgoing`.
+    pub fn model_chosen(&mut self, view: &View, outgoing: &Model, explicit: bool) -> Vec<Effect> {
+        let (target, size, holds_user) = (view.model, view.context.size, self.holds_user(view));
+        let revert = Effect::Do(Action::RevertModel { model: outgoing.key.clone() });
+        if let State::Confirmed(choice, consent) = &mut self.state
+            && explicit
+            && choice.target.key == target.key
+        {
+            if !holds_user {
+                return self.abandon();
+            }
+            consent.model_changes = model_changes(view) + 1;
+            let remark = Remark::SwitchUnderWay { from: outgoing.key.clone(), to: target.key.clone() };
+            return vec![revert, Effect::Say(remark)];
+        }
+        let mut effects = self.abandon();
+        let is_tight =
+            target.window < outgoing.window && size >= target.window - MARGIN_TOKENS && view.context.tail(0) > 0.0;
+        if explicit && view.facts.has_ui && is_tight {
+            self.last_id += 1;
+            let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
+            self.state = State::Asking(Choice { id, target: target.clone(), compaction_when_asked });
+            let (title, question) = report::switch_question(size, target, outgoing);
+            effects.extend([revert, Effect::Do(Action::Ask { switch_id: id, title, question })]);
+        }
+        effects
+    }
+
+    pub fn answered(&mut self, view: &View, switch_id: u32, yes: bool) -> Option<Effect> {
+        let model = view.model.key.clone();
+        match std::mem::take(&mut self.state) {
+            State::Asking(choice) if choice.id == switch_id && yes => {
+                let to = choice.target.key.clone();
+                let consent =
+                    Consent { at: view.facts.now, model_changes: model_changes(view), has_fallen_short: false };
+                self.state = State::Confirmed(choice, consent);
+                Some(Effect::Say(Remark::SwitchConfirmed { from: model, to, is_running: !view.facts.idle }))
+            }
+            State::Asking(choice) if choice.id == switch_id => Some(Effect::Say(Remark::SwitchDeclined { model })),
+            other => {
+                self.state = other;
+                None
+            }
+        }
+    }
+
+    pub fn abandon(&mut self) -> Vec<Effect> {
+        let was_asking = matches!(std::mem::take(&mut self.state), State::Asking(_));
+        was_asking.then_some(Effect::Do(Action::CloseQuestion)).into_iter().collect()
+    }
+
+    pub fn drop_if_overruled(&mut self, view: &View) {
+        if matches!(&self.state, State::Confirmed(_, consent) if model_changes(view) > consent.model_changes) {
+            self.state = State::None;
+        }
+    }
+
+    /// Another compaction has done the work since the question was asked.
+    pub fn fits_by_now(&self, view: &View) -> bool {
+        matches!(&self.state, State::Confirmed(choice, _)
+            if view.history.compaction() != choice.compaction_when_asked && view.fits(&choice.target))
+    }
+
+    /// Pi or another extension may have kept too much for the target. Then the switch stays due, once.
+    pub fn wants_another(&mut self, view: &View, id: u32) -> bool {
+        let State::Confirmed(choice, consent) = &mut self.state else { return false };
+        let falls_short = choice.id == id && view.facts.idle && !view.fits(&choice.target);
+        falls_short && !std::mem::replace(&mut consent.has_fallen_short, true)
+    }
+
+    pub fn answer(&mut self, view: &View, id: u32, outcome: &Outcome) -> Vec<Effect> {
+        let Some((_, target)) = self.due().filter(|&(due, _)| due == id) else { return Vec::new() };
+        let model = view.model.key.clone();
+        let effects = match outcome {
+            Outcome::Withdrawn => return Vec::new(),
+            Outcome::Cancelled => vec![Effect::Say(Remark::SwitchCancelled { model })],
+            Outcome::Failed(failure) | Outcome::FailedInPi(failure) | Outcome::FailedAhead(failure) => {
+                vec![Effect::Say(Remark::SwitchFailed { model, failure: failure.clone() })]
+            }
+            Outcome::Compacted(_) | Outcome::TooLittle => {
+                let (model, size) = (target.key.clone(), view.context_for(target).size);
+                let exceeded_window = (!view.fits(target)).then_some(target.window);
+                let set = Action::SetModel { model: model.clone() };
+                vec![Effect::Do(set), Effect::Say(Remark::Switched { model, size, exceeded_window })]
+            }
+        };
+        self.state = State::None;
+        effects
+    }
+}

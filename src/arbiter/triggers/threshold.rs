@@ -1,0 +1,104 @@
+//! Thresholds, fixed or `auto`: when one is due, and how far ahead to start its summary.
+
+use crate::context::cut;
+use crate::moment::{Goal, Plan, Threshold, View};
+use crate::protocol::Trigger;
+use crate::reasons::Remark;
+
+/// Real summaries take 20 seconds to 3 minutes.
+const FIRST_GUESS_MS: f64 = 90_000.0;
+/// Start this many times the fastest recent growth over one summary's duration ahead.
+const LEAD_FACTOR: f64 = 1.5;
+/// The lead as a share of the threshold. The least allows for a burst; the most keeps speculation near the threshold.
+const LEAD_SHARE: (f64, f64) = (0.15, 0.3);
+/// One burst of file reads is about this large, whatever the threshold.
+const BURST_TOKENS: f64 = 30_000.0;
+
+#[derive(Debug, Default)]
+pub struct Thresholds {
+    /// How long this session's summaries take.
+    pace_ms: Option<f64>,
+    /// The context with this turn's messages, which reach the history only after their events.
+    upcoming_size: f64,
+}
+
+impl Thresholds {
+    /// A slow summary counts at once, and fast ones only by halves.
+    pub fn summary_took(&mut self, ms: f64) {
+        self.pace_ms = Some(self.pace_ms.map_or(ms, |known| ms.max(known.midpoint(ms))));
+    }
+
+    pub fn expect_size(&mut self, size: f64) {
+        self.upcoming_size = size;
+    }
+
+    /// A result that another extension enlarges is caught one boundary later.
+    pub fn upcoming_size(&self, view: &View) -> f64 {
+        view.context.size.max(self.upcoming_size)
+    }
+
+    pub fn may_be_due_soon(&self, view: &View) -> bool {
+        view.threshold().is_some_and(|threshold| self.upcoming_size(view) > threshold.limit || threshold.is_due)
+    }
+
+    pub fn due(&self, view: &View) -> Option<Trigger> {
+        let threshold = trusted(view)?;
+        (view.context.size > threshold.limit || threshold.is_due).then_some(threshold.trigger)
+    }
+
+    /// Below its hard limit, `auto` can commit whenever the summary is ready.
+    pub fn is_urgent(&self, view: &View) -> bool {
+        view.threshold().is_some_and(|threshold| view.context.size > threshold.limit)
+    }
+
+    /// The cut for a summary in the background, once the threshold is near.
+    pub fn cut_ahead(&self, view: &View) -> Option<usize> {
+        let threshold = trusted(view).filter(|threshold| threshold.limit <= view.model.pi_trigger())?;
+        let (context, keep) = (&view.context, view.model.keep_recent);
+        let resting = context.resting_size(keep);
+        let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
+        let distance = commit_size - context.size;
+        let cut = if threshold.is_due || distance <= 0.0 {
+            Plan::new(view, &Goal::new(view, threshold.trigger), None).cut().map(|cut| cut.index)
+        } else {
+            // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
+            (distance <= self.lead(view, threshold.limit))
+                .then(|| cut::at_least(&context.cells, (keep - distance).max(1.0)))
+                .flatten()
+        };
+        cut.filter(|&cut| threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0)
+    }
+
+    fn lead(&self, view: &View, limit: f64) -> f64 {
+        let needed = LEAD_FACTOR * view.context.peak_growth(self.pace_ms.unwrap_or(FIRST_GUESS_MS));
+        needed.max((LEAD_SHARE.0 * limit).min(BURST_TOKENS)).min((LEAD_SHARE.1 * limit).min(2.0 * BURST_TOKENS))
+    }
+
+    /// What keeps the user's setting from working, before any attempt.
+    pub fn complaint(&self, view: &View) -> Option<Remark> {
+        let is_held = view.history.usage_did_not_fall() && self.is_urgent(view);
+        let skipped = view.settings.limits.skipped(view.model).map(Remark::LimitSkipped);
+        skipped.or_else(|| self.obstacle(view).filter(|_| is_held))
+    }
+
+    /// Why a fixed threshold finds too little to free. None if one large message is in the way, which will pass.
+    pub fn obstacle(&self, view: &View) -> Option<Remark> {
+        let Threshold { limit, trigger: Trigger::Threshold, .. } = view.threshold()? else { return None };
+        let (overhead, keep) = (view.context.overhead, view.model.keep_recent);
+        let resting = view.context.resting_size(keep);
+        if view.history.usage_did_not_fall() {
+            return Some(Remark::UsageDidNotFall { limit, resting });
+        }
+        (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, resting, overhead, keep })
+    }
+}
+
+/// The threshold, if the size can be trusted. A provider whose usage did not fall after a compaction may be
+/// misreporting it, so then only what was really added counts.
+fn trusted(view: &View) -> Option<Threshold> {
+    let messages = || view.history.since_compaction().iter().filter(|entry| entry.row.kind.is_message());
+    let is_held = |limit: f64| {
+        view.history.usage_did_not_fall() && messages().map(|entry| entry.estimate).sum::<f64>() < limit / 5.0
+    };
+    view.threshold().filter(|threshold| view.context.is_reported && !is_held(threshold.limit))
+}

@@ -1,0 +1,51 @@
+//! What fits one model.
+
+use crate::context::{Context, chunks, cut};
+use crate::protocol::Model;
+
+/// Pi takes this margin off the window before it grants any output.
+const PI_MARGIN: f64 = 4096.0;
+const LEAST_OUTPUT: f64 = 1024.0;
+const AMPLE_OUTPUT: f64 = 8192.0;
+/// The instructions in a summary request.
+pub const PROMPT_TOKENS: f64 = 900.0;
+/// Our sizes are measured, but not exact.
+const SAFETY_SHARE: f64 = 0.9;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Fit<'a> {
+    pub model: &'a Model,
+    /// What its provider's refusals have taught. Infinite if nothing.
+    pub limit: f64,
+}
+
+impl Fit<'_> {
+    /// The largest request that the provider would take.
+    pub fn window(self) -> f64 {
+        self.model.window.min(self.limit)
+    }
+
+    /// The largest context on which the agent can still work.
+    pub fn ceiling(self) -> f64 {
+        let Model { window, reserve, .. } = *self.model;
+        let headroom = reserve.min(window / 4.0).max(PI_MARGIN + LEAST_OUTPUT).min(window / 2.0);
+        (window - headroom).min(self.limit * SAFETY_SHARE)
+    }
+
+    /// The largest summary request that we would send.
+    pub fn request_room(self) -> f64 {
+        let window = self.model.window;
+        (window - PI_MARGIN - AMPLE_OUTPUT.min(window / 5.0)).max(window / 4.0).min(self.limit) * SAFETY_SHARE
+    }
+
+    pub fn might_accept(self, request: f64) -> bool {
+        request <= (self.model.window - PI_MARGIN - LEAST_OUTPUT).min(self.limit)
+    }
+}
+
+/// The larger of the summary requests that Pi would make for `cut`.
+pub fn pi_request_tokens(context: &Context, cut: usize, unsplit: bool) -> f64 {
+    let split = cut::turn_start(context, cut).filter(|_| !unsplit).unwrap_or(cut);
+    let history = context.summary_tokens() + chunks::digest_tokens(context, 0, split);
+    PROMPT_TOKENS + history.max(chunks::digest_tokens(context, split, cut))
+}

@@ -1,0 +1,126 @@
+//! Why things happen, as values. `report` turns them into sentences and `log` into lines.
+
+use crate::protocol::{Action, Cause, Trigger};
+use crate::summary::judge::Fault;
+use strum::{IntoStaticStr, VariantNames};
+
+/// Who started a compaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Own(Trigger),
+    Pi(Cause),
+    /// Another extension, with no hook of ours in between.
+    Elsewhere,
+}
+
+impl Origin {
+    /// We write for a compaction that is not ours only to rescue it.
+    pub fn trigger(self) -> Trigger {
+        match self {
+            Self::Own(trigger) => trigger,
+            Self::Pi(_) | Self::Elsewhere => Trigger::Rescue,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum Failure {
+    /// The provider's or Pi's own words.
+    Error(String),
+    TooLarge(String),
+    Refused(Fault),
+    TooManyParts {
+        model: String,
+    },
+    NothingToRead,
+    TimedOut,
+    HistoryChanged,
+    NotStored,
+}
+
+#[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
+pub enum Outcome {
+    /// With a fault, Pi wrote a bad summary that we could not stop.
+    Compacted(Option<Fault>),
+    TooLittle,
+    Cancelled,
+    /// No longer wanted, or not now. A request that it carried is still owed.
+    Withdrawn,
+    Failed(Failure),
+    /// Pi has shown the error itself.
+    FailedInPi(Failure),
+    /// A summary ahead of need failed, with nobody waiting for it.
+    FailedAhead(Failure),
+}
+
+/// What follows from a failure, as far as the user should hear of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    Retry,
+    RarerRetries,
+    Unsaid,
+}
+
+/// Something to tell the user. Models are named by key, and sizes are in tokens.
+#[derive(Clone, Debug, PartialEq, IntoStaticStr)]
+pub enum Remark {
+    Failed { origin: Origin, failure: Failure, prospect: Prospect },
+    BadSummaryLanded(Fault),
+    CompactAgain,
+    KeptLess { model: String, kept: f64 },
+    LimitLearned { model: String, refused: f64, window: f64 },
+    CannotFit { model: String, overhead: f64 },
+    LimitSkipped(String),
+    UsageDidNotFall { limit: f64, resting: f64 },
+    LittleToFree { limit: f64, resting: f64, overhead: f64, keep: f64 },
+    TooLittle,
+    RequestCancelled { had_continuation: bool },
+    RequestFailed { failure: Failure, had_continuation: bool },
+    ContinuationDropped,
+    SwitchConfirmed { from: String, to: String, is_running: bool },
+    SwitchUnderWay { from: String, to: String },
+    SwitchDeclined { model: String },
+    SwitchCancelled { model: String },
+    SwitchFailed { model: String, failure: Failure },
+    Switched { model: String, size: f64, exceeded_window: Option<f64> },
+}
+
+impl Remark {
+    /// Remarks with the same topic are made once a session.
+    pub fn topic(&self) -> Option<String> {
+        let kind: &str = self.into();
+        match self {
+            Self::KeptLess { model: subject, .. }
+            | Self::LimitLearned { model: subject, .. }
+            | Self::LimitSkipped(subject) => Some(format!("{kind} {subject}")),
+            Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
+            _ => None,
+        }
+    }
+}
+
+/// The reason for a decision, for the log. It is `Copy`, so it cannot hold anyone's text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Why {
+    Began(Origin),
+    Ended(Origin, &'static str),
+    Said(&'static str),
+    NearThreshold,
+    CacheAboutToExpire,
+    BackingOff { turns: u32 },
+    AnotherCompactionRuns,
+    AnotherExtensionCompacts,
+    PiCanSucceed,
+    PiCannotSucceed,
+    OwnSummaryPreferred,
+    DraftDropped,
+    PartFailed(&'static str),
+}
+
+/// What a part of the arbiter returns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    Do(Action),
+    Say(Remark),
+    Log(Why),
+}
