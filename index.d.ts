@@ -349,7 +349,7 @@ export interface Row {
   reply?: Reply
   /** A compaction's first kept entry, or an edit's target. */
   target?: string
-  /** What a compaction's summary cost. */
+  /** What a compaction's summary cost. In a replay, what any entry did. */
   cost?: number
 }
 

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, truncateSync } from "node:fs";
-import { assert, onBoth, SessionFile } from "./rig/index.ts";
+import { existsSync, readdirSync, readFileSync, truncateSync } from "node:fs";
+import { assert, LARGE_SESSION, onBoth, onNewest, SessionFile } from "./rig/index.ts";
 
 const long = () => new SessionFile().work(150, 2000);
 const table = (report) => report.match(/Estimated cost[^]*?\n\n/)[0];
@@ -62,3 +62,69 @@ onBoth("a replay can be cancelled", async (rig) => {
   await pi.command("/autocompact advise");
   assert.equal(await advising, "info: The replay was cancelled.");
 });
+
+const row = (report, policy) => Number(report.match(new RegExp(`${policy} +[█░]+ +\\$([\\d.]+)`))[1]);
+
+onBoth(
+  "the recorded row is what Pi booked, and the replay of a subscription's session comes close",
+  async (rig, provider) => {
+    const { key } = await rig.catalogue("openai-codex", "gpt-6-sol");
+    const pi = await rig.settings({ transport: "sse" }).rpc("--model", key);
+    for (let n = 0; n < 8; n++) rig.reads(4, 3000).reads(1, 3000, { usage: { cached: 0 } });
+    await pi.prompt("Work");
+    const { cost } = await pi.send("get_session_stats");
+    const report = await pi.command("/autocompact advise");
+    assert.equal(row(report, "recorded"), Number(cost.toFixed(2)));
+    assert.ok(Math.abs(row(report, "stock Pi") / cost - 1) < 0.02, report);
+    assert.match(
+      report,
+      /Recommended: \w+\. It saves \$[\d.]+, with \d+ compactions? where stock Pi makes 0[^]*at list prices/,
+    );
+    assert.equal(provider.requests.length, 41);
+  },
+);
+
+onBoth("pi -p takes a path as a terminal pastes it, and fails on one that does not exist", async (rig) => {
+  rig.write("old (1)/my session.jsonl", long().toText(rig.cwd));
+  const found = await rig.print(String.raw`/autocompact advise old\ \(1\)/my\ session.jsonl`);
+  assert.match(found.stdout, /1 session \(151 requests\)/);
+  assert.doesNotMatch(found.stdout, /list prices/);
+  const missing = await rig.print("/autocompact advise nowhere");
+  assert.deepEqual([found.code, missing.code, missing.stdout], [0, 1, ""]);
+  assert.match(missing.stderr, /nowhere: it does not exist/);
+});
+
+onNewest("a local model's advice is in tokens, offers what fits, and stays a table at 50 columns", async (rig) => {
+  rig.models({ big: { contextWindow: 32_000, cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } } });
+  rig
+    .settings({ compaction: { keepRecentTokens: 6000, reserveTokens: 6000 } })
+    .write("a.jsonl", long().toText(rig.cwd));
+  rig.screenSize = [50, 60];
+  const terminal = await rig.tui();
+  await terminal.submit("/autocompact advise a.jsonl");
+  await terminal.see(/behaviour/);
+  const screen = terminal.screen();
+  const rows = screen.matchAll(/^ [ >] (\S+(?: Pi)?) +[\d.]+[kM] +\d+% +\d+ +[\d.]+k$/gm);
+  assert.deepEqual(
+    Array.from(rows, ([, policy]) => policy),
+    ["recorded", "stock Pi", "10k", "16k", "24k", "auto"],
+    screen,
+  );
+  assert.match(screen, /( +\S* │.*\n){8} +0 └─+\n *\n/);
+  assert.doesNotMatch(screen, /\$\d/);
+});
+
+onNewest(
+  "a real session's replay comes within 10% of its record, or says why not",
+  async (rig) => {
+    const advise = async () => (await rig.print(`/autocompact advise ${LARGE_SESSION}`)).stdout;
+    rig.models({ big: { cost: { input: 10, output: 50, cacheRead: 1, cacheWrite: 12.5 } } });
+    assert.match(await advise(), /differs from stock Pi's because the replay uses another model's prices/);
+    // Its own model has left Pi's catalogue. The rig's has the same window and prices.
+    rig.models().settings({ defaultModel: "org/mid" });
+    const report = await advise();
+    assert.equal(row(report, "recorded"), 30.33);
+    assert.ok(Math.abs(row(report, "stock Pi") / 30.33 - 1) < 0.1, report);
+  },
+  { skip: !existsSync(LARGE_SESSION) && `${LARGE_SESSION} is absent` },
+);

@@ -31,7 +31,12 @@ onBoth(
   async (rig, provider) => {
     const cheap = { ...PRICES, cacheRead: 0.1 };
     const tiers = [{ inputTokensAbove: 90_000, ...PRICES, cacheRead: 0.6 }];
-    rig.models({ big: { cost: { ...cheap, tiers } }, small: { cost: cheap }, "org/mid": FREE });
+    // No request goes to the two free models. The address only says that one is not local.
+    const free = {
+      "org/mid": { ...FREE, baseUrl: "https://models.invalid" },
+      home: { ...FREE, contextWindow: 128_000 },
+    };
+    rig.models({ big: { cost: { ...cheap, tiers } }, small: { cost: cheap }, ...free });
     const pi = await rig.settings({ piAutocompact: { defaultLimit: "auto" } }).rpc();
     for (const [model, limit, reason] of [
       ["big", 90_000, /price step at 90k/],
@@ -51,6 +56,8 @@ onBoth(
     assert.match(await pi.command("/autocompact"), /no room to choose[^]*of 10,880 tokens/);
     await pi.setModel("org/mid");
     assert.match(await pi.command("/autocompact"), /no prices, so typical ratios/);
+    await pi.setModel("home");
+    assert.match(await pi.command("/autocompact"), /ahead of Pi's own trigger\. This model is local/);
   },
 );
 

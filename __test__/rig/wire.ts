@@ -55,7 +55,9 @@ const responses = {
         calls: item.type === "function_call" ? [item.call_id] : [],
         results: item.type === "function_call_output" ? [item.call_id] : [],
       })),
-  write({ id, text, calls, isCutOff, usage, signature, removed }) {
+  write({ id, model, text, calls, isCutOff, usage, writesCache, signature, removed }) {
+    // From GPT-5.6 on, writing the cache has a price of its own.
+    const written = writesCache && /gpt-(5\.6|6)/.test(model) ? usage.prompt - usage.cached : 0;
     const summary = [{ type: "summary_text", text: REASONING_SUMMARY }];
     const content = [{ type: "output_text", text, annotations: [] }];
     const output = [
@@ -72,7 +74,7 @@ const responses = {
       usage: {
         input_tokens: usage.prompt,
         output_tokens: usage.output,
-        input_tokens_details: { cached_tokens: usage.cached },
+        input_tokens_details: { cached_tokens: usage.cached, cache_write_tokens: written },
         output_tokens_details: { reasoning_tokens: usage.reasoning },
       },
       input_transformations: removed.map(({ reason }) => ({ type: "reasoning", action: "removed", reason })),

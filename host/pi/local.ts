@@ -23,7 +23,7 @@ for (const [address = "", bits] of RANGES.map((range) => range.split("/"))) {
   localAddresses.addSubnet(address, Number(bits), family(address));
 }
 
-export function isLocalUrl(baseUrl: string): boolean {
+function isLocalUrl(baseUrl: string): boolean {
   const host = URL.parse(baseUrl)?.hostname.replace(/^\[|\]$/g, "") ?? "";
   return isIP(host) ? localAddresses.check(host, family(host)) : LOCAL_NAME.test(host);
 }

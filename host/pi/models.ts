@@ -7,6 +7,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Model } from "#native";
 import type { Branch } from "./branch.ts";
+import { isLocal } from "./local.ts";
 import { replyOf } from "./rows.ts";
 
 export type PiModel = PiAiModel<Api>;
@@ -46,6 +47,7 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
       return { above: inputTokensAbove, input, output, cacheRead, cacheWrite };
     }),
     cacheLifetimeMs: lifetime ? lifetime * 1000 : undefined,
+    isLocal: isLocal(physical?.baseUrl ?? "", tiers),
   };
 }
 

@@ -19,7 +19,7 @@ const STEP_HORIZON_REQUESTS: f64 = 20.0;
 /// Of users still away when a 5-minute cache is about to expire, this share is back within half an hour.
 const RETURN_CHANCE: f64 = 0.76;
 /// Assumed where a model declares no cache lifetime.
-pub const USUAL_CACHE_LIFETIME_MS: f64 = 300_000.0;
+const USUAL_CACHE_LIFETIME_MS: f64 = 300_000.0;
 
 /// What the requests since the last compaction have paid for their prompts.
 #[derive(Clone, Copy, Debug, Default)]

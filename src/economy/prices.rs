@@ -53,7 +53,8 @@ impl<'a> Prices<'a> {
     pub fn at(&self, prompt: f64) -> Rates {
         let reached = self.tiers.iter().filter(|tier| prompt > tier.above).max_by(|a, b| a.above.total_cmp(&b.above));
         let tier = reached.or(self.tiers.first()).unwrap_or(&TYPICAL);
-        let write = if tier.cache_write > 0.0 { tier.cache_write } else { tier.input };
+        // Some providers list only a surcharge for writing, or none.
+        let write = tier.cache_write.max(tier.input);
         Rates { input: tier.input / 1e6, output: tier.output / 1e6, read: tier.cache_read / 1e6, write: write / 1e6 }
     }
 

@@ -100,8 +100,7 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
         lines.push(format!("The recorded figure differs from stock Pi's because {cause}."));
     }
     if !stand_ins.is_empty() {
-        lines
-            .push(format!("Models that Pi does not know, or that mix local with hosted, were treated as {stand_ins}."));
+        lines.push(format!("Some models, such as those that Pi does not know, were treated as {stand_ins}."));
     }
     if ledger.has_typical_prices {
         lines.push("Models with no prices were given typical ones, so read the shares, not the dollars.".into());

@@ -6,7 +6,7 @@ mod plan;
 
 use crate::context::{Context, History, chunks, cut};
 use crate::economy::Prices;
-use crate::economy::policy::{self, Meter, Outlook, USUAL_CACHE_LIFETIME_MS};
+use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
@@ -129,7 +129,7 @@ impl<'a> View<'a> {
     /// The index and size of the reply whose request is still cached and could carry a summary instruction.
     pub fn cached_request(&self) -> Option<(usize, f64)> {
         let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
-        let lifetime = self.model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS);
+        let lifetime = policy::cache_lifetime_ms(self.model);
         let is_warm = self.facts.now < self.history.cache_touched_at()? + lifetime;
         (self.facts.can_repeat_request && self.may_use_cache() && is_warm && reply.prompt <= self.ceiling())
             .then_some((index, reply.prompt))

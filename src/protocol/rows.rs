@@ -68,6 +68,6 @@ pub struct Row {
     pub reply: Option<Reply>,
     /// A compaction's first kept entry, or an edit's target.
     pub target: Option<String>,
-    /// What a compaction's summary cost.
+    /// What a compaction's summary cost. In a replay, what any entry did.
     pub cost: Option<f64>,
 }

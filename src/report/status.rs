@@ -158,6 +158,13 @@ pub(super) fn explain_auto(view: &View) -> String {
     let are_typical = Prices::of(outlook.model).are_typical;
     let balance = match are_typical {
         true => format!("{:.0}% of what compacting costs", 100.0 * outlook.rent() / outlook.compaction_cost()),
+        false if outlook.model.runs_locally() => {
+            format!(
+                "{} evaluated tokens against {} to compact",
+                short(outlook.rent()),
+                short(outlook.compaction_cost())
+            )
+        }
         false => format!("{} against {} to compact", dollars(outlook.rent()), dollars(outlook.compaction_cost())),
     };
     let decision = match outlook.price_step() {
@@ -182,7 +189,14 @@ pub(super) fn explain_auto(view: &View) -> String {
         }
         _ => format!("Carrying the surplus has cost {balance}; it expects to compact at about {}", short(expected)),
     };
-    format!("{decision}.{}", if are_typical { " This model has no prices, so typical ratios are used." } else { "" })
+    let basis = match are_typical {
+        true => " This model has no prices, so typical ratios are used.",
+        false if outlook.model.runs_locally() => {
+            " This model is local, so its cost is the tokens that its server evaluates."
+        }
+        false => "",
+    };
+    format!("{decision}.{basis}")
 }
 
 fn describe_idle(view: &View, activity: &Activity) -> String {

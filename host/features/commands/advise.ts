@@ -1,8 +1,10 @@
 // /autocompact advise: feeds the user's session files to the replay, one at a time.
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Advisor, Notice } from "#native";
-import { findModel } from "../../pi/models.ts";
+import { findModel, type PiModel } from "../../pi/models.ts";
 import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 import type { Driver } from "../../driver.ts";
 import { projectSessions } from "../../pi/internals/folder.ts";
@@ -16,14 +18,17 @@ const MAX_SKIPPED_NAMED = 10;
 export async function advise(driver: Driver, typedPath: string | undefined, cancel: AbortController): Promise<Notice> {
   const { session } = driver;
   const { ctx, settings } = session;
-  const path = typedPath ? resolve(ctx.cwd, typedPath.replace(/^~(?=$|[/\\])/, homedir())) : projectSessions(ctx);
+  const path = typedPath ? resolveTyped(ctx.cwd, typedPath) : projectSessions(ctx);
   let files: string[] = [];
   try {
     files = await findSessionFiles(path);
   } catch (error) {
     const isMissing = field(error, "code") === "ENOENT";
-    if (typedPath || !isMissing)
+    if (typedPath || !isMissing) {
+      // Pi gives a command no other way to fail `pi -p`.
+      if (!ctx.hasUI) process.exitCode = 1;
       return { level: "warning", text: `Cannot read ${path}: ${isMissing ? "it does not exist" : errorText(error)}.` };
+    }
   }
   if (files.length === 0 || !session.isOpen) return { level: "info", text: `There are no session files in ${path}.` };
 
@@ -35,6 +40,7 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
   const signal = AbortSignal.any([cancel.signal, session.closed]);
   const stopListening = onInterrupt(ctx, () => cancel.abort());
   const skipped: string[] = [];
+  const models = new Set<PiModel>();
   let replaying: Promise<unknown> | undefined;
   for (const [done, file] of files.entries()) {
     if (signal.aborted) break;
@@ -44,7 +50,7 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
     const [recorded] = await Promise.all([readSession(file, signal).catch(skip), replaying]);
     if (recorded?.damagedLines)
       skipped.push(`Skipped lines of ${file} that are not valid JSON: ${recorded.damagedLines}.`);
-    replaying = recorded && replay(session, advisor, recorded).catch(skip);
+    replaying = recorded && replay(session, advisor, recorded, models).catch(skip);
   }
   await replaying;
   stopListening();
@@ -52,13 +58,39 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
   if (signal.aborted) return { level: "info", text: "The replay was cancelled." };
 
   const unnamed = skipped.splice(MAX_SKIPPED_NAMED).length;
+  // Pi pads a notice by one column on each side.
+  const width = process.stdout.isTTY ? Math.max(0, process.stdout.columns - 2) : undefined;
+  const hasSubscription = [ctx.model, ...models].some((model) => model && isOnSubscription(ctx, model));
   const report =
-    advisor.report() ?? `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
+    advisor.report({ width, hasSubscription }) ??
+    `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
 }
 
-async function replay(session: Session, advisor: Advisor, { rows, parents }: RecordedSession): Promise<void> {
+/** A terminal puts backslashes before the spaces and brackets of a path that is dropped on it. */
+function resolveTyped(cwd: string, typed: string): string {
+  const absolute = (path: string): string => resolve(cwd, path.replace(/^~(?=$|[/\\])/, homedir()));
+  const isLiteral = process.platform === "win32" || existsSync(absolute(typed));
+  return absolute(isLiteral ? typed : typed.replace(/\\(.)/g, "$1"));
+}
+
+function isOnSubscription({ modelRegistry }: ExtensionContext, model: PiModel): boolean {
+  return modelRegistry.isUsingOAuth(model) && !!modelRegistry.getProvider(model.provider)?.auth.oauth?.isSubscription;
+}
+
+/** Adds the models that Pi knows to `seen`. */
+async function replay(
+  session: Session,
+  advisor: Advisor,
+  { rows, parents }: RecordedSession,
+  seen: Set<PiModel>,
+): Promise<void> {
   const keys = new Set(rows.flatMap((row) => row.reply?.model ?? []));
-  const models = [...keys].flatMap((key) => findModel(session.ctx, key) ?? []).map((model) => session.describe(model));
-  await advisor.add(JSON.stringify(rows), parents, models);
+  const models = [...keys].flatMap((key) => findModel(session.ctx, key) ?? []);
+  for (const model of models) seen.add(model);
+  await advisor.add(
+    JSON.stringify(rows),
+    parents,
+    models.map((model) => session.describe(model)),
+  );
 }

@@ -10,6 +10,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import type { Row } from "#native";
 import { toRow, type Message } from "../../pi/rows.ts";
+import { field } from "../../pi/stored.ts";
 
 const MAX_FILE_MB = 500;
 const BYTES_PER_TICK = 500_000;
@@ -44,9 +45,18 @@ export async function readSession(path: string, signal: AbortSignal): Promise<Re
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
   for (const entry of sessionEntries) {
-    if (rows.push(toRow(entry, find, roughDigestLength)) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
+    const row = toRow(entry, find, roughDigestLength);
+    row.cost = recordedCost(entry);
+    if (rows.push(row) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
   }
   return { rows, damagedLines, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
+}
+
+/** What Pi booked for an answer, a failed request, a summary or a refresh of the cache. */
+function recordedCost(entry: SessionEntry): number | undefined {
+  const usage = field(entry.type === "message" ? entry.message : entry, "usage");
+  const total = Number(field(field(usage, "cost"), "total"));
+  return total > 0 && total < Infinity ? total : undefined;
 }
 
 /** A replay sends no summary request, and writing one out would cost half as much as parsing the file. */

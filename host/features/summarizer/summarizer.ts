@@ -134,17 +134,14 @@ function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
 
 function onCachedPrefix({ session }: Driver, part: Part, model: PiModel, send: Send): Promise<unknown> {
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const payload = session.lastRequest.withInstruction(model, instruction);
+  const { payload, context } = session.lastRequest.withInstruction(model, instruction);
   const level = session.pi.getThinkingLevel();
-  // The payload replaces the body that Pi builds from this context. The options still shape the headers.
-  return send(
-    model,
-    { messages: [{ role: "user", content: instruction, timestamp: Date.now() }] },
-    {
-      onPayload: () => payload,
-      sessionId: session.ctx.sessionManager.getSessionId(),
-      reasoning: level === "off" ? undefined : level,
-      disableContinuation: true,
-    },
-  ).result();
+  return send(model, context, {
+    onPayload: () => payload,
+    sessionId: session.ctx.sessionManager.getSessionId(),
+    reasoning: level === "off" ? undefined : level,
+    // The agent's next request continues its last one on the server. Codex keeps that state per socket.
+    disableContinuation: true,
+    transport: "sse",
+  }).result();
 }
