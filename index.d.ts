@@ -30,6 +30,7 @@ export declare class Engine {
   command(facts: Facts, typed: string): Command
   setLimit(facts: Facts, typed: string): Notice
   wordsBudget(model: Model): number
+  carryBudget(model: Model): CarryBudget
   /** The first kept entry by Pi's own estimates, for comparison with Pi. */
   piCut(keepRecent: number): string | null
   /** The size of the context in the tokens of `model`. */
@@ -40,7 +41,8 @@ export declare class RecallIndex {
   constructor()
   /** Entries go in oldest first, so await each call before the next. */
   add(entries: Array<PastEntry>): Promise<void>
-  answer(lookup: Lookup): Promise<Recalled>
+  /** `context` is what the model can still see, so that the answer can say when the text is there. */
+  answer(lookup: Lookup, context?: Array<PastEntry> | undefined | null): Promise<Recalled>
 }
 
 /** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
@@ -65,6 +67,9 @@ export type Action =
   | { kind: 'continue'; prompt: string }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
+
+/** A tool result as a summarizer should see it, or null if it fits whole. */
+export declare function bothEnds(result: string, failed: boolean): string | null
 
 /** `limit` is the threshold or the window, whichever is smaller. */
 export declare function carryBudget(keepUserTokens: number, keepNameTokens: number, limit: number): CarryBudget
@@ -115,6 +120,7 @@ export declare function completions(typed: string): Array<Completion>
 export interface Configuration {
   recall: boolean
   keepUserTokens: number
+  instructions?: string
   summaryModel?: string
   warnings: Array<string>
 }
@@ -173,8 +179,8 @@ export interface FileTouch {
 export interface InstantOrder {
   /** The last sound summary. */
   previous?: string
-  /** How many of the compacted messages that summary stands for. */
-  covered: number
+  /** The first row that it does not stand for. */
+  fromRow: number
   /** The lists of files that will be appended. They count towards `max_tokens`, and are not repeated. */
   fileLists: string
   maxTokens: number
@@ -262,10 +268,13 @@ export interface PastEntry {
   tools: Array<string>
   paths: Array<string>
   text: string
+  /** How many images it holds. */
+  images?: number
 }
 
 export interface PastMessage {
   id: string
+  row: number
   role: Role
   /** Empty if it was withheld from the model. A prompt's text is without the skill that it invoked. */
   text: string
@@ -306,6 +315,8 @@ export interface Recalled {
   /** One line for a collapsed view. */
   headline: string
   isError: boolean
+  /** The entry whose images belong with this answer: its first page was read. */
+  imagesOf?: string
 }
 
 export interface ReplaySettings {
@@ -384,6 +395,8 @@ export interface Spending {
   cacheWriteCost: number
   cost: number
 }
+
+export declare function standingInstructions(setting: string | undefined | null, contextFiles: Array<string>): string | null
 
 export interface Step {
   verdict: Verdict

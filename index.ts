@@ -8,7 +8,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const { driver, gates, prompts, switcher, recall, words } = new host.Host(pi, native);
+  const { driver, gates, prompts, switcher, recall, carry } = new host.Host(pi, native);
   const { lastRequest } = driver.session;
 
   pi.registerCommand("autocompact", host.command(driver, recall));
@@ -34,7 +34,8 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("session_compact", (event) => gates.compacted(event));
   pi.on("session_compact_failed", (event) => gates.compactionFailed(event));
 
-  pi.on("context", (event) => words.addTo(event));
+  pi.on("context", (event) => carry.addToSummary(event));
+  pi.on("context_with_system", (event) => carry.addAfterForeignSummary(event));
   pi.on("before_provider_headers", (event, ctx) => driver.guard(() => lastRequest.noteHeaders(event, ctx)));
   pi.on("before_provider_request", (event, ctx) => driver.guard(() => lastRequest.notePayload(event, ctx)));
 }

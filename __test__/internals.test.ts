@@ -154,6 +154,16 @@ assumes(
   },
 );
 
+assumes(
+  "context-files.ts",
+  "the system prompt holds the context files before any run",
+  (pi, { contextFiles }) => pi.on("session_start", (_, ctx) => ctx.ui.notify(`files: ${contextFiles(ctx)}`, "info")),
+  async (rig) => {
+    rig.write("AGENTS.md", "# One\nTwo");
+    assert.equal(await (await rig.rpc()).notice(/files/), "info: files: # One\nTwo");
+  },
+);
+
 test("every file in host/pi/internals states its assumption and has a test here", () => {
   assert.deepEqual(readdirSync(FOLDER).sort(), [...covered].sort());
   for (const file of covered) assert.match(readFileSync(join(FOLDER, file), "utf8"), /^\/\/ Assumes/, file);

@@ -1,4 +1,4 @@
-import { assert, countTokens, occurrences, onBoth, prose, SessionFile } from "./rig/index.ts";
+import { assert, countTokens, occurrences, onBoth, PIXEL, prose, SessionFile } from "./rig/index.ts";
 
 async function recall(pi, provider, args) {
   provider.script.push({ calls: [["recall_history", args]] });
@@ -23,7 +23,7 @@ onBoth("a fact at the end of a long result is recalled after three compactions a
   rig.reads(16, 8000);
   await first.prompt("Work");
   assert.ok((await first.compactions()).length >= 3);
-  assert.doesNotMatch(provider.turns.at(-1).text, /QX-7731/);
+  assert.doesNotMatch(provider.turns.at(-1).text, /vault slot/);
   await first.quit();
 
   const pi = await rig.rpc(...args);
@@ -97,4 +97,38 @@ onBoth("recall works with no session file, and can be turned off", async (rig, p
     .rpc(...rig.resume(compacted(new SessionFile().chat(1, 5))));
   await off.prompt("Hello");
   assert.doesNotMatch(JSON.stringify(provider.turns.at(-1).body), /recall_history/);
+});
+
+onBoth("recall shows surroundings, folds lookalikes, says what it knows, and opens an id", async (rig, provider) => {
+  const config = "[database]\nhost = db.internal\nport = 5433\nuser = reader";
+  const run = Array.from({ length: 400 }, (_, n) => `case ${n} passed`).join("\n");
+  const session = new SessionFile().user("Look").tools(["read", { path: "app.toml" }, config], ["bash", {}, run]);
+  const results = session.lastId;
+  const picture = session.message({ role: "user", content: [PIXEL] }).lastId;
+  const resumed = rig.resume(compacted(session.assistant("Seen.")).assistant("The port is in stillHere."));
+  const pi = await rig.models({ small: { input: ["text"] } }).rpc(...resumed);
+  assert.match(await recall(pi, provider, { query: "database" }), /\[database\]\n  host[^]*port = 5433/);
+  assert.match(await recall(pi, provider, { query: "passed" }), /\n  case \d+ passed\n\[and 399 lines like it\]\n</);
+  assert.match(await recall(pi, provider, { query: "database_url" }), /Nothing matches exactly/);
+  assert.match(await recall(pi, provider, { query: "stillHere" }), /still in the context, in: assistant/);
+  assert.match(
+    await pi.command(`/autocompact recall ${results}`),
+    /^info: id=.*characters 0 to[^]*case 0 passed\ncase 1 /,
+  );
+  assert.match(await pi.command(`/autocompact recall id=${results} offset=6,000`), /characters 6,000 to[^]*case 399/);
+
+  const imagesFrom = async (process) => {
+    await recall(process, provider, { id: picture });
+    const { content } = process.all("tool_execution_end").at(-1).result;
+    return content.filter((block) => block.type === "image").length;
+  };
+  assert.equal(await imagesFrom(pi), 1);
+  assert.match(JSON.stringify(provider.turns.at(-1).body), /data:image\/png/);
+  await pi.setModel("small");
+  assert.equal(await imagesFrom(pi), 0);
+  await pi.quit();
+  assert.equal(
+    await imagesFrom(await rig.settings({ images: { blockImages: true } }).rpc(...resumed, "--model", "loopback/big")),
+    0,
+  );
 });

@@ -2,7 +2,8 @@
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Action } from "#native";
 import { Driver, type Native } from "./driver.ts";
-import { UserWords } from "./features/carry/user-words.ts";
+import { Carry } from "./features/carry/carry.ts";
+import { Filters } from "./features/carry/filters.ts";
 import { Commits } from "./features/commits.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
@@ -24,7 +25,7 @@ export class Host {
   readonly prompts: Prompts;
   readonly switcher: Switcher;
   readonly recall: Recall;
-  readonly words: UserWords;
+  readonly carry: Carry;
   readonly #commits: Commits;
   readonly #summarizer: Summarizer;
 
@@ -34,13 +35,14 @@ export class Host {
       perform: (action) => this.#perform(action),
       listenAtBoundaries: () => this.gates.listenAtBoundaries(),
     });
+    const filters = new Filters(this.driver.session.branch);
+    this.recall = new Recall(this.driver, filters);
+    this.carry = new Carry(this.driver, filters, this.recall);
     this.#commits = new Commits(this.driver);
     this.#summarizer = new Summarizer(this.driver);
     this.gates = new Gates(this.driver, this.#commits);
     this.prompts = new Prompts(this.driver);
     this.switcher = new Switcher(this.driver);
-    this.recall = new Recall(this.driver);
-    this.words = new UserWords(this.driver, this.recall);
   }
 
   #perform(action: Action): Promise<void> | void {

@@ -19,6 +19,7 @@ import { compactionEnding } from "../pi/internals/wording.ts";
 import { REQUEST_TOOL } from "../pi/stored.ts";
 import { showProgress } from "../pi/views.ts";
 import type { Commits } from "./commits.ts";
+import { briefPi } from "./summarizer/briefing.ts";
 
 type BoundaryEvent = TurnEndEvent | AgentBeforeSettleEvent;
 
@@ -117,6 +118,7 @@ export class Gates {
       return { compaction: asHookResult(this.#commits.compactionOf(verdict.commit), preparation) };
     if (verdict.kind === "passUnsplit") unsplit(preparation);
     this.#driver.guard(() => this.#commits.carryFiles(preparation));
+    this.#driver.guard(() => briefPi(this.#driver, preparation, customInstructions));
     return undefined;
   }
 

@@ -33,7 +33,9 @@ export function requestTool(driver: Driver): ToolDefinition {
         continuation: continuationPrompt ?? undefined,
       });
       return {
-        content: [{ type: "text", text: "Compaction is queued for the end of this turn." }],
+        content: [
+          { type: "text", text: "Compaction was requested. Once it has happened, a note beside the summary says so." },
+        ],
         details: { reason: reasons.join("; ") || undefined, customInstructions, continuationPrompt },
         terminate: true,
       };

@@ -1,5 +1,5 @@
 // Reads the branch as the model was meant to see it, and says who really wrote each entry.
-import { contentText, type AssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
+import { contentText, type AssistantMessage, type ImageContent, type ToolCall } from "@earendil-works/pi-ai";
 import type { PastEntry } from "#native";
 import type { Branch } from "./branch.ts";
 import type { Message } from "./rows.ts";
@@ -28,15 +28,9 @@ export class PastReader {
       this.#noteContinuations(entry.message);
     }
     const past = message && this.#describe(message);
-    return past?.text ? { id: entry.id, tools: [], paths: [], ...past } : undefined;
-  }
-
-  /** Like `read`, but skips the work of building any text that is not in a user message. */
-  readPrompt(index: number): PastEntry | undefined {
-    const entry = this.#branch.entries[index];
-    if (entry?.type !== "message") return undefined;
-    if (entry.message.role === "assistant") this.#noteContinuations(entry.message);
-    return entry.message.role === "user" ? this.read(index) : undefined;
+    const images = (message && imagesIn(message).length) || undefined;
+    const text = past?.text || (images && "[image]");
+    return past && text ? { id: entry.id, tools: [], paths: [], ...past, text, images } : undefined;
   }
 
   /** Takes the unedited message, since its continuation was sent whatever became of the call later. */
@@ -90,8 +84,13 @@ export class PastReader {
   }
 }
 
-function toolCalls(message: AssistantMessage): ToolCall[] {
-  return (message.content ?? []).filter((block) => block.type === "toolCall");
+export function imagesIn(message: Message): ImageContent[] {
+  const hasBlocks = message.role === "user" || message.role === "toolResult" || message.role === "custom";
+  return hasBlocks && Array.isArray(message.content) ? message.content.filter((block) => block.type === "image") : [];
+}
+
+export function toolCalls(message: AssistantMessage): ToolCall[] {
+  return Array.isArray(message.content) ? message.content.filter((block) => block.type === "toolCall") : [];
 }
 
 function pathsOf(call: ToolCall): string[] {

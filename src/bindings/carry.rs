@@ -2,6 +2,7 @@
 
 use super::contained;
 use crate::carry::{Budget, CarryOrder, Past, PastMessage, carry};
+use crate::summary::briefing;
 use crate::summary::instant::{self, InstantOrder};
 use crate::summary::judge::Fault;
 use crate::summary::reading;
@@ -73,4 +74,15 @@ pub fn carry_budget(keep_user_tokens: f64, keep_name_tokens: f64, limit: f64) ->
 #[napi(catch_unwind)]
 pub fn judge_summary(summary: String, history: String, prompt: Option<String>) -> Option<Fault> {
     reading::fault(&summary, &history, prompt.as_deref())
+}
+
+/// A tool result as a summarizer should see it, or null if it fits whole.
+#[napi(catch_unwind)]
+pub fn both_ends(result: String, failed: bool) -> Option<String> {
+    briefing::both_ends(&result, failed)
+}
+
+#[napi(catch_unwind)]
+pub fn standing_instructions(setting: Option<String>, context_files: Vec<String>) -> Option<String> {
+    briefing::standing_instructions(setting.as_deref(), &context_files)
 }

@@ -1,13 +1,14 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
 use crate::arbiter::Arbiter;
+use crate::carry::Budget;
+use crate::carry::user_words::{self, UserMessage};
 use crate::command::{self, Command};
 use crate::context::{Context, cut};
 use crate::log;
 use crate::moment::{self, Known};
 use crate::protocol::{Event, Facts, Model, Notice, Row, Step, Totals};
 use crate::settings::{IdleSettings, Object, Settings};
-use crate::summary::user_words::{self, UserMessage};
 use napi_derive::napi;
 use std::collections::HashSet;
 
@@ -16,6 +17,7 @@ use std::collections::HashSet;
 pub struct Configuration {
     pub recall: bool,
     pub keep_user_tokens: f64,
+    pub instructions: Option<String>,
     pub summary_model: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -45,10 +47,10 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn configure(&mut self, user_json: String, totals: Option<Totals>) -> napi::Result<Configuration> {
         let (settings, warnings) = Settings::read(&parse(&user_json)?);
-        let Settings { recall, keep_user_tokens, summary_model, .. } = settings.clone();
+        let Settings { recall, keep_user_tokens, instructions, summary_model, .. } = settings.clone();
         self.known.settings = settings;
         self.arbiter.resume_totals(totals.unwrap_or_default());
-        Ok(Configuration { recall, keep_user_tokens, summary_model, warnings })
+        Ok(Configuration { recall, keep_user_tokens, instructions, summary_model, warnings })
     }
 
     /// Returns the warnings that the user has not seen yet.
@@ -91,6 +93,11 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn words_budget(&self, model: Model) -> f64 {
         moment::words_budget(&self.known.settings, self.arbiter.lessons(), &model)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn carry_budget(&self, model: Model) -> Budget {
+        moment::carry_budget(&self.known.settings, self.arbiter.lessons(), &model)
     }
 
     /// The first kept entry by Pi's own estimates, for comparison with Pi.

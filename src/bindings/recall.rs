@@ -27,9 +27,10 @@ impl RecallIndex {
         AsyncTask::new(AddTask(self.index.clone(), entries))
     }
 
+    /// `context` is what the model can still see, so that the answer can say when the text is there.
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
-    pub fn answer(&self, lookup: Lookup) -> AsyncTask<AnswerTask> {
-        AsyncTask::new(AnswerTask(self.index.clone(), lookup))
+    pub fn answer(&self, lookup: Lookup, context: Option<Vec<PastEntry>>) -> AsyncTask<AnswerTask> {
+        AsyncTask::new(AnswerTask(self.index.clone(), lookup, context.unwrap_or_default()))
     }
 }
 
@@ -48,14 +49,14 @@ impl Task for AddTask {
     }
 }
 
-pub struct AnswerTask(Arc<Mutex<Index>>, Lookup);
+pub struct AnswerTask(Arc<Mutex<Index>>, Lookup, Vec<PastEntry>);
 
 impl Task for AnswerTask {
     type Output = Recalled;
     type JsValue = Recalled;
 
     fn compute(&mut self) -> napi::Result<Recalled> {
-        contained(|| answer(&mut self.0.lock(), &self.1))
+        contained(|| answer(&mut self.0.lock(), &self.1, &self.2))
     }
 
     fn resolve(&mut self, _: Env, recalled: Recalled) -> napi::Result<Recalled> {

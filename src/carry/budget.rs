@@ -1,6 +1,6 @@
 //! How much may stand beside a summary.
 
-use crate::summary::user_words;
+use super::user_words;
 use napi_derive::napi;
 
 const SKILL_TOKENS: f64 = 10_000.0;

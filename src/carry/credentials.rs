@@ -51,7 +51,12 @@ impl<'a> Credentials<'a> {
             let is_user = rest.starts_with(':')
                 && ((run.starts_with("//") && text[..at].ends_with(':'))
                     || ["-u ", "--user "].iter().any(|flag| text[..at].ends_with(flag)));
-            let value = if is_user { password_after_user(run, &rest[1..]) } else { value_after_label(run, rest) };
+            let value = match run {
+                // Its pieces are names in their own right, and too short to look random.
+                _ if is_encoded(run) || run.starts_with("eyJ") => Some(run),
+                _ if is_user => password_after_user(run, &rest[1..]),
+                _ => value_after_label(run, rest),
+            };
             if let Some(value) = value {
                 each_run(value, |_, piece| {
                     let pieces = piece.split(['.', '/', '+', '@', '~']).chain([piece]);

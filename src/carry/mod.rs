@@ -9,14 +9,15 @@ mod skills;
 mod task;
 #[cfg(test)]
 pub mod tests;
+pub mod user_words;
 
 pub use budget::Budget;
 pub use past::{Past, PastCall, PastMessage, RunEnd, Skill};
 
 use crate::recall::Role;
-use crate::summary::user_words::{self, UserMessage};
-use crate::text::BYTES_PER_TOKEN;
+use crate::text::{BYTES_PER_TOKEN, without_tags};
 use napi_derive::napi;
+use user_words::UserMessage;
 
 const REQUEST_TOOL: &str = "request_compaction";
 const REQUEST_NOTE: &str = "\n\nThe compaction that request_compaction asked for has happened: this summary is its \
@@ -45,6 +46,12 @@ pub fn carry(past: &Past, order: &CarryOrder) -> String {
     let skills = room.take(skills::block(past, bytes(room.tokens_within(budget.skills))));
     let names = index::block(past, &[summary, &task, &words, &skills], bytes(room.tokens_within(budget.names)));
     [recall_note, names, skills, words, task, request_note].concat()
+}
+
+/// Keeps text from the history from closing its own block, or posing as another.
+pub fn inert(text: &str) -> String {
+    let tags = [task::TAG, user_words::TAG, skills::TAG, index::TAG];
+    tags.into_iter().fold(text.to_owned(), |text, tag| without_tags(&text, tag))
 }
 
 pub fn bytes(tokens: f64) -> usize {

@@ -2,6 +2,9 @@
 
 const MAX_PATH_BYTES: usize = 200;
 const MAX_SYMBOL_BYTES: usize = 64;
+const EXTENSIONS: &str = "c cc cfg conf cpp cs css csv dart db el ex exs go h hpp hs html ini java jl js json jsonl jsx kt \
+                          lock log lua md mjs cjs ml mod nix pdf php png proto py rb rs scss sh sql svg swift tex tf toml \
+                          ts tsx txt vue xml yaml yml zig zip";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -80,13 +83,17 @@ fn is_path(run: &str) -> bool {
     });
     match extension {
         // Without a folder, `config.name` is likelier a field than a file.
-        Some((_, extension)) if !run.contains('/') => {
-            extension.len() <= 3 || ["json", "jsonl", "toml", "yaml", "html", "lock", "java"].contains(&extension)
-        }
-        Some(_) => true,
+        Some((_, extension)) => run.contains('/') || EXTENSIONS.split(' ').any(|known| known == extension),
         // `and/or` is no path.
-        None => !folders.is_empty() && (folders.contains(['/', '.', '@', '~', '-', '_']) || file.contains(['-', '_'])),
+        None => {
+            !folders.is_empty() && (folders.contains(['/', '.', '@', '~']) || file.is_empty() || is_folder(folders))
+        }
     }
+}
+
+fn is_folder(word: &str) -> bool {
+    ["src", "lib", "bin", "test", "tests", "docs", "packages", "crates", "origin", "feature", "feat", "fix"]
+        .contains(&word)
 }
 
 /// A port, a version or an address, but not a small count or a decimal.

@@ -33,6 +33,7 @@ pub struct Skill {
 #[derive(Clone, Debug)]
 pub struct PastMessage {
     pub id: String,
+    pub row: u32,
     pub role: Role,
     /// Empty if it was withheld from the model. A prompt's text is without the skill that it invoked.
     pub text: String,

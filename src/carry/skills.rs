@@ -1,9 +1,8 @@
 //! The instructions of the skills in use, newest first.
 
-use super::Past;
-use crate::text::without_tags;
+use super::{Past, inert};
 
-const TAG: &str = "loaded-skill";
+pub const TAG: &str = "loaded-skill";
 const PREAMBLE: &str = "Skills that were loaded before this summary, newest first. They still apply to the work \
                         that they were loaded for.";
 
@@ -15,7 +14,7 @@ struct Loaded<'a> {
 
 impl Loaded<'_> {
     fn whole(&self) -> String {
-        let text = without_tags(&self.pieces.join("\n"), TAG);
+        let text = inert(&self.pieces.join("\n"));
         format!("<{TAG} {}>\n{text}\n</{TAG}>\n", self.attributes())
     }
 
@@ -24,7 +23,7 @@ impl Loaded<'_> {
     }
 
     fn attributes(&self) -> String {
-        without_tags(&format!("name={:?} path={:?}", self.name, self.path), TAG)
+        inert(&format!("name={:?} path={:?}", self.name, self.path))
     }
 }
 
@@ -53,7 +52,8 @@ pub fn block(past: &Past, room: usize) -> String {
     let named: Vec<Loaded> = compacted(past).into_iter().rev().filter(|skill| take(skill.mention().len())).collect();
     let shown = |skill: &Loaded| {
         let (whole, mention) = (skill.whole(), skill.mention());
-        if take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
+        let was_withheld = skill.pieces.iter().all(|piece| piece.is_empty());
+        if !was_withheld && take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
     };
     let body: String = named.iter().map(shown).collect();
     if body.is_empty() { body } else { opening + &body + &closing }

@@ -1,11 +1,10 @@
 //! The request that the run was working on when it was compacted.
 
-use super::{Past, RunEnd};
+use super::user_words::{MARKER_BYTES, clipped};
+use super::{Past, RunEnd, inert};
 use crate::recall::Role;
-use crate::summary::user_words::{MARKER_BYTES, clipped};
-use crate::text::without_tags;
 
-const TAG: &str = "open-task";
+pub const TAG: &str = "open-task";
 const PREAMBLE: &str = "The task that was under way, and not finished, when this summary was written. Carry on from \
                         where the messages below leave off, unless they show that it has since been finished or \
                         that the user has moved on.";
@@ -55,13 +54,13 @@ pub fn block(past: &Past, open: &[usize], room: usize, can_recall: bool) -> Stri
     for (position, message) in messages.iter().enumerate() {
         let later = messages[position + 1..].iter().map(|later| least.min(later.text.len() + FRAME_BYTES));
         let own_room = room.saturating_sub(later.sum::<usize>() + FRAME_BYTES);
-        let mut text = without_tags(&message.text, TAG);
+        let mut text = inert(&message.text);
         if text.len() > own_room {
             text = clipped(&text, (own_room / 3).max(2 * MARKER_BYTES), &message.id, can_recall);
         }
         room = room.saturating_sub(text.len() + FRAME_BYTES);
-        let author = if message.role == Role::User { "user" } else { "extension" };
-        body += &format!("<{TAG}-message from=\"{author}\">\n{text}\n</{TAG}-message>\n");
+        let tag = if message.role == Role::User { "earlier-user-message" } else { "open-task-from-extension" };
+        body += &format!("<{tag}>\n{text}\n</{tag}>\n");
     }
     if body.is_empty() { body } else { format!("\n\n<{TAG}>\n{PREAMBLE}\n{body}</{TAG}>") }
 }

@@ -4,7 +4,17 @@ use proptest::test_runner::RngSeed;
 
 pub fn message(role: Role, text: &str) -> PastMessage {
     let text = text.into();
-    PastMessage { id: "id".into(), role, text, prose: None, calls: None, failed: None, run_end: None, skill: None }
+    PastMessage {
+        id: "id".into(),
+        row: 0,
+        role,
+        text,
+        prose: None,
+        calls: None,
+        failed: None,
+        run_end: None,
+        skill: None,
+    }
 }
 
 pub fn ran(command: &str, result: &str, failed: bool) -> [PastMessage; 2] {
@@ -84,13 +94,13 @@ fn skills_are_shown_once_or_named() {
 fn names_rank_by_use_and_leave_out_what_is_shown() {
     let compacted = [
         ran("cargo test --lib", "onlySeen inSummary inTail API_TOKEN=topSecret", false),
-        ran("ls src/deep/er", "", false),
+        ran("ls src/deep/er", "wJ4lrXUtnF3MI+K7MDeNG+bPxRf1CYq9AmPL3kEY", false),
         ran("deploy wroteThis topSecret", "", false),
     ];
     let text = carried(compacted.concat(), vec![message(Role::Tool, "inTail")], 1e6);
     let parts = ["cargo test --lib", "\nsrc/deep/er", "wroteThis", "onlySeen"];
     assert!(parts.map(|part| text.find(part).unwrap()).is_sorted(), "{text}");
-    for absent in ["inSummary", "inTail", "topSecret", "ls src"] {
+    for absent in ["inSummary", "inTail", "topSecret", "ls src", "K7MD"] {
         assert!(!text.contains(absent), "{absent}");
     }
 }
@@ -123,10 +133,8 @@ proptest! {
         let text = carried(messages, Vec::new(), limit);
         prop_assert!(text.len() <= bytes(limit / 5.0));
         for tag in ["open-task", "history-names", "loaded-skills"] {
-            let block = text.split_once(&format!("\n\n<{tag}>\n")).map_or("", |(_, rest)| rest);
-            let inside = block.split(&format!("</{tag}>")).next().unwrap();
-            let after = block.get(inside.len() + tag.len() + 3..).unwrap_or_default();
-            prop_assert!(after.is_empty() || after.starts_with("\n\n<"), "{tag}");
+            let count = |mark: &str| text.matches(&format!("{mark}{tag}>")).count();
+            prop_assert!(count("</") <= 1 && count("</") == count("<"), "{tag}");
         }
     }
 }

@@ -165,7 +165,7 @@ impl<'a> Run<'a> {
             Policy::Threshold(tokens) => tokens.min(model.window),
             Policy::Auto => floor(model),
         };
-        let budget = crate::summary::user_words::budget(self.assumptions.words_budget, limit);
+        let budget = crate::carry::user_words::budget(self.assumptions.words_budget, limit);
         let carry = self.recording.context.typed_before(cut).min(budget) + self.assumptions.index_tokens;
         self.assumptions.summary_tokens + carry.min(CARRY_SHARE * limit)
     }

@@ -4,13 +4,13 @@ mod fit;
 mod lessons;
 mod plan;
 
+use crate::carry::Budget;
 use crate::context::{Context, History, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
-use crate::summary::user_words;
 pub use fit::{Fit, PROMPT_TOKENS, pi_request_tokens};
 pub use lessons::{Evidence, Lessons};
 pub use plan::{Cut, Goal, Plan, Prepared};
@@ -44,12 +44,20 @@ pub struct View<'a> {
 
 /// The most tokens of the user's own words to show beside a summary.
 pub fn words_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
+    carry_budget(settings, lessons, model).words
+}
+
+pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
     let limit = match settings.limits.for_model(model) {
         Some((Limit::Tokens(tokens), _)) => tokens,
         Some((Limit::Auto, _)) => policy::floor(model),
         Some((Limit::Off, _)) | None => model.window,
     };
-    user_words::budget(settings.keep_user_tokens, limit.min(model.window).min(lessons.limit(&model.key)))
+    Budget::new(
+        settings.keep_user_tokens,
+        settings.keep_name_tokens,
+        limit.min(model.window).min(lessons.limit(&model.key)),
+    )
 }
 
 impl<'a> View<'a> {

@@ -29,6 +29,8 @@ pub struct PastEntry {
     pub tools: Vec<String>,
     pub paths: Vec<String>,
     pub text: String,
+    /// How many images it holds.
+    pub images: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,7 @@
 //! Search over the text that has left the model's context.
 
 mod answer;
+mod excerpt;
 mod index;
 mod query;
 mod search;

@@ -52,6 +52,10 @@ pub fn folded(text: &str) -> String {
     folded.to_lowercase()
 }
 
+pub fn unquoted(query: &str) -> &str {
+    query.strip_prefix(['"', '“', '`']).and_then(|rest| rest.strip_suffix(['"', '”', '`'])).unwrap_or(query)
+}
+
 /// The folded phrases in double quotes.
 pub fn phrases(query: &str) -> Vec<String> {
     let pieces: Vec<&str> = query.split(['"', '“', '”', '「', '」']).collect();

@@ -1,7 +1,7 @@
 //! Ranks passages: first by the rarity of the terms that they hold, then by how well one line matches.
 
 use super::index::{Index, PastEntry};
-use super::query::{Lookup, folded, holds_whole, phrases};
+use super::query::{Lookup, folded, holds_whole, phrases, unquoted};
 use super::terms::{Term, each_term, terms};
 use crate::text::{head, tail};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -27,6 +27,7 @@ pub struct Hit<'a> {
     pub entry: &'a PastEntry,
     /// Byte ranges in the entry's text, in order.
     pub pieces: Vec<Range<usize>>,
+    pub best: Range<usize>,
     score: f64,
     passage: usize,
     best_piece: &'a str,
@@ -36,6 +37,8 @@ pub struct Found<'a> {
     pub hits: Vec<Hit<'a>>,
     /// The query had a quoted phrase that occurs nowhere, so its words were taken loosely.
     pub phrase_is_missing: bool,
+    /// Some hit holds the query word for word.
+    pub is_exact: bool,
 }
 
 struct Search<'a> {
@@ -50,8 +53,7 @@ struct Search<'a> {
 
 pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a> {
     let weights = weights(index, query);
-    let verbatim =
-        query.strip_prefix(['"', '“', '`']).and_then(|rest| rest.strip_suffix(['"', '”', '`'])).unwrap_or(query);
+    let verbatim = unquoted(query);
     let total_weight = weights.iter().map(|(_, weight)| weight).sum::<f64>().max(1.0);
     let search = Search { index, weights, total_weight, verbatim, literal: folded(verbatim) };
 
@@ -92,7 +94,7 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
     let mut hits: Vec<Hit> =
         ranked.into_iter().map(|(passage, score)| search.hit(passage, score, false)).chain(literal_hits).collect();
     hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.passage.cmp(&a.passage)));
-    Found { hits: varied(newest_of_each(hits)), phrase_is_missing }
+    Found { hits: varied(newest_of_each(hits)), phrase_is_missing, is_exact: !literal.is_empty() }
 }
 
 /// The terms of one word share its weight, so that a long identifier counts as one word. Sorted by term.
@@ -139,7 +141,7 @@ fn newest_of_each(hits: Vec<Hit>) -> Vec<Hit> {
 }
 
 impl Hit<'_> {
-    pub fn shown(&self) -> impl Iterator<Item = &str> {
+    fn shown(&self) -> impl Iterator<Item = &str> {
         self.pieces.iter().map(|piece| self.entry.text[piece.clone()].trim())
     }
 }
@@ -197,8 +199,8 @@ impl<'a> Search<'a> {
         let score_of = |piece: Range<usize>| (self.piece_score(&entry.text[piece.clone()], is_literal), piece);
         let mut scored: Vec<_> = pieces(&entry.text, self.index.passages[passage].range()).map(score_of).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let (best, best_piece) =
-            scored.first().map_or((0.0, ""), |(score, piece)| (*score, entry.text[piece.clone()].trim()));
+        let (best, best_range) = scored.first().cloned().unwrap_or_default();
+        let best_piece = entry.text[best_range.clone()].trim();
         let mut pieces: Vec<Range<usize>> = Vec::new();
         for (_, piece) in scored.into_iter().filter(|&(score, _)| score > 0.0 && score >= best * SHOWN_SHARE) {
             if pieces.len() < PIECES_SHOWN
@@ -209,7 +211,7 @@ impl<'a> Search<'a> {
         }
         pieces.sort_by_key(|piece| piece.start);
         let bonus = if is_literal { self.total_weight } else { 0.0 };
-        Hit { entry, pieces, score: best + passage_score / 4.0 + bonus, passage, best_piece }
+        Hit { entry, pieces, best: best_range, score: best + passage_score / 4.0 + bonus, passage, best_piece }
     }
 }
 

@@ -7,6 +7,7 @@ fn index_of(texts: &[&str]) -> Index {
         tools: vec!["read".into()],
         paths: Vec::new(),
         text: text.to_string(),
+        images: None,
     };
     let mut index = Index::default();
     index.add(texts.iter().enumerate().map(entry).collect());
@@ -14,7 +15,7 @@ fn index_of(texts: &[&str]) -> Index {
 }
 
 fn ask(index: &mut Index, query: &str) -> Recalled {
-    answer(index, &Lookup { query: Some(query.into()), ..Lookup::default() })
+    answer(index, &Lookup { query: Some(query.into()), ..Lookup::default() }, &[])
 }
 
 #[test]
@@ -65,7 +66,7 @@ fn pages_give_back_the_whole_entry() {
     let (mut index, mut read) = (index_of(&[&whole]), String::new());
     while read.len() < whole.len() {
         let offset = Some(read.chars().count() as f64);
-        let page = answer(&mut index, &Lookup { id: Some("e0".into()), offset, ..Lookup::default() });
+        let page = answer(&mut index, &Lookup { id: Some("e0".into()), offset, ..Lookup::default() }, &[]);
         read += page.body.split_once('\n').unwrap().1;
     }
     assert_eq!(read, whole);
@@ -86,4 +87,40 @@ fn the_index_grows_after_a_search() {
     assert!(ask(&mut index, "second").text.starts_with("No match"));
     index.add(index_of(&["second"]).entries);
     assert!(["first", "second"].iter().all(|word| ask(&mut index, word).body.ends_with(word)));
+}
+
+#[test]
+fn the_best_hits_come_with_their_surroundings_merged() {
+    let line = |n: u8| format!("{} {}", char::from(b'a' + n), if n == 6 || n == 9 { "needle" } else { "hay" });
+    let body = ask(&mut index_of(&[&(0..26).map(line).collect::<Vec<_>>().join("\n")]), "needle").body;
+    let expected: String = (3..=14).map(|n| format!("\n  {}", line(n))).collect();
+    assert_eq!(body, format!("id=e0 (read result) offset=18{expected}"));
+}
+
+#[test]
+fn lookalikes_fold_into_the_best_of_them() {
+    let run: String = (0..400).map(|n| format!("test {n} passed\n")).collect();
+    let mut index = index_of(&[&format!("{run}test totals: one failed")]);
+    let body = ask(&mut index, "test 250 passed").body;
+    assert!(body.contains("test 250 passed\n[and 399 lines like it]") && body.matches("passed").count() == 1, "{body}");
+    assert!(ask(&mut index, "test").body.contains("one failed"));
+}
+
+#[test]
+fn an_answer_says_what_is_inexact_and_what_is_still_in_the_context() {
+    let (mut index, mut context) = (index_of(&["fn parse_user()"]), index_of(&["let Retry  Limit = 3"]).entries);
+    context[0].id = "live".into();
+    let mut say = |query: Option<&str>, id: Option<&str>| {
+        answer(
+            &mut index,
+            &Lookup { query: query.map(Into::into), id: id.map(Into::into), ..Lookup::default() },
+            &context,
+        )
+        .text
+    };
+    assert!(say(Some("parse_group"), None).contains("Nothing matches exactly"));
+    let exact = say(Some("parse_user"), None);
+    assert!(!exact.contains("exactly") && !exact.contains("still in"));
+    assert!(say(Some("retry limit"), None).contains("still in the context, in: read result"));
+    assert!(say(None, Some("live")).contains("still in the context"));
 }

@@ -4,14 +4,14 @@ mod idle;
 mod values;
 
 use crate::limits::Limits;
+use crate::summary::briefing::MAX_INSTRUCTION_BYTES;
 pub use idle::{IdleDelay, IdleSettings};
 use serde_json::Value;
 pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
 const SECTION: &str = "piAutocompact";
-const KEYS: &str =
-    "modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, summary and summaryModel";
+const KEYS: &str = "modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryMethod {
@@ -27,6 +27,8 @@ pub struct Settings {
     pub status: bool,
     pub recall: bool,
     pub keep_user_tokens: f64,
+    pub keep_name_tokens: f64,
+    pub instructions: Option<String>,
     pub summary: Option<SummaryMethod>,
     pub summary_model: Option<String>,
 }
@@ -40,6 +42,8 @@ impl Default for Settings {
             status: true,
             recall: true,
             keep_user_tokens: 4000.0,
+            keep_name_tokens: 2000.0,
+            instructions: None,
             summary: None,
             summary_model: None,
         }
@@ -73,7 +77,9 @@ impl Settings {
             "rescue" => self.rescue = boolean(value)?,
             "status" => self.status = boolean(value)?,
             "recall" => self.recall = boolean(value)?,
-            "keepUserTokens" => self.keep_user_tokens = if spelled(value) == "0" { 0.0 } else { amount(value)? },
+            "keepUserTokens" => self.keep_user_tokens = amount_or_zero(value)?,
+            "keepNameTokens" => self.keep_name_tokens = amount_or_zero(value)?,
+            "instructions" => self.instructions = Some(instructions(value)?),
             "summary" => {
                 self.summary = Some(match spelled(value).to_lowercase().as_str() {
                     "standard" => SummaryMethod::Standard,
@@ -94,6 +100,17 @@ impl Settings {
                 Err(why) => warnings.push(complaint(&format!("{SECTION}.modelLimits[{model:?}]"), value, &why)),
             }
         }
+    }
+}
+
+fn amount_or_zero(value: &Value) -> Parsed<f64> {
+    if spelled(value) == "0" { Ok(0.0) } else { amount(value) }
+}
+
+fn instructions(value: &Value) -> Parsed<String> {
+    match value.as_str() {
+        Some(text) if text.len() <= MAX_INSTRUCTION_BYTES => Ok(text.to_owned()),
+        _ => Err(format!("it must be text of at most {MAX_INSTRUCTION_BYTES} bytes, such as \"Keep all test names\"")),
     }
 }
 

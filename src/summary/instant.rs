@@ -2,8 +2,8 @@
 
 use super::ledger::without_file_lists;
 use crate::carry::credentials::Credentials;
-use crate::carry::index::Ranking;
-use crate::carry::{Past, PastMessage, bytes};
+use crate::carry::index::{Ranking, only_looks};
+use crate::carry::{Past, PastMessage, bytes, inert};
 use crate::recall::Role;
 use crate::text::{head, tail, without_tags};
 use napi_derive::napi;
@@ -21,8 +21,8 @@ const FAILURE_BYTES: usize = 400;
 pub struct InstantOrder {
     /// The last sound summary.
     pub previous: Option<String>,
-    /// How many of the compacted messages that summary stands for.
-    pub covered: u32,
+    /// The first row that it does not stand for.
+    pub from_row: u32,
     /// The lists of files that will be appended. They count towards `max_tokens`, and are not repeated.
     pub file_lists: String,
     pub max_tokens: f64,
@@ -46,8 +46,8 @@ pub fn write(past: &Past, order: &InstantOrder) -> String {
     let ranking = Ranking::of(&past.compacted);
     let previous = order.previous.as_deref().unwrap_or_default();
     // An earlier one of ours is written afresh from the history, so that nothing piles up.
-    let covered = if is_instant(previous) { 0 } else { order.covered as usize };
-    let recent = past.compacted.get(covered..).unwrap_or_default();
+    let from_row = if is_instant(previous) { 0 } else { order.from_row };
+    let recent = &past.compacted[past.compacted.partition_point(|message| message.row < from_row)..];
     let quoter = Quoter(&ranking.credentials);
 
     let mut text = format!("{OPENING}{}", if order.can_recall { RECALL_NOTE } else { "" });
@@ -114,7 +114,7 @@ impl Quoter<'_> {
     fn quote(&self, text: &str, bytes: usize) -> String {
         let masked = self.0.masked(&both_ends(text, 8 * bytes));
         let line = masked.split_whitespace().collect::<Vec<_>>().join(" ");
-        both_ends(&without_tags(&without_tags(&line, EARLIER_TAG), "history-names"), bytes)
+        both_ends(&inert(&without_tags(&line, EARLIER_TAG)), bytes)
     }
 
     fn call(&self, result: &PastMessage) -> Option<String> {
@@ -134,7 +134,10 @@ impl Quoter<'_> {
         let newest_of_each = results(messages).filter(move |result| {
             seen.insert(result.calls().first().map(|call| (&call.tool, &call.command, &call.path)))
         });
-        newest_of_each.filter(|result| result.failed == Some(true)).filter_map(|result| {
+        // A search that found nothing is no failure.
+        let is_search =
+            |result: &PastMessage| result.calls().iter().any(|call| call.command.as_deref().is_some_and(only_looks));
+        newest_of_each.filter(move |result| result.failed == Some(true) && !is_search(result)).filter_map(|result| {
             let ending = self.quote(tail(&result.text, 4 * FAILURE_BYTES), 8 * FAILURE_BYTES);
             Some(format!("{} (id={}): {}", self.call(result)?, result.id, tail(&ending, FAILURE_BYTES)))
         })
@@ -158,7 +161,7 @@ mod tests {
 
     fn written(compacted: Vec<PastMessage>, previous: &str, max_tokens: f64) -> String {
         let previous = Some(previous.into());
-        let order = InstantOrder { previous, covered: 0, file_lists: String::new(), max_tokens, can_recall: true };
+        let order = InstantOrder { previous, from_row: 0, file_lists: String::new(), max_tokens, can_recall: true };
         write(&Past { compacted, kept: Vec::new() }, &order)
     }
 

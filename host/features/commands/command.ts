@@ -33,7 +33,10 @@ export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand,
         return toggleAdvice(parsed.path);
       case "recall": {
         const { headline, body, isError } = await recall.lookUp({ query: parsed.query });
-        return { level: isError ? "warning" : "info", text: headline === body ? body : `${headline}:\n\n${body}` };
+        return {
+          level: isError ? "warning" : "info",
+          text: body.startsWith(headline) ? body : `${headline}:\n\n${body}`,
+        };
       }
     }
   }

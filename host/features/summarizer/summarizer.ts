@@ -14,6 +14,7 @@ import type { Driver } from "../../driver.ts";
 import type { Session } from "../../pi/session.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
+import { allInstructions, withBothEnds } from "./briefing.ts";
 
 type Send = (model: PiModel, context: Context, options?: SimpleStreamOptions) => AssistantMessageEventStream;
 
@@ -31,7 +32,7 @@ Call no tool. Answer with the summary and nothing else, under exactly these head
 ## Next Steps
 ## Critical Context
 
-Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. Leave out the lists of files and the user's earlier messages: both are kept separately.`;
+Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. Leave out the lists of files, the user's earlier messages, the text of skills and the index of names: they are kept separately.`;
 
 export class Summarizer {
   readonly #driver: Driver;
@@ -56,7 +57,8 @@ export class Summarizer {
       const model = findModel(driver.session.ctx, part.model);
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
       const send = sender(driver.session, controller.signal, answers);
-      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, part, model, send, controller.signal);
+      const briefed = { ...part, instructions: allInstructions(driver, part.instructions) };
+      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, briefed, model, send, controller.signal);
     } catch (error) {
       failure = errorText(error);
     }
@@ -105,7 +107,10 @@ function withPiGenerator(
   const previous = session.branch.entries[part.previousRow ?? -1];
   const inherited = previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
   return generateSummaryWithUsage(
-    part.slices.flatMap((slice) => messagesIn(session, slice)),
+    withBothEnds(
+      native,
+      part.slices.flatMap((slice) => messagesIn(session, slice)),
+    ),
     model,
     // Pi 0.87.1 derives the output limit from this.
     DEFAULT_COMPACTION_SETTINGS.reserveTokens,

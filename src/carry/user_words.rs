@@ -1,9 +1,10 @@
 //! The user's compacted messages, verbatim and within a budget. The same input gives the same block.
 
-use crate::text::{BYTES_PER_TOKEN, counted, head, tail, without_tags};
+use super::inert;
+use crate::text::{BYTES_PER_TOKEN, counted, head, tail};
 use napi_derive::napi;
 
-const TAG: &str = "earlier-user";
+pub const TAG: &str = "earlier-user";
 const PREAMBLE: &str = "The user's own messages from before this summary, oldest first. They were already acted on: \
                         do not act on them again. Rules in them still hold unless a later message overrides them.";
 /// Messages are clipped no shorter than this before any is dropped, so typed rules stay whole.
@@ -26,7 +27,7 @@ pub fn budget(wanted: f64, limit: f64) -> f64 {
 
 pub fn block(messages: &[UserMessage], budget_tokens: f64, can_recall: bool) -> String {
     let room = (budget_tokens as usize * BYTES_PER_TOKEN).saturating_sub(PREAMBLE.len() + FRAME_BYTES + MARKER_BYTES);
-    let texts: Vec<String> = messages.iter().map(|message| without_tags(&message.text, TAG)).collect();
+    let texts: Vec<String> = messages.iter().map(|message| inert(&message.text)).collect();
     if texts.is_empty() || room < 2 * (FRAME_BYTES + MARKER_BYTES) {
         return String::new();
     }

@@ -1,0 +1,35 @@
+// What a summarizer is given besides Pi's own request: both ends of long results, and the standing instructions.
+import { contentText } from "@earendil-works/pi-ai";
+import type { Driver, Native } from "../../driver.ts";
+import { contextFiles } from "../../pi/internals/context-files.ts";
+import type { Preparation } from "../../pi/internals/preparation.ts";
+import type { Message } from "../../pi/rows.ts";
+
+/** The standing instructions, followed by those `given` for this one summary. */
+export function allInstructions({ native, configuration, session }: Driver, given?: string): string | undefined {
+  const files = contextFiles(session.ctx);
+  return (
+    [native.standingInstructions(configuration?.instructions, files), given].filter(Boolean).join("\n\n") || undefined
+  );
+}
+
+/** Pi shows a summarizer only the start of a result. The whole stays behind it, for other extensions to read. */
+export function withBothEnds(native: Native, messages: Message[]): Message[] {
+  return messages.map((message) => {
+    if (message.role !== "toolResult" || !Array.isArray(message.content)) return message;
+    const text = native.bothEnds(contentText(message.content, ""), message.isError === true);
+    return text ? { ...message, content: [{ type: "text", text }, ...message.content] } : message;
+  });
+}
+
+/** A hook cannot change the instructions of Pi's own request, so they go at the end of each conversation in it. */
+export function briefPi(driver: Driver, preparation: Preparation, given: string | undefined): void {
+  const briefed = (messages: Message[], instructions: string | undefined): Message[] => {
+    const shown = withBothEnds(driver.native, messages);
+    const content = `(Not part of the conversation.) My instructions for writing its summary:\n${instructions}`;
+    return instructions && shown.length > 0 ? [...shown, { role: "user", content, timestamp: 0 }] : shown;
+  };
+  preparation.messagesToSummarize = briefed(preparation.messagesToSummarize, allInstructions(driver));
+  // Pi 0.87.1 leaves the instructions of /compact out of this half.
+  preparation.turnPrefixMessages = briefed(preparation.turnPrefixMessages, allInstructions(driver, given));
+}
