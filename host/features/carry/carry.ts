@@ -1,11 +1,11 @@
 // Puts the carry into each request. It is derived from the branch and never stored, so it follows any compaction.
 import type { CompactionEntry, ContextEvent, ContextWithSystemEvent } from "@earendil-works/pi-coding-agent";
+import type { Transcript } from "#native";
 import type { Driver } from "../../driver.ts";
 import { touchesBefore } from "../../pi/files.ts";
 import { isOwnCompaction } from "../../pi/stored.ts";
 import type { Recall } from "../recall/recall.ts";
 import { FILTERED_TYPE, type Filters } from "./filters.ts";
-import { transcriptOf, type Source } from "./transcript.ts";
 
 export class Carry {
   readonly #driver: Driver;
@@ -54,10 +54,10 @@ export class Carry {
     previous: string | undefined,
     maxTokens: number,
   ): Promise<string> {
-    const { native, branch } = this.#source();
+    const [{ native }, { branch }] = [this.#driver, this.#driver.session];
     const fileLists = native.fileLedger(touchesBefore(branch, branch.entries[cutRow]?.id)).text;
     const order = { previous, fromRow, fileLists, maxTokens, canRecall: this.#recall.isOffered() };
-    return (await transcriptOf(this.#source(), cutRow, branch.entries.length)).instantSummary(order);
+    return (await this.#transcript(cutRow, branch.entries.length)).instantSummary(order);
   }
 
   #currentText(): Promise<string> | undefined {
@@ -73,7 +73,7 @@ export class Carry {
         budget,
         canRecall: this.#recall.isOffered(compaction),
       };
-      const text = transcriptOf(this.#source(), firstKept, session.branch.indexOf(compaction.id, 0))
+      const text = this.#transcript(firstKept, session.branch.indexOf(compaction.id, 0))
         .then((transcript) => transcript.carry(order))
         .catch(
           (error: unknown) =>
@@ -86,9 +86,11 @@ export class Carry {
     return this.#cached.text;
   }
 
-  #source(): Source {
+  /** Most sessions never need the module, so start-up does not load it. */
+  async #transcript(cut: number, end: number): Promise<Transcript> {
     const { native, session } = this.#driver;
-    return { native, branch: session.branch, filters: this.#filters, cwd: session.ctx.cwd };
+    const source = { native, branch: session.branch, filters: this.#filters, cwd: session.ctx.cwd };
+    return (await import("./transcript.ts")).transcriptOf(source, cut, end);
   }
 }
 

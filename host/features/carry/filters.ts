@@ -18,11 +18,19 @@ interface Change {
   secretsAt: number[];
 }
 
+interface Context {
+  messages: { id: string; message: Message }[];
+  strings: string[];
+  /** How many of the branch's entries it covers. */
+  end: number;
+}
+
 export class Filters {
   readonly #branch: Branch;
   readonly #seenAs = new Map<string, string>();
   readonly #secrets = new Set<string>();
   #read = { revision: 0, end: 0 };
+  #context: Context | undefined;
 
   constructor(branch: Branch) {
     this.#branch = branch;
@@ -42,10 +50,12 @@ export class Filters {
 
   /** Compares a request with the branch. Returns the data to store if anything new was taken out. */
   compare(request: Message[]): object | undefined {
-    const live = this.#live();
-    const shown = request.filter(isComparable);
-    if (live.every(({ message }, n) => shown[n] && isSame(stringsOf(message), stringsOf(shown[n])))) return undefined;
+    const { messages: live, strings } = this.#currentContext();
+    const shownStrings: string[] = [];
+    for (const message of request) if (isComparable(message)) collectStrings(message, shownStrings);
+    if (strings.every((text, n) => text === shownStrings[n])) return undefined;
 
+    const shown = request.filter(isComparable);
     const texts = new Set(shown.map(textOf));
     const counterpartOf = pairing(
       live.map(({ message }) => message),
@@ -66,26 +76,33 @@ export class Filters {
     return changes.length > 0 ? { version: VERSION, changes } : undefined;
   }
 
-  #live(): { id: string; message: Message }[] {
-    const branch = this.#branch;
-    const start = branch.firstKept;
-    return branch.entries.slice(start).flatMap(({ id }, offset) => {
-      const message = branch.messagesAt(start + offset).at(-1);
-      return message && isComparable(message) ? [{ id, message }] : [];
-    });
-  }
-
   #catchUp(): void {
     const { entries, revision } = this.#branch;
     if (this.#read.revision !== revision) {
       this.#seenAs.clear();
       this.#secrets.clear();
       this.#read = { revision, end: 0 };
+      this.#context = undefined;
     }
     for (; this.#read.end < entries.length; this.#read.end++) this.#takeIn(entries[this.#read.end]);
   }
 
+  /** The messages that a request should hold. An ordinary turn only adds to them. */
+  #currentContext(): Context {
+    this.#catchUp();
+    const branch = this.#branch;
+    const context = (this.#context ??= { messages: [], strings: [], end: branch.firstKept });
+    for (const { id } of branch.entries.slice(context.end)) {
+      const message = branch.messagesAt(context.end++).at(-1);
+      if (!message || !isComparable(message)) continue;
+      context.messages.push({ id, message });
+      collectStrings(message, context.strings);
+    }
+    return context;
+  }
+
   #takeIn(entry: SessionEntry | undefined): void {
+    if (entry?.type === "context_edit" || entry?.type === "compaction") this.#context = undefined;
     // What was recorded is a view of the text before the edit.
     if (entry?.type === "context_edit") this.#seenAs.delete(entry.targetId);
     const changes = entry?.type === "custom" && entry.customType === FILTERED_TYPE && field(entry.data, "changes");
@@ -114,29 +131,24 @@ function pairing(originals: Message[], shown: Message[]): (original: Message) =>
   };
 }
 
-function isSame(some: string[], others: string[]): boolean {
-  return some.length === others.length && some.every((text, n) => text === others[n]);
-}
-
 function textOf(message: Message): string {
-  return stringsOf(message).join("\n");
+  return collectStrings(message, []).join("\n");
 }
 
-/** Every text of a message that we might carry. They are not joined, since this runs on every request. */
-function stringsOf(message: Message): string[] {
-  const strings: string[] = [];
-  const collect = (value: unknown): void => {
-    if (typeof value === "string") strings.push(value);
-    else if (typeof value === "object" && value !== null) Object.values(value).forEach(collect);
-  };
-  if (message.role === "bashExecution") collect([message.command, message.output]);
-  else if (message.role === "branchSummary") collect(message.summary);
-  else {
-    const content = field(message, "content");
-    if (!Array.isArray(content)) collect(content);
-    else for (const block of content) collect(field(block, "text") ?? field(block, "arguments"));
-  }
+/** Adds every text of a message that we might carry. They are not joined, since this runs on every request. */
+function collectStrings(message: Message, strings: string[]): string[] {
+  if (message.role === "bashExecution") collect([message.command, message.output], strings);
+  else if (message.role === "branchSummary" || message.role === "compactionSummary") collect(message.summary, strings);
+  else if (!Array.isArray(message.content)) collect(message.content, strings);
+  else
+    for (const block of message.content)
+      collect(block?.type === "text" ? block.text : block?.type === "toolCall" && block.arguments, strings);
   return strings;
+}
+
+function collect(value: unknown, strings: string[]): void {
+  if (typeof value === "string") strings.push(value);
+  else if (typeof value === "object") for (const key in value) collect(Reflect.get(value, key), strings);
 }
 
 function isDistinctive(word: string): boolean {
