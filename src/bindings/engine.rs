@@ -17,6 +17,7 @@ use std::collections::HashSet;
 pub struct Configuration {
     pub recall: bool,
     pub keep_user_tokens: f64,
+    pub keep_name_tokens: f64,
     pub instructions: Option<String>,
     pub summary_model: Option<String>,
     pub warnings: Vec<String>,
@@ -47,10 +48,10 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn configure(&mut self, user_json: String, totals: Option<Totals>) -> napi::Result<Configuration> {
         let (settings, warnings) = Settings::read(&parse(&user_json)?);
-        let Settings { recall, keep_user_tokens, instructions, summary_model, .. } = settings.clone();
+        let Settings { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } = settings.clone();
         self.known.settings = settings;
         self.arbiter.resume_totals(totals.unwrap_or_default());
-        Ok(Configuration { recall, keep_user_tokens, instructions, summary_model, warnings })
+        Ok(Configuration { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
     }
 
     /// Returns the warnings that the user has not seen yet.

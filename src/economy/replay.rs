@@ -3,6 +3,7 @@
 
 use super::Prices;
 use super::policy::{Meter, Outlook, cache_lifetime_ms, floor, reread_cost};
+use crate::carry::Budget;
 use crate::context::{Context, History, cut};
 use crate::protocol::{Model, Reply, RowKind};
 
@@ -12,8 +13,6 @@ const REFRESH_MIN_SAVING: f64 = 0.05;
 const IDLE_RETURN_CHANCE: f64 = 0.15;
 /// A threshold's summary starts this share of it ahead, up to this many tokens: the most that the real lead can be.
 const LEAD: (f64, f64) = (0.3, 60_000.0);
-/// All that is carried beside a summary stays within this share of the threshold or window.
-const CARRY_SHARE: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy {
@@ -165,9 +164,8 @@ impl<'a> Run<'a> {
             Policy::Threshold(tokens) => tokens.min(model.window),
             Policy::Auto => floor(model),
         };
-        let budget = crate::carry::user_words::budget(self.assumptions.words_budget, limit);
-        let carry = self.recording.context.typed_before(cut).min(budget) + self.assumptions.index_tokens;
-        self.assumptions.summary_tokens + carry.min(CARRY_SHARE * limit)
+        let budget = Budget::new(self.assumptions.words_budget, self.assumptions.index_tokens, limit);
+        self.assumptions.summary_tokens + budget.most(0.0, self.recording.context.typed_before(cut), 0.0)
     }
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {

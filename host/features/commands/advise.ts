@@ -35,6 +35,7 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
   const advisor = new driver.native.Advisor({
     fallback: session.describe(ctx.model),
     keepUserTokens: driver.configuration?.keepUserTokens ?? 0,
+    indexTokens: driver.configuration?.keepNameTokens,
     cacheWarming: settings.getCacheWarmingMode() === "idle",
   });
   const signal = AbortSignal.any([cancel.signal, session.closed]);
