@@ -99,10 +99,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-android-arm64')
-        const bindingPackageVersion = require('pi-autocompact-android-arm64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-android-arm64')
+        const bindingPackageVersion = require('@pi-autocompact/core-android-arm64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -115,10 +115,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-android-arm-eabi')
-        const bindingPackageVersion = require('pi-autocompact-android-arm-eabi/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-android-arm-eabi')
+        const bindingPackageVersion = require('@pi-autocompact/core-android-arm-eabi/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -136,10 +136,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-win32-x64-gnu')
-          const bindingPackageVersion = require('pi-autocompact-win32-x64-gnu/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-win32-x64-gnu')
+          const bindingPackageVersion = require('@pi-autocompact/core-win32-x64-gnu/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -152,10 +152,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-win32-x64-msvc')
-          const bindingPackageVersion = require('pi-autocompact-win32-x64-msvc/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-win32-x64-msvc')
+          const bindingPackageVersion = require('@pi-autocompact/core-win32-x64-msvc/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -169,10 +169,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-win32-ia32-msvc')
-        const bindingPackageVersion = require('pi-autocompact-win32-ia32-msvc/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-win32-ia32-msvc')
+        const bindingPackageVersion = require('@pi-autocompact/core-win32-ia32-msvc/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -185,10 +185,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-win32-arm64-msvc')
-        const bindingPackageVersion = require('pi-autocompact-win32-arm64-msvc/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-win32-arm64-msvc')
+        const bindingPackageVersion = require('@pi-autocompact/core-win32-arm64-msvc/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -204,10 +204,10 @@ function requireNative() {
       loadErrors.push(e)
     }
     try {
-      const binding = require('pi-autocompact-darwin-universal')
-      const bindingPackageVersion = require('pi-autocompact-darwin-universal/package.json').version
-      if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-        throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+      const binding = require('@pi-autocompact/core-darwin-universal')
+      const bindingPackageVersion = require('@pi-autocompact/core-darwin-universal/package.json').version
+      if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+        throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
       }
       return binding
     } catch (e) {
@@ -220,10 +220,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-darwin-x64')
-        const bindingPackageVersion = require('pi-autocompact-darwin-x64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-darwin-x64')
+        const bindingPackageVersion = require('@pi-autocompact/core-darwin-x64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -236,10 +236,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-darwin-arm64')
-        const bindingPackageVersion = require('pi-autocompact-darwin-arm64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-darwin-arm64')
+        const bindingPackageVersion = require('@pi-autocompact/core-darwin-arm64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -256,10 +256,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-freebsd-x64')
-        const bindingPackageVersion = require('pi-autocompact-freebsd-x64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-freebsd-x64')
+        const bindingPackageVersion = require('@pi-autocompact/core-freebsd-x64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -272,10 +272,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-freebsd-arm64')
-        const bindingPackageVersion = require('pi-autocompact-freebsd-arm64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-freebsd-arm64')
+        const bindingPackageVersion = require('@pi-autocompact/core-freebsd-arm64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -288,10 +288,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-freebsd-ppc64')
-        const bindingPackageVersion = require('pi-autocompact-freebsd-ppc64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-freebsd-ppc64')
+        const bindingPackageVersion = require('@pi-autocompact/core-freebsd-ppc64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -309,10 +309,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-x64-musl')
-          const bindingPackageVersion = require('pi-autocompact-linux-x64-musl/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-x64-musl')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-x64-musl/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -325,10 +325,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-x64-gnu')
-          const bindingPackageVersion = require('pi-autocompact-linux-x64-gnu/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-x64-gnu')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-x64-gnu/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -343,10 +343,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-arm64-musl')
-          const bindingPackageVersion = require('pi-autocompact-linux-arm64-musl/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-arm64-musl')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-arm64-musl/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -359,10 +359,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-arm64-gnu')
-          const bindingPackageVersion = require('pi-autocompact-linux-arm64-gnu/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-arm64-gnu')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-arm64-gnu/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -377,10 +377,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-arm-musleabihf')
-          const bindingPackageVersion = require('pi-autocompact-linux-arm-musleabihf/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-arm-musleabihf')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-arm-musleabihf/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -393,10 +393,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-arm-gnueabihf')
-          const bindingPackageVersion = require('pi-autocompact-linux-arm-gnueabihf/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-arm-gnueabihf')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-arm-gnueabihf/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -411,10 +411,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-loong64-musl')
-          const bindingPackageVersion = require('pi-autocompact-linux-loong64-musl/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-loong64-musl')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-loong64-musl/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -427,10 +427,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-loong64-gnu')
-          const bindingPackageVersion = require('pi-autocompact-linux-loong64-gnu/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-loong64-gnu')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-loong64-gnu/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -445,10 +445,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-riscv64-musl')
-          const bindingPackageVersion = require('pi-autocompact-linux-riscv64-musl/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-riscv64-musl')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-riscv64-musl/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -461,10 +461,10 @@ function requireNative() {
           loadErrors.push(e)
         }
         try {
-          const binding = require('pi-autocompact-linux-riscv64-gnu')
-          const bindingPackageVersion = require('pi-autocompact-linux-riscv64-gnu/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-            throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const binding = require('@pi-autocompact/core-linux-riscv64-gnu')
+          const bindingPackageVersion = require('@pi-autocompact/core-linux-riscv64-gnu/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+            throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
           return binding
         } catch (e) {
@@ -478,10 +478,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-linux-ppc64-gnu')
-        const bindingPackageVersion = require('pi-autocompact-linux-ppc64-gnu/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-linux-ppc64-gnu')
+        const bindingPackageVersion = require('@pi-autocompact/core-linux-ppc64-gnu/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -494,10 +494,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-linux-s390x-gnu')
-        const bindingPackageVersion = require('pi-autocompact-linux-s390x-gnu/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-linux-s390x-gnu')
+        const bindingPackageVersion = require('@pi-autocompact/core-linux-s390x-gnu/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -514,10 +514,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-openharmony-arm64')
-        const bindingPackageVersion = require('pi-autocompact-openharmony-arm64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-openharmony-arm64')
+        const bindingPackageVersion = require('@pi-autocompact/core-openharmony-arm64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -530,10 +530,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-openharmony-x64')
-        const bindingPackageVersion = require('pi-autocompact-openharmony-x64/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-openharmony-x64')
+        const bindingPackageVersion = require('@pi-autocompact/core-openharmony-x64/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -546,10 +546,10 @@ function requireNative() {
         loadErrors.push(e)
       }
       try {
-        const binding = require('pi-autocompact-openharmony-arm')
-        const bindingPackageVersion = require('pi-autocompact-openharmony-arm/package.json').version
-        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          throw new Error(`Native binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+        const binding = require('@pi-autocompact/core-openharmony-arm')
+        const bindingPackageVersion = require('@pi-autocompact/core-openharmony-arm/package.json').version
+        if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0' && process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
+          throw new Error(`Native binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
         }
         return binding
       } catch (e) {
@@ -685,16 +685,16 @@ if (!nativeBinding || forceWasi) {
     let candidateError = null
     let candidateFailed = false
     try {
-      candidateError = __napiWasiResolveCandidate('pi-autocompact-wasm32-wasi', true, undefined)
+      candidateError = __napiWasiResolveCandidate('@pi-autocompact/core-wasm32-wasi', true, undefined)
       candidateFailed = candidateError !== null
       if (!candidateFailed) {
         if (process.env.NAPI_RS_ENFORCE_VERSION_CHECK && process.env.NAPI_RS_ENFORCE_VERSION_CHECK !== '0') {
-          const bindingPackageVersion = require('pi-autocompact-wasm32-wasi/package.json').version
-          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.1.0') {
-            throw new Error(`WASI binding package version mismatch, expected 0.1.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
+          const bindingPackageVersion = require('@pi-autocompact/core-wasm32-wasi/package.json').version
+          if (__napiStripBuildMetadata(bindingPackageVersion) !== '0.2.0') {
+            throw new Error(`WASI binding package version mismatch, expected 0.2.0 but got ${bindingPackageVersion}. You can reinstall dependencies to fix this issue.`)
           }
         }
-        wasiBinding = require('pi-autocompact-wasm32-wasi')
+        wasiBinding = require('@pi-autocompact/core-wasm32-wasi')
         nativeBinding = wasiBinding
         __napiLoadedBindingTarget = 'wasm32-wasi'
         wasiBindingLoaded = true

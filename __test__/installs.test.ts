@@ -5,14 +5,14 @@ import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { assert, controls, onBoth, onNewest, ROOT, SessionFile } from "./rig/index.ts";
-import { startRegistry } from "./rig/registry.ts";
+import { Registry } from "./rig/registry.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json")));
 
 /** Runs one of Pi's package commands. They need the network, which here is only our loopback servers. */
 function manage(rig, args, env = {}) {
   const { PI_OFFLINE: _, ...usual } = rig.env;
-  const npm = { npm_config_registry: rig.registry, npm_config_audit: "false", npm_config_update_notifier: "false" };
+  const npm = { npm_config_registry: rig.registry.url, npm_config_audit: "false", npm_config_update_notifier: "false" };
   return rig.run([...rig.command().slice(0, 2), ...args], { env: { ...usual, ...npm, ...env }, timeout: 600_000 });
 }
 
@@ -25,7 +25,8 @@ async function prepare(rig) {
   rig.extensions = [];
   rig.tarballs = join(rig.home, "tarballs");
   mkdirSync(rig.tarballs);
-  rig.registry = await startRegistry(rig.tarballs);
+  rig.registry = await new Registry(rig.tarballs).start();
+  return rig;
 }
 
 async function assertCompacts(rig) {
@@ -86,6 +87,43 @@ onBoth(
     });
     assert.match(provider.turns.at(-1).text, /SUMMARY-1/);
     assert.doesNotMatch(JSON.stringify(provider.turns.at(-1).body), /recall_history/);
+  },
+);
+
+onNewest(
+  "a release stops at the first failure, goes on when run again, and publishes the main package last",
+  async (rig) => {
+    const { registry } = await prepare(rig);
+    const checkout = copyBuiltCheckout(rig);
+    rig.write(
+      join(rig.home, ".npmrc"),
+      `registry=${registry.url}\n${registry.url.slice("http:".length)}/:_authToken=none`,
+    );
+    const workflow = { GITHUB_SERVER_URL: "https://git.example.invalid", GITHUB_REPOSITORY: "owner/repo" };
+    const env = { ...rig.env, ...workflow, npm_config_update_notifier: "false" };
+    const run = (script) => rig.run([process.execPath, `npm/${script}.mjs`], { cwd: checkout, env });
+    const platforms = readdirSync(join(checkout, "npm")).filter((name) => !name.endsWith(".mjs"));
+    const names = [...platforms.map((platform) => `${manifest.napi.packageName}-${platform}`), "pi-autocompact"];
+
+    assert.match((await run("publish")).stderr, /Nothing was published.*lacks .*darwin-arm64/);
+    for (const platform of platforms) rig.write(join(checkout, `pi-autocompact.${platform}.node`), platform);
+    await succeeds(run("pack"));
+    registry.refused = names[1];
+    const { code, stderr } = await run("publish");
+    assert.deepEqual([code, registry.published.map(({ name }) => name)], [1, names.slice(0, 1)]);
+    assert.match(stderr, /spam detection[^]*darwin-x64@\S+ was not published/);
+
+    registry.refused = undefined;
+    await succeeds(run("publish"));
+    assert.deepEqual(
+      registry.published.map(({ name, version, repository }) => [name, version, repository.url]),
+      names.map((name) => [name, manifest.version, "git+https://git.example.invalid/owner/repo.git"]),
+    );
+    assert.deepEqual(Object.keys(registry.published.at(-1).optionalDependencies), names.slice(0, -1));
+    assert.equal(names.length, manifest.napi.targets.length + 1);
+    const loader = readFileSync(join(checkout, "binding.cjs"), "utf8");
+    for (const name of names.slice(0, -1))
+      assert.ok(name.startsWith("@") && loader.includes(`require('${name}')`), name);
   },
 );
 

@@ -2,6 +2,7 @@ import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { version } from "#native";
+import { explain } from "../host/load-failure.ts";
 import { assert, onBoth, onNewest, ROOT } from "./rig/index.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json")));
@@ -26,14 +27,33 @@ async function assertOffWithOneWarning(rig, pattern) {
 
 test("the addon and the package have one version", () => assert.equal(version(), manifest.version));
 
-onBoth("a missing, foreign or outdated addon gives one warning with the fix", async (rig) => {
+onBoth("a missing, damaged or outdated addon gives one warning with its cause and the fix", async (rig) => {
   const copy = copyPackage(rig);
-  await assertOffWithOneWarning(rig, /addon is missing.*npm run build/);
+  const optionalDependencies = { [`${manifest.napi.packageName}-${ADDON.split(".")[1]}`]: manifest.version };
+  rig.write(join(copy, "package.json"), { ...manifest, optionalDependencies });
+  await assertOffWithOneWarning(rig, /addon for linux-\w+ \((glibc [\d.]+|musl)\) is missing.*optional dependencies/);
   rig.write(join(copy, ADDON), "built for another machine".repeat(100));
-  await assertOffWithOneWarning(rig, /does not load/);
+  await assertOffWithOneWarning(rig, /does not load: .*\.node.*(invalid ELF header|format error).*pi remove npm:/);
   copyPackage(rig, ADDON);
   rig.write(join(copy, "package.json"), { ...manifest, version: "9.9.9" });
   await assertOffWithOneWarning(rig, /Restart Pi/);
+});
+
+test("reinstalling is advised only where it could help", () => {
+  const missing = new Error("Cannot find native binding", { cause: new Error("Cannot find module './a.node'") });
+  const failed = (why) => new Error("Cannot find native binding", { cause: new Error(why, { cause: missing.cause }) });
+  const npm = { platform: "linux-x64 (glibc 2.12)", isPrebuilt: true, checkout: undefined };
+  for (const [error, install, advice] of [
+    [missing, { ...npm, isPrebuilt: false }, /no prebuilt addon for linux-x64.*from source/],
+    [failed("libc.so.6: version `GLIBC_2.17' not found"), npm, /GLIBC_2.17' not found.*from source/],
+    [failed("Error loading shared library libgcc_s.so.1"), npm, /libgcc_s.so.1.*Install that library/],
+    [failed("a.node: failed to map segment from shared object"), npm, /may not run from that folder/],
+    [missing, { ...npm, checkout: "/code" }, /is missing. Run "npm run build" in \/code/],
+    [failed("invalid ELF header"), { ...npm, checkout: "/code" }, /ELF header. Run "npm run build" in \/code/],
+  ]) {
+    assert.match(explain(error, install), advice);
+    assert.doesNotMatch(explain(error, install), /pi install npm:/);
+  }
 });
 
 onBoth(
@@ -57,7 +77,10 @@ onNewest("an older Pi, or a host without the boundary API, is told so once", asy
     ['export const VERSION = "18.2.3";', /lacks Pi's boundary API/],
   ].entries()) {
     rig.write(join(load, `../host-${n}.ts`), exports);
-    rig.write(load, source.replace('import("@earendil-works/pi-coding-agent")', `import("./host-${n}.ts")`));
+    rig.write(
+      load,
+      source.replace('await import("@earendil-works/pi-coding-agent")', `await import("./host-${n}.ts")`),
+    );
     await assertOffWithOneWarning(rig, pattern);
   }
 });

@@ -1,25 +1,27 @@
 // Loads the addon and the rest of the host. An extension that throws while loading stops Pi, so nothing here does.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Native } from "./driver.ts";
 
+type Api = typeof import("@earendil-works/pi-coding-agent");
 type Host = typeof import("./index.ts");
 
 const OLDEST_PI = "0.87.1";
 
 export async function load(pi: ExtensionAPI): Promise<{ host: Host; native: Native } | undefined> {
   try {
-    await checkPi();
-    return { native: loadAddon(), host: await import("./index.ts") };
+    const api = await import("@earendil-works/pi-coding-agent").catch(() => undefined);
+    checkPi(api);
+    if (isTurnedOff(api)) return void explainOnRequest(pi);
+    return { native: await loadAddon(), host: await import("./index.ts") };
   } catch (error) {
     sayOnce(pi, `pi-autocompact is off: ${error instanceof Error ? error.message : String(error)}`);
     return undefined;
   }
 }
 
-async function checkPi(): Promise<void> {
-  const api = await import("@earendil-works/pi-coding-agent").catch(() => undefined);
+function checkPi(api: Api | undefined): asserts api is Api {
   const needed = `It needs Pi ${OLDEST_PI} or newer`;
   if (api?.VERSION && api.VERSION.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0) {
     throw new Error(`this is Pi ${api.VERSION}. ${needed}: update Pi.`);
@@ -30,15 +32,28 @@ async function checkPi(): Promise<void> {
   }
 }
 
-function loadAddon(): Native {
+/** The core is not asked, so that this works even where the addon does not load. */
+function isTurnedOff({ SettingsManager, getAgentDir }: Api): boolean {
+  const settings = SettingsManager.create(process.cwd(), getAgentDir(), { projectTrusted: false });
+  const { piAutocompact } = settings.getGlobalSettings() as { piAutocompact?: { enabled?: unknown } | null };
+  return /^\s*false\s*$/i.test(String(piAutocompact?.enabled));
+}
+
+/** A command that nobody registered would go to the model as a prompt. */
+function explainOnRequest(pi: ExtensionAPI): void {
+  const text = "pi-autocompact is off: piAutocompact.enabled is false in settings.json. Remove that and run /reload.";
+  pi.registerCommand("autocompact", {
+    description: "Turned off in settings.json",
+    handler: async (_, ctx) => warn(ctx, text),
+  });
+}
+
+async function loadAddon(): Promise<Native> {
   let native: Native;
   try {
     native = createRequire(import.meta.url)("#native");
-  } catch {
-    throw new Error(
-      `its native addon is missing or does not load on ${process.platform}-${process.arch}. ` +
-        'Reinstall it with "pi install npm:pi-autocompact", or run "npm run build" in its checkout, then restart Pi.',
-    );
+  } catch (error) {
+    throw new Error((await import("./load-failure.ts")).explain(error), { cause: error });
   }
   // Node keeps an addon loaded across /reload, and `require` would keep the old package.json too.
   const { version } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
@@ -56,7 +71,11 @@ function sayOnce(pi: ExtensionAPI, text: string): void {
   pi.on("session_start", (_, ctx) => {
     if (said) return;
     said = true;
-    if (ctx.hasUI) ctx.ui.notify(text, "warning");
-    else console.error(text);
+    warn(ctx, text);
   });
+}
+
+function warn(ctx: ExtensionContext, text: string): void {
+  if (ctx.hasUI) ctx.ui.notify(text, "warning");
+  else console.error(text);
 }

@@ -9,12 +9,16 @@ on:
 permissions:
   contents: read
 
+defaults:
+  run:
+    shell: bash
+
 jobs:
   test:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with: { node-version: 24 }
       - run: .ci/run
 
@@ -28,48 +32,62 @@ jobs:
           - { target: aarch64-unknown-linux-gnu, os: ubuntu-24.04-arm, flags: --use-napi-cross }
           - { target: x86_64-unknown-linux-musl, os: ubuntu-24.04, flags: --cross-compile }
           - { target: aarch64-unknown-linux-musl, os: ubuntu-24.04-arm, flags: --cross-compile }
-          - { target: aarch64-apple-darwin, os: macos-14 }
+          - { target: aarch64-apple-darwin, os: macos-15 }
           - { target: x86_64-apple-darwin, os: macos-15-intel }
           - { target: x86_64-pc-windows-msvc, os: windows-2022 }
     runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with: { node-version: 24 }
       - run: rustup target add ${{ matrix.target }}
       - if: endsWith(matrix.target, 'musl')
         run: pipx install cargo-zigbuild && pip install --break-system-packages ziglang
       - run: npm ci --ignore-scripts
       - run: node node_modules/@napi-rs/cli/dist/cli.js build --platform --release --js binding.cjs --target ${{ matrix.target }} ${{ matrix.flags }}
-      - name: Load the addon
+      - name: Compact a session in real Pi
         if: ${{ !endsWith(matrix.target, 'musl') }}
-        run: node -p "require('./binding.cjs').version()"
-      - name: Load the addon on Alpine
+        run: node --test __test__/platform.test.ts
+      - name: Compact a session in real Pi, on Alpine
         if: endsWith(matrix.target, 'musl')
-        run: docker run --rm -v "$PWD:/package" -w /package node:24-alpine node -p "require('./binding.cjs').version()"
-      - uses: actions/upload-artifact@v4
+        run: docker run --rm -v "$PWD:/package" -w /package node:24-alpine node --test __test__/platform.test.ts
+      - uses: actions/upload-artifact@v7
         with:
-          name: ${{ matrix.target }}
+          name: addon-${{ matrix.target }}
           path: "*.node"
           if-no-files-found: error
 
-  publish:
-    if: startsWith(github.ref, 'refs/tags/v')
+  pack:
     needs: [test, build]
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
         with: { node-version: 24 }
-      - uses: actions/download-artifact@v4
-        with: { merge-multiple: true }
+      - uses: actions/download-artifact@v8
+        with: { pattern: addon-*, merge-multiple: true }
+      - run: node npm/pack.mjs
+      - uses: actions/upload-artifact@v7
+        with:
+          name: tarballs
+          path: dist/*.tgz
+          if-no-files-found: error
+
+  # npm trusts this file by its name, so there is no token: see docs/releasing.md.
+  publish:
+    if: startsWith(github.ref, 'refs/tags/v')
+    needs: pack
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with: { node-version: 24 }
+      - uses: actions/download-artifact@v8
+        with: { name: tarballs, path: dist }
       - name: Check that the tag names this version
         run: test "$GITHUB_REF_NAME" = "v$(node -p "require('./package.json').version")"
-      - name: Publish the platform packages, then the main one
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-        shell: bash
-        run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
-          node npm/pack.mjs | xargs -n 1 npm publish --access public
+      - run: node npm/publish.mjs
+        env: { NPM_CONFIG_PROVENANCE: "true" }

@@ -120,7 +120,7 @@ export class Provider {
     const tokens = sizes.reduce((sum, size) => sum + size);
     const request = { model: body.model, kind: kindOf(body, messages), tokens, arrivedAt };
     const text = messages.map((message) => message.text).join("\n");
-    const contents = { body, headers: incoming.headers, messages, text };
+    const contents = { raw, body, headers: incoming.headers, messages, text };
     if (this.keepsText) Object.assign(request, contents);
     const id = this.requests.push(request);
     this.onRequest?.({ ...request, ...contents });

@@ -1,30 +1,58 @@
-// An npm registry on loopback that serves the tarballs in one folder.
+// An npm registry on loopback that serves the tarballs in one folder, and takes new ones.
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 
-export async function startRegistry(folder) {
-  const server = createServer(({ url }, response) => {
-    const name = decodeURIComponent(url.slice(1));
-    const files = readdirSync(folder);
-    if (files.includes(name)) return response.end(readFileSync(join(folder, name)));
-    const versions = files
-      .map((file) => {
-        const manifest = JSON.parse(execFileSync("tar", ["-xzOf", join(folder, file), "package/package.json"]));
-        return [manifest.version, { ...manifest, dist: { tarball: `${address}/${file}` } }];
-      })
-      .filter(([, manifest]) => manifest.name === name);
-    response.writeHead(versions.length ? 200 : 404, {
-      "content-type": "application/json",
-      "cache-control": "no-store",
+export class Registry {
+  /** The manifests that were published, in order. */
+  published = [];
+  /** The name that cannot be published. */
+  refused;
+  #folder;
+
+  constructor(folder) {
+    this.#folder = folder;
+  }
+
+  async start() {
+    const server = createServer(async (request, response) => {
+      const name = decodeURIComponent(request.url.slice(1));
+      if (readdirSync(this.#folder).includes(name)) return response.end(readFileSync(join(this.#folder, name)));
+      const [status, body] = request.method === "PUT" ? this.#take(await json(request)) : this.#describe(name);
+      response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store" });
+      response.end(JSON.stringify(body));
     });
-    response.end(
-      JSON.stringify({ name, versions: Object.fromEntries(versions), "dist-tags": { latest: versions.at(-1)?.[0] } }),
-    );
-  });
-  await once(server.listen(0, "127.0.0.1").unref(), "listening");
-  const address = `http://127.0.0.1:${server.address().port}`;
-  return address;
+    await once(server.listen(0, "127.0.0.1").unref(), "listening");
+    this.url = `http://127.0.0.1:${server.address().port}`;
+    return this;
+  }
+
+  #manifests(name) {
+    return readdirSync(this.#folder)
+      .map((file) => {
+        const manifest = JSON.parse(execFileSync("tar", ["-xzOf", join(this.#folder, file), "package/package.json"]));
+        return { ...manifest, dist: { tarball: `${this.url}/${file}` } };
+      })
+      .filter((manifest) => manifest.name === name);
+  }
+
+  #describe(name) {
+    const manifests = this.#manifests(name);
+    if (manifests.length === 0) return [404, { error: "Not found" }];
+    const versions = Object.fromEntries(manifests.map((manifest) => [manifest.version, manifest]));
+    return [200, { name, versions, "dist-tags": { latest: manifests.at(-1).version } }];
+  }
+
+  #take({ name, access, versions, _attachments }) {
+    const [[manifest], [{ data }]] = [Object.values(versions), Object.values(_attachments)];
+    if (name === this.refused) return [403, { error: "Package name triggered spam detection" }];
+    if (name.startsWith("@") && access !== "public") return [402, { error: "You must sign up for private packages" }];
+    if (this.#manifests(name).some(({ version }) => version === manifest.version))
+      return [403, { error: "You cannot publish over the previously published versions" }];
+    writeFileSync(join(this.#folder, `${this.published.push(manifest)}.tgz`), Buffer.from(data, "base64"));
+    return [200, {}];
+  }
 }

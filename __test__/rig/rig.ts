@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { RpcPi } from "./process.ts";
@@ -38,8 +38,9 @@ export class Rig {
   /** The extensions that Pi loads, in order. */
   extensions = [ROOT];
   env = {
-    PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+    PATH: dirname(process.execPath) + delimiter + process.env.PATH,
     HOME: this.home,
+    USERPROFILE: this.home,
     TMPDIR: tmpdir(),
     LANG: "C.UTF-8",
     PI_CODING_AGENT_DIR: this.agentDir,

@@ -11,7 +11,7 @@ pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
 const SECTION: &str = "piAutocompact";
-const KEYS: &str = "modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepNameTokens, instructions, summary and summaryModel";
+const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryMethod {
@@ -71,6 +71,8 @@ impl Settings {
 
     fn set(&mut self, key: &str, value: &Value, warnings: &mut Vec<String>) -> Parsed<()> {
         match key {
+            // The host acts on this before it loads the core.
+            "enabled" => _ = boolean(value)?,
             "modelLimits" => self.set_model_limits(object(value)?, warnings),
             "defaultLimit" => self.limits.default = Some(limit(value)?),
             "prepare" => self.prepare = boolean(value)?,
