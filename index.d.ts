@@ -120,7 +120,7 @@ export declare function completions(typed: string): Array<Completion>
 export interface Configuration {
   recall: boolean
   keepUserTokens: number
-  keepNameTokens: number
+  keepNameTokens?: number
   instructions?: string
   summaryModel?: string
   warnings: Array<string>

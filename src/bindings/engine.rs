@@ -17,7 +17,7 @@ use std::collections::HashSet;
 pub struct Configuration {
     pub recall: bool,
     pub keep_user_tokens: f64,
-    pub keep_name_tokens: f64,
+    pub keep_name_tokens: Option<f64>,
     pub instructions: Option<String>,
     pub summary_model: Option<String>,
     pub warnings: Vec<String>,
@@ -51,6 +51,7 @@ impl Engine {
         let Settings { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } = settings.clone();
         self.known.settings = settings;
         self.arbiter.resume_totals(totals.unwrap_or_default());
+        let keep_name_tokens = Some(keep_name_tokens);
         Ok(Configuration { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
     }
 
