@@ -27,7 +27,14 @@ export declare class Engine {
   sync(keep: number, rows: Array<Row>): void
   step(facts: Facts, event: Event): Step
   startLog(): void
-  command(facts: Facts, typed: string): Command
+  /** Tables are laid out for `width` columns. With none, no line is broken. */
+  command(facts: Facts, typed: string, width?: number | undefined | null): Command
+  /** The answer to `/autocompact context`. */
+  breakdown(facts: Facts, contents: Contents, width?: number | undefined | null): string
+  /** Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice. */
+  saved(facts: Facts, scope: Scope, value: string, path: string, problem?: string | undefined | null): Notice
+  /** The line for a user who has a large context and has chosen no limit, if that is the case. */
+  hint(facts: Facts): string | null
   setLimit(facts: Facts, typed: string): Notice
   wordsBudget(model: Model): number
   carryBudget(model: Model): CarryBudget
@@ -95,6 +102,9 @@ export type Command =
   | { kind: 'done'; notice: Notice }
   | { kind: 'recall'; query: string }
   | { kind: 'advise'; path?: string }
+  | { kind: 'context' }
+  | { kind: 'summary' }
+  | { kind: 'save'; scope: Scope; keys: Array<string>; value: string }
 
 export interface Commit {
   trigger: Trigger
@@ -124,6 +134,26 @@ export interface Configuration {
   instructions?: string
   summaryModel?: string
   warnings: Array<string>
+}
+
+/** What the rows do not tell. Sizes are Pi's estimates. */
+export interface Contents {
+  systemPrompt: number
+  tools: number
+  carry: number
+  items: Array<ContextItem>
+}
+
+/** A message of the context, without its text. */
+export interface ContextItem {
+  row: number
+  role: Role
+  /** The tool that it is the result of, or that it calls. */
+  tool?: string
+  /** Its path, command or first words. */
+  detail: string
+  /** The share of an answer that is reasoning. */
+  reasoning?: number
 }
 
 /** How the model's answer to one of the agent's requests ended. */
@@ -369,6 +399,9 @@ export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' |
 
 export type RunEnd = 'answered' | 'interrupted'
 
+/** The models that a saved choice is for. */
+export type Scope = 'model' | 'all'
+
 export interface Skill {
   name: string
   path: string
@@ -422,9 +455,21 @@ export interface Step {
   log?: string
 }
 
+export type SummaryAuthor = 'pi' | 'us' | 'extension'
+
 export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed'
 
 export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emptyHeadings' | 'noSmaller' | 'echo' | 'template' | 'unrelated'
+
+/** The line above what `/autocompact summary` shows. */
+export declare function summaryHeading(origin: SummaryOrigin): string
+
+export interface SummaryOrigin {
+  author: SummaryAuthor
+  model?: string
+  /** The date and time in the user's own format. */
+  when: string
+}
 
 export interface Totals {
   compactions: number
@@ -454,3 +499,6 @@ export type Verdict =
 export declare function version(): string
 
 export declare function withoutFileLists(summary: string): string
+
+/** The text of a settings file with the value at `keys` set, and all else as it was. Throws if that cannot be done. */
+export declare function withSetting(text: string, keys: Array<string>, value: string): string

@@ -3,15 +3,18 @@ import { load } from "./host/load.ts";
 
 export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   // Before anything can fail: Pi refuses to start with a flag that nobody registered.
-  pi.registerFlag("autocompact", { type: "string", description: "Compact above this size: 300k, auto or off" });
+  pi.registerFlag("autocompact", {
+    type: "string",
+    description: "Compact above this size: a number of tokens, 50%, auto or off",
+  });
 
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const { driver, gates, prompts, switcher, recall, carry } = new host.Host(pi, native);
+  const { driver, gates, prompts, switcher, recall, carry, hint } = new host.Host(pi, native);
   const { lastRequest } = driver.session;
 
-  pi.registerCommand("autocompact", host.command(driver, recall));
+  pi.registerCommand("autocompact", host.command(driver, recall, carry));
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
   pi.on("session_start", (_, ctx) => host.start(driver, ctx, host.requestTool(driver), recall));
@@ -33,6 +36,9 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("session_before_compact", (event) => gates.beforeCompact(event));
   pi.on("session_compact", (event) => gates.compacted(event));
   pi.on("session_compact_failed", (event) => gates.compactionFailed(event));
+
+  pi.on("turn_start", () => hint.consider());
+  pi.on("agent_settled", () => hint.consider());
 
   pi.on("context", (event) => carry.addToSummary(event));
   pi.on("context_with_system", (event) => carry.addAfterForeignSummary(event));

@@ -11,8 +11,9 @@ onBoth("auto leaves a short session alone, then compacts without waiting", async
   assert.deepEqual(provider.summaries, []);
   assert.match(
     await pi.command("/autocompact"),
-    /Auto +Contexts below 80k are left alone; it expects to compact at about \d+k/,
+    /Auto +Contexts below 80k are left alone. Above that it compacts when it pays, and by 964k at the latest/,
   );
+  assert.match(pi.status, /^compact 7\dk\/auto$/);
   rig.reads(5, 8000);
   await pi.prompt("Long");
   assert.deepEqual([provider.summaries.map(({ kind }) => kind), await pi.compactions()], [["summary"], []]);

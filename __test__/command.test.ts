@@ -23,6 +23,41 @@ onBoth("amounts are read as typed, and a bad one changes nothing", async (rig) =
   assert.equal((await pi.send("get_state")).model.contextWindow, 1_000_000);
 });
 
+onBoth("words and percentages are understood, a slip is named, and what is suggested works", async (rig, provider) => {
+  rig.settings({ piAutocompact: { defaultLimit: "300k", modelLimits: { "loopback/big": "12.5%" } } });
+  const pi = await rig.rpc("--model", "loopback/small", "--autocompact", "60%");
+  assert.equal(await threshold(pi), "38,400 tokens, 60% of the window (set for this session)");
+  await pi.setModel("big");
+  assert.equal(await pi.command("/autocompact status"), await pi.command("/autocompact"));
+  for (const [typed, answer] of [
+    ["ON", /^info: .*: auto \(set/],
+    ["50%", /^info: .*500,000 tokens/],
+    ["reset", /^info: .*125,000 tokens, 12.5% of the window \(from modelLimits/],
+    ["--help", /^info: [^]*\/autocompact save all/],
+    ["atuo", /^warning: .*Did you mean \/autocompact auto\?/],
+    ["contxt", /Did you mean \/autocompact context\?/],
+    ["recal some words", /Did you mean \/autocompact recall\?/],
+    ["context now", /^warning: .*takes nothing after it/],
+    ["120%", /^warning: .*below 100/],
+  ])
+    assert.match(await pi.command(`/autocompact ${typed}`), answer);
+
+  for (const model of ["org/mid", "small"]) {
+    await pi.send("new_session");
+    await pi.setModel(model);
+    await pi.command("/autocompact reset");
+    assert.match(await threshold(pi), /^none. piAutocompact.defaultLimit is ignored: 300,000 must be below the window/);
+    const answers = [];
+    for (const typed of ["", "help", "nonsense", "5m"]) answers.push(await pi.command(`/autocompact ${typed}`));
+    const [suggested, ...others] = new Set(answers.map((answer) => answer.match(/\/autocompact \d+k/)[0]));
+    assert.deepEqual(others, []);
+    assert.match(await pi.command(suggested), /^info/);
+  }
+  rig.reads(12, 4000);
+  await pi.prompt("Work");
+  assert.deepEqual([(await pi.notes()).map((note) => note.trigger), provider.refusals], [["threshold"], []]);
+});
+
 onBoth("an override belongs to one model and one session", async (rig) => {
   rig.settings({ piAutocompact: { modelLimits: { "loopback/org/mid": "0.1M" }, defaultLimit: 300_000 } });
   const session = new SessionFile().chat(2, 10);

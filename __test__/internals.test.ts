@@ -31,6 +31,25 @@ assumes(
 );
 
 assumes(
+  "settings-lock.ts",
+  "the lock keeps another settings manager from the file, and that nothing is written",
+  async (pi, { withSettingsLock }) => {
+    const { SettingsManager } = await import("@earendil-works/pi-coding-agent");
+    pi.on("session_start", (_, ctx) => {
+      const open = () => SettingsManager.create(ctx.cwd);
+      const report = () => ctx.ui.notify(String(open().drainErrors()[0]?.error.code), "info");
+      withSettingsLock(open(), report);
+      report();
+    });
+  },
+  async (rig) => {
+    const before = readFileSync(rig.settingsPath, "utf8");
+    assert.deepEqual((await rig.rpc()).notices.slice(0, 2), ["info: ELOCKED", "info: undefined"]);
+    assert.equal(readFileSync(rig.settingsPath, "utf8"), before);
+  },
+);
+
+assumes(
   "preparation.ts",
   "Pi summarizes from the preparation as a hook left it, and that a null first kept entry keeps nothing",
   (pi, { unsplit, setFileLists, asHookResult }) =>

@@ -4,7 +4,8 @@ import { mockSummary, type Provider } from "../__test__/rig/provider.ts";
 import { ROOT } from "../__test__/rig/rig.ts";
 
 const LABEL = "(Scripted model: no real model is called.)";
-const HINT = "Try /autocompact, /autocompact recall prepared summary, or /model and then tiny. Ctrl+D quits.";
+const HINT =
+  "Try /autocompact, /autocompact summary, /autocompact recall prepared summary, or /model and then tiny. Ctrl+D quits.";
 
 export function scriptModel(provider: Provider, turnMs: number): void {
   const paths = globSync(["src/**/*.rs", "host/**/*.ts", "bench/*.ts"], { cwd: ROOT }).sort();

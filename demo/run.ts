@@ -6,9 +6,10 @@ import { scriptModel } from "./model.ts";
 
 const ARGS = ["--model", "loopback/scripted-demo-model", "--autocompact", "50k", "--no-context-files"];
 const PROMPT = "Read this project's source. Never change a file.";
+const CLOSING = "/autocompact context";
 
 async function watch(rig: Rig): Promise<void> {
-  const [node, ...args] = rig.command(...ARGS, PROMPT);
+  const [node, ...args] = rig.command(...ARGS, PROMPT, CLOSING);
   const { TERM, COLORTERM, TERM_PROGRAM } = process.env;
   await once(
     spawn(node, args, { cwd: rig.cwd, env: { ...rig.env, TERM, COLORTERM, TERM_PROGRAM }, stdio: "inherit" }),
@@ -23,6 +24,7 @@ async function narrate(rig: Rig): Promise<void> {
   const notes: { text: string }[] = await pi.notes();
   for (const { text } of notes) console.log(text);
   console.log(`${rig.provider.turns.length} turns, ${notes.length} compactions.`);
+  console.log(`\n> ${CLOSING}\n${(await pi.command(CLOSING)).replace(/^info: /, "")}`);
   if (notes.length === 0) process.exitCode = 1;
 }
 

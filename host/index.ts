@@ -4,6 +4,7 @@ import type { Action } from "#native";
 import { Driver, type Native } from "./driver.ts";
 import { Carry } from "./features/carry/carry.ts";
 import { Filters } from "./features/carry/filters.ts";
+import { Hint } from "./features/commands/hint.ts";
 import { Commits } from "./features/commits.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
@@ -26,6 +27,7 @@ export class Host {
   readonly switcher: Switcher;
   readonly recall: Recall;
   readonly carry: Carry;
+  readonly hint: Hint;
   readonly #commits: Commits;
   readonly #summarizer: Summarizer;
 
@@ -38,6 +40,7 @@ export class Host {
     const filters = new Filters(this.driver.session.branch);
     this.recall = new Recall(this.driver, filters);
     this.carry = new Carry(this.driver, filters, this.recall);
+    this.hint = new Hint(this.driver);
     this.#commits = new Commits(this.driver);
     this.#summarizer = new Summarizer(this.driver);
     this.gates = new Gates(this.driver, this.#commits);

@@ -1,18 +1,50 @@
 //! `/autocompact` and its arguments.
 
 use crate::arbiter::Arbiter;
-use crate::limits::Limit;
-use crate::moment::Known;
-use crate::protocol::{Facts, Notice};
-use crate::report::{self, Refusal, USAGE, refusal};
+use crate::limits::{Choice, Limit, Limits};
+use crate::moment::{Known, View};
+use crate::protocol::{Facts, Model, Notice};
+use crate::report::{self, ALIASES, Refusal, USAGE, refusal};
+use crate::settings::SECTION;
 use napi_derive::napi;
 
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
-    Done { notice: Notice },
-    Recall { query: String },
-    Advise { path: Option<String> },
+    Done {
+        notice: Notice,
+    },
+    Recall {
+        query: String,
+    },
+    Advise {
+        path: Option<String>,
+    },
+    Context,
+    Summary,
+    /// Write `value` at `keys` in the user's settings.json, and answer with `Engine.saved`.
+    Save {
+        scope: Scope,
+        keys: Vec<String>,
+        value: String,
+    },
+}
+
+/// The models that a saved choice is for.
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Model,
+    All,
+}
+
+impl Scope {
+    fn keys(self, model: &Model) -> Vec<String> {
+        match self {
+            Self::Model => vec![SECTION.into(), "modelLimits".into(), model.key.clone()],
+            Self::All => vec![SECTION.into(), "defaultLimit".into()],
+        }
+    }
 }
 
 #[napi(object)]
@@ -23,21 +55,45 @@ pub struct Completion {
     pub description: String,
 }
 
-/// A word typed in full is not offered, so that Enter submits it.
+/// Every word with what it does, the aliases last.
+fn words() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let effect_of = |meant| USAGE.into_iter().find(|(word, ..)| *word == meant).map(|(.., effect)| effect);
+    let aliases = ALIASES.into_iter().filter_map(move |(alias, meant)| Some((alias, effect_of(meant)?)));
+    USAGE.into_iter().map(|(word, _, effect)| (word, effect)).chain(aliases)
+}
+
+/// Nothing is offered for a word typed in full, so that Enter submits it.
 pub fn completions(typed: &str) -> Vec<Completion> {
     let typed = typed.trim_start().to_lowercase();
-    let offered = USAGE.into_iter().filter(|(word, ..)| word.starts_with(&typed) && *word != typed);
-    // An example amount must not replace one that is being typed.
-    let offered = offered.filter(|(word, ..)| typed.is_empty() || word.starts_with(char::is_alphabetic));
+    if words().any(|(word, _)| word == typed) {
+        return Vec::new();
+    }
+    let offered = words().take(if typed.is_empty() { USAGE.len() } else { usize::MAX });
     offered
-        .map(|(word, _, effect)| Completion { value: word.into(), label: word.into(), description: effect.into() })
+        .filter(|(word, _)| word.starts_with(&typed))
+        .map(|(word, effect)| Completion { value: word.into(), label: word.into(), description: effect.into() })
         .collect()
 }
 
-pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str) -> Command {
+/// In lower case, and with an alias replaced.
+fn meaning(word: &str) -> String {
+    let word = word.to_lowercase();
+    ALIASES.into_iter().find(|(alias, _)| *alias == word).map_or(word, |(_, meant)| meant.into())
+}
+
+/// The word that `typed` starts, or misspells by up to a third of its letters.
+fn nearest<'w>(typed: &str, words: impl Iterator<Item = &'w str>) -> Option<&'w str> {
+    let typed = typed.to_lowercase();
+    let distance = |word: &str| if word.starts_with(&typed) { 1 } else { strsim::osa_distance(&typed, word) };
+    let close = words.map(|word| (distance(word), word)).filter(|&(distance, word)| distance <= word.len().div_ceil(3));
+    close.min_by_key(|&(distance, _)| distance).map(|(_, word)| word).filter(|_| !typed.is_empty())
+}
+
+pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, width: usize) -> Command {
     let typed = typed.trim();
     let (word, rest) = typed.split_once(char::is_whitespace).map_or((typed, ""), |(word, rest)| (word, rest.trim()));
-    let notice = match (word.to_lowercase().as_str(), rest) {
+    let view = arbiter.view(known, facts);
+    let notice = match (meaning(word).as_str(), rest) {
         ("recall", _) if !known.settings.recall => refusal(Refusal::RecallIsOff),
         ("recall", "") => refusal(Refusal::NothingToLookFor),
         ("recall", query) => return Command::Recall { query: query.into() },
@@ -45,40 +101,86 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str) -> 
             let path = path.trim_start_matches('@').trim_matches(['"', '\'']);
             return Command::Advise { path: (!path.is_empty()).then(|| path.into()) };
         }
-        ("help", "") => Notice::info(report::usage()),
-        ("", _) => {
-            let view = arbiter.view(known, facts);
-            Notice::info(report::overview(&view, &arbiter.activity(&view)))
+        ("context", "") => return Command::Context,
+        ("summary", "") if view.history.compaction().is_none() => Notice::info(report::NO_SUMMARY),
+        ("summary", "") => return Command::Summary,
+        ("save", "") => return save(&view, Scope::Model),
+        ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
+        ("save", rest) => refusal(Refusal::NotAScope { rest }),
+        ("help", _) => Notice::info(report::usage(&view, width)),
+        ("" | "status", "") => Notice::info(report::overview(&view, &arbiter.activity(&view), width)),
+        (meant, rest) if !rest.is_empty() && words().any(|(word, _)| word == meant) => {
+            refusal(Refusal::TakesNothing { word, rest })
         }
-        _ => set_limit(known, arbiter, facts, typed),
+        _ => match nearest(word, words().map(|(word, _)| word)).filter(|_| !is_a_limit(typed)) {
+            Some(meant) => refusal(Refusal::Misspelt { typed: word, meant }),
+            None => set_limit(known, arbiter, facts, typed),
+        },
     };
     Command::Done { notice }
 }
 
+fn is_a_limit(typed: &str) -> bool {
+    meaning(typed) == "default" || typed.contains(|c: char| c.is_ascii_digit()) || Choice::parse(typed).is_ok()
+}
+
 /// Sets the session's limit for the current model, from the command or the flag.
 pub fn set_limit(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str) -> Notice {
-    let overrides = &mut known.settings.limits.overrides;
-    match chosen_limit(facts, typed) {
-        Ok(Some(limit)) => overrides.insert(facts.model.key.clone(), limit),
-        Ok(None) => overrides.remove(&facts.model.key),
+    let choice = match chosen(&arbiter.view(known, facts), typed.trim()) {
+        Ok(choice) => choice,
         Err(why) => return refusal(why),
     };
+    known.settings.limits.overrides.insert(facts.model.key.clone(), choice);
     report::limit_in_force(&arbiter.view(known, facts))
 }
 
 /// None stands for the settings' own.
-fn chosen_limit<'a>(facts: &'a Facts, typed: &'a str) -> Result<Option<Limit>, Refusal<'a>> {
-    let model = &facts.model;
-    if model.key.is_empty() {
+fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<'a>> {
+    if view.model.key.is_empty() {
         return Err(Refusal::NoModel);
     }
-    if typed.trim().eq_ignore_ascii_case("default") {
+    if meaning(typed) == "default" {
         return Ok(None);
     }
-    let limit = Limit::parse(typed).map_err(|error| Refusal::NotALimit { typed, error })?;
-    match limit.misfit(model) {
-        Some(why) => Err(Refusal::Misfit { why, model }),
-        None if limit != Limit::Off && !facts.compaction_enabled => Err(Refusal::CompactionDisabled),
-        None => Ok(Some(limit)),
+    let choice =
+        Choice::parse(typed).map_err(|error| match nearest(typed, ["auto", "off", "default"].into_iter()) {
+            Some(meant) => Refusal::Misspelt { typed, meant },
+            None => Refusal::NotALimit { typed, error, view },
+        })?;
+    let limit = choice.limit(view.model);
+    match limit.misfit(view.model) {
+        Some(why) => Err(Refusal::Misfit { why, view }),
+        None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Refusal::CompactionDisabled),
+        None => Ok(Some(choice)),
     }
+}
+
+fn save(view: &View, scope: Scope) -> Command {
+    match view.settings.limits.choice_for(view.model) {
+        _ if view.model.key.is_empty() => Command::Done { notice: refusal(Refusal::NoModel) },
+        None => Command::Done { notice: refusal(Refusal::NothingToSave { view }) },
+        Some((choice, _)) => Command::Save { scope, keys: scope.keys(view.model), value: choice.to_string() },
+    }
+}
+
+/// What was saved applies at once, as it would after a restart.
+pub fn saved(
+    limits: &mut Limits,
+    model: &Model,
+    scope: Scope,
+    value: &str,
+    path: &str,
+    problem: Option<&str>,
+) -> Notice {
+    let keys = scope.keys(model);
+    if let Some(problem) = problem {
+        return report::not_saved(&keys, value, path, problem);
+    }
+    let choice = Choice::parse(value).ok();
+    match scope {
+        Scope::Model => limits.by_model.extend(choice.map(|choice| (model.key.clone(), choice))),
+        Scope::All => limits.default = choice,
+    }
+    let own = limits.by_model.get(&model.key).filter(|&&own| Some(own) != choice);
+    report::saved(&keys, value, path, own.map(|own| (model, *own)))
 }

@@ -2,6 +2,7 @@
 
 pub mod arbiter;
 pub mod bindings;
+pub mod breakdown;
 pub mod carry;
 pub mod command;
 pub mod context;

@@ -28,6 +28,12 @@ export class Terminal {
     );
   }
 
+  /** Resolves once Pi has drawn its editor's border at the new width. */
+  resize(columns) {
+    this.#tmux("resize-window", "-x", String(columns));
+    return this.see(new RegExp(`^─{${columns}}\\n.*\\n─{${columns}}$`, "m"));
+  }
+
   press(...keys) {
     this.#tmux("send-keys", ...keys);
   }

@@ -8,6 +8,7 @@ import { withInterruptKey } from "./internals/interrupt.ts";
 import { field } from "./stored.ts";
 
 const STDOUT = 1;
+const FULL_PIPE_PAUSE_MS = 5;
 
 /** Text from history, providers or the user must not drive the terminal. */
 export function plain(text: string): string {
@@ -26,8 +27,27 @@ export function notify(ctx: ExtensionContext, { level, text }: Notice): void {
 /** The answer to a command. Under `pi -p` it is the output, and Pi redirects `console.log`. */
 export function reply(ctx: ExtensionContext, notice: Notice): void {
   if (ctx.hasUI || notice.level !== "info") notify(ctx, notice);
-  else if (ctx.mode === "print") writeSync(STDOUT, `${plain(notice.text)}\n`);
+  else if (ctx.mode === "print") print(`${plain(notice.text)}\n`);
   else console.error(plain(notice.text));
+}
+
+/** A full pipe takes part of a write, or none of it. */
+function print(text: string): void {
+  for (let rest = Buffer.from(text); rest.length > 0;) {
+    try {
+      rest = rest.subarray(writeSync(STDOUT, rest));
+    } catch (error) {
+      if (field(error, "code") === "EPIPE") return;
+      if (field(error, "code") !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, FULL_PIPE_PAUSE_MS);
+    }
+  }
+}
+
+/** The columns that a notice has in a terminal. Pi pads it by one on each side. */
+export function noticeWidth(ctx: ExtensionContext): number | undefined {
+  const { isTTY, columns } = process.stdout;
+  return isTTY && columns > 2 && ctx.mode !== "rpc" ? columns - 2 : undefined;
 }
 
 /** A line above the editor while we work where Pi shows no spinner of its own. */

@@ -1,13 +1,15 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
 use crate::arbiter::Arbiter;
+use crate::breakdown::{Breakdown, Contents};
 use crate::carry::Budget;
 use crate::carry::user_words::{self, UserMessage};
-use crate::command::{self, Command};
+use crate::command::{self, Command, Scope};
 use crate::context::{Context, cut};
 use crate::log;
 use crate::moment::{self, Known};
 use crate::protocol::{Event, Facts, Model, Notice, Row, Step, Totals};
+use crate::report;
 use crate::settings::{IdleSettings, Object, Settings};
 use napi_derive::napi;
 use std::collections::HashSet;
@@ -35,6 +37,10 @@ pub struct Engine {
 fn parse(settings_json: &str) -> napi::Result<Object> {
     serde_json::from_str(settings_json)
         .map_err(|error| napi::Error::from_reason(format!("settings.json cannot be read: {error}")))
+}
+
+fn columns(width: Option<u32>) -> usize {
+    width.map_or(usize::MAX, |width| width as usize)
 }
 
 #[napi]
@@ -82,9 +88,36 @@ impl Engine {
         self.is_logging = true;
     }
 
+    /// Tables are laid out for `width` columns. With none, no line is broken.
     #[napi(catch_unwind)]
-    pub fn command(&mut self, facts: Facts, typed: String) -> Command {
-        command::run(&mut self.known, &self.arbiter, &facts, &typed)
+    pub fn command(&mut self, facts: Facts, typed: String, width: Option<u32>) -> Command {
+        command::run(&mut self.known, &self.arbiter, &facts, &typed, columns(width))
+    }
+
+    /// The answer to `/autocompact context`.
+    #[napi(catch_unwind)]
+    pub fn breakdown(&self, facts: Facts, contents: Contents, width: Option<u32>) -> String {
+        let view = self.arbiter.view(&self.known, &facts);
+        report::breakdown(&view, &Breakdown::new(&view, &contents), columns(width))
+    }
+
+    /// Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice.
+    #[napi(catch_unwind)]
+    pub fn saved(
+        &mut self,
+        facts: Facts,
+        scope: Scope,
+        value: String,
+        path: String,
+        problem: Option<String>,
+    ) -> Notice {
+        command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref())
+    }
+
+    /// The line for a user who has a large context and has chosen no limit, if that is the case.
+    #[napi(catch_unwind)]
+    pub fn hint(&self, facts: Facts) -> Option<String> {
+        report::hint(&self.arbiter.view(&self.known, &facts))
     }
 
     #[napi(catch_unwind)]

@@ -6,6 +6,7 @@ pub mod engine;
 pub mod recall;
 
 use crate::command::Completion;
+use crate::report::{self, SummaryOrigin};
 use crate::summary::ledger::{self, FileTouch, Ledger};
 use napi_derive::napi;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -33,6 +34,18 @@ pub fn version() -> &'static str {
 #[napi(catch_unwind)]
 pub fn completions(typed: String) -> Vec<Completion> {
     crate::command::completions(&typed)
+}
+
+/// The line above what `/autocompact summary` shows.
+#[napi(catch_unwind)]
+pub fn summary_heading(origin: SummaryOrigin) -> String {
+    report::summary_heading(&origin)
+}
+
+/// The text of a settings file with the value at `keys` set, and all else as it was. Throws if that cannot be done.
+#[napi(catch_unwind)]
+pub fn with_setting(text: String, keys: Vec<String>, value: String) -> napi::Result<String> {
+    crate::settings::with_setting(&text, &keys, &value).map_err(napi::Error::from_reason)
 }
 
 #[napi(catch_unwind)]

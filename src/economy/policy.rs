@@ -28,7 +28,6 @@ pub struct Meter {
     /// The sum of each request's mean price per prompt token.
     paid_per_token: f64,
     requests: f64,
-    first_prompt: f64,
     last_prompt: f64,
     /// Of the tokens that the request before had sent already, how many there were and how many were cached.
     repeated: f64,
@@ -37,9 +36,7 @@ pub struct Meter {
 
 impl Meter {
     pub fn record(&mut self, prices: &Prices, prompt: f64, cached: f64) {
-        if self.requests == 0.0 {
-            self.first_prompt = prompt;
-        } else {
+        if self.requests > 0.0 {
             // New tokens are written once under any policy, so only repeated ones count.
             let repeated = self.last_prompt.min(prompt);
             let hits = cached.min(repeated);
@@ -165,20 +162,6 @@ impl Outlook<'_> {
         self.model.keep_recent + self.summary >= self.hard_limit()
     }
 
-    /// The size at which the rule will be due if the context keeps growing as it has.
-    pub fn expected_size(&self) -> f64 {
-        let Meter { requests, first_prompt, last_prompt, .. } = self.meter;
-        let growth = ((last_prompt - first_prompt) / (requests - 1.0).max(1.0)).max(1.0);
-        let price = self.prices().at(self.size).blended(self.meter.hit_rate());
-        if price == 0.0 {
-            return self.hard_limit();
-        }
-        let owed = (self.rent_limit() - self.rent()).max(0.0);
-        // Rent is the area under the surplus, which grows in a straight line.
-        let surplus = ((self.size - self.resting).max(0.0).powi(2) + 2.0 * growth * owed / price).sqrt();
-        (self.resting + surplus).max(floor(self.model)).min(self.hard_limit())
-    }
-
     /// Whether to summarize before an idle cache expires, so that the user's return writes only the compacted context.
     pub fn pays_before_expiry(&self) -> bool {
         let saved =
@@ -226,13 +209,6 @@ mod tests {
     }
 
     #[test]
-    fn the_expected_size_comes_true() {
-        let model = model(1e6, 0.02);
-        let expected = grow(&model, 1.0, |outlook| outlook.size >= 80e3).expected_size();
-        assert!((expected / grow(&model, 1.0, |outlook| outlook.is_due()).size - 1.0).abs() < 0.05);
-    }
-
-    #[test]
     fn only_a_real_price_step_is_a_hard_limit() {
         for (factor, limit) in [(2.0, 272e3), (1.01, 1e6 - 16_384.0)] {
             let mut model = model(1e6, 0.1);
@@ -246,7 +222,6 @@ mod tests {
         let model = Model { is_local: Some(true), prices: Vec::new(), ..model(128e3, 0.0) };
         let outlook = grow(&model, 1.0, |outlook| outlook.is_due() || outlook.size > outlook.hard_limit());
         assert!(!outlook.is_due() && outlook.cached_is_cheaper());
-        assert_eq!(outlook.expected_size(), outlook.hard_limit());
         // The summary, the compacted context and what is read again.
         assert_eq!(outlook.compaction_cost(), 3e3 + 30e3 + REREAD_TOKENS);
         assert_eq!(grow(&model, 0.0, |outlook| outlook.is_due()).size, floor(&model));

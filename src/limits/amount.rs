@@ -16,6 +16,8 @@ pub enum AmountError {
     Exponent,
     #[error("it is too large")]
     TooLarge,
+    #[error("a percentage must lie above 0 and below 100")]
+    NotAShare,
 }
 
 /// Reads `300k`, `0.3M`, `300,000` and the like. Shifting digits, not multiplying, keeps `0.29m` exact.

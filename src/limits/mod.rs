@@ -1,10 +1,12 @@
 //! Which threshold applies to a model, and where it comes from.
 
 mod amount;
+mod choice;
 
 use crate::protocol::Model;
 use crate::text::grouped;
 pub use amount::{AmountError, parse_amount};
+pub use choice::Choice;
 use std::collections::HashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,17 +17,12 @@ pub enum Limit {
 }
 
 impl Limit {
-    pub fn parse(typed: &str) -> Result<Self, AmountError> {
-        match typed.trim().to_lowercase().as_str() {
-            "off" => Ok(Self::Off),
-            "auto" => Ok(Self::Auto),
-            amount => parse_amount(amount).map(Self::Tokens),
-        }
-    }
-
     /// Why this limit cannot be used with `model`, if it cannot.
     pub fn misfit(self, model: &Model) -> Option<String> {
         match self {
+            Self::Tokens(tokens) if tokens.is_infinite() => {
+                Some(format!("a percentage needs a window, and Pi knows none for {}", model.key))
+            }
             Self::Tokens(tokens) if tokens <= model.keep_recent => Some(format!(
                 "{} must be above keepRecentTokens ({}), which every compaction keeps",
                 grouped(tokens),
@@ -49,33 +46,57 @@ pub enum Source {
     DefaultLimit,
 }
 
-/// Limits by exact `provider/id`.
+/// Choices by exact `provider/id`.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
-    pub overrides: HashMap<String, Limit>,
-    pub by_model: HashMap<String, Limit>,
-    pub default: Option<Limit>,
+    /// None where the user has gone back to the settings.
+    pub overrides: HashMap<String, Option<Choice>>,
+    pub by_model: HashMap<String, Choice>,
+    pub default: Option<Choice>,
 }
 
 impl Limits {
-    /// The most specific limit that fits `model`.
-    pub fn for_model(&self, model: &Model) -> Option<(Limit, Source)> {
+    /// The most specific first.
+    fn candidates(&self, model: &Model) -> impl Iterator<Item = (Choice, Source)> {
         [
-            (self.overrides.get(&model.key), Source::Session),
-            (self.by_model.get(&model.key), Source::ModelLimits),
-            (self.default.as_ref(), Source::DefaultLimit),
+            (self.overrides.get(&model.key).copied().flatten(), Source::Session),
+            (self.by_model.get(&model.key).copied(), Source::ModelLimits),
+            (self.default, Source::DefaultLimit),
         ]
         .into_iter()
-        .find_map(|(limit, source)| limit.filter(|limit| limit.misfit(model).is_none()).map(|&limit| (limit, source)))
+        .filter_map(|(choice, source)| Some((choice?, source)))
     }
 
-    /// A limit meant for this very model that is being skipped. The default one is skipped quietly.
+    /// The most specific choice that fits `model`.
+    pub fn choice_for(&self, model: &Model) -> Option<(Choice, Source)> {
+        self.candidates(model).find(|(choice, _)| choice.limit(model).misfit(model).is_none())
+    }
+
+    pub fn for_model(&self, model: &Model) -> Option<(Limit, Source)> {
+        self.choice_for(model).map(|(choice, source)| (choice.limit(model), source))
+    }
+
+    /// The choices that would apply if they fitted, each with a sentence on why it does not.
+    pub fn passed_over(&self, model: &Model) -> impl Iterator<Item = (Source, String)> {
+        self.candidates(model).map_while(move |(choice, source)| {
+            let why = choice.limit(model).misfit(model)?;
+            let name = match source {
+                Source::Session => "This session's threshold".into(),
+                Source::ModelLimits => format!("piAutocompact.modelLimits[\"{}\"]", model.key),
+                Source::DefaultLimit => "piAutocompact.defaultLimit".into(),
+            };
+            Some((source, format!("{name} is ignored: {why}.")))
+        })
+    }
+
+    /// A limit meant for this very model that is being skipped. Only the status mentions the default one.
     pub fn skipped(&self, model: &Model) -> Option<String> {
-        match self.overrides.get(&model.key) {
-            Some(limit) => limit.misfit(model).map(|why| format!("This session's threshold is ignored: {why}.")),
-            None => (self.by_model.get(&model.key)?.misfit(model))
-                .map(|why| format!("piAutocompact.modelLimits[\"{}\"] is ignored: {why}.", model.key)),
-        }
+        self.passed_over(model).find(|(source, _)| *source != Source::DefaultLimit).map(|(_, why)| why)
+    }
+
+    /// The user has set no limit of any kind, for any model.
+    pub fn are_untouched(&self) -> bool {
+        self.overrides.is_empty() && self.by_model.is_empty() && self.default.is_none()
     }
 }
 
@@ -86,10 +107,11 @@ mod tests {
     #[test]
     fn the_most_specific_limit_that_fits_wins() {
         let model = |key: &str, window| Model { key: key.into(), window, keep_recent: 20e3, ..Model::default() };
+        let choice = |typed| Choice::parse(typed).unwrap();
         let limits = Limits {
-            overrides: [("p/org/a".into(), Limit::Off)].into(),
-            by_model: [("p/org/a".into(), Limit::Tokens(50e3)), ("p/b".into(), Limit::Tokens(300e3))].into(),
-            default: Some(Limit::Tokens(100e3)),
+            overrides: [("p/org/a".into(), Some(choice("off"))), ("p/b".into(), None)].into(),
+            by_model: [("p/org/a".into(), choice("50k")), ("p/b".into(), choice("300k"))].into(),
+            default: Some(choice("100k")),
         };
         assert_eq!(limits.for_model(&model("p/org/a", 1e6)), Some((Limit::Off, Source::Session)));
         assert_eq!(limits.for_model(&model("p/b", 1e6)), Some((Limit::Tokens(300e3), Source::ModelLimits)));

@@ -1,29 +1,39 @@
 //! The answers to `/autocompact` and its arguments.
 
+use super::layout::labelled;
 use super::status::{describe_limit, explain_auto, never_fires};
+use super::suggestion::{choices, workable_size};
 use crate::limits::{AmountError, Limit};
 use crate::moment::View;
-use crate::protocol::{Model, Notice};
+use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 7] = [
-    ("150k", "", "Compact this model above that size (also 0.15m or 150,000)"),
+pub const USAGE: [(&str, &str, &str); 11] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
+    ("save", "", "Keep this model's choice in settings.json"),
+    ("save all", "", "Keep it there as the default for all models"),
+    ("status", "", "Show the threshold and this session's totals"),
+    ("context", "", "Show what fills the context"),
+    ("summary", "", "Show the summary as the model gets it"),
     ("recall", "<words>", "Search what has left the context"),
     ("advise", "[path]", "Estimate each policy's cost on your past sessions"),
     ("help", "", "Show this usage"),
 ];
 
-pub fn usage() -> String {
-    let line = |(word, rest, effect)| format!("/autocompact {:<16}{effect}", format!("{word} {rest}"));
-    std::iter::once(("", "", "Show the threshold, the context and this session's totals"))
-        .chain(USAGE)
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
+pub const ALIASES: [(&str, &str); 4] = [("on", "auto"), ("reset", "default"), ("--help", "help"), ("-h", "help")];
+
+pub const NO_SUMMARY: &str = "There is no summary: the model sees this whole conversation.";
+
+pub fn usage(view: &View, width: usize) -> String {
+    let size = workable_size(view).unwrap_or("<size>".into());
+    let rows = [(size.as_str(), "", "Compact this model above that size, in tokens or % of its window")];
+    let row = |(word, rest, effect): (&str, &str, &str)| {
+        (format!("/autocompact {word} {rest}").trim_end().to_owned(), effect.to_owned())
+    };
+    labelled(rows.into_iter().chain(USAGE).map(row), width)
 }
 
 /// Why a command does nothing.
@@ -31,9 +41,13 @@ pub enum Refusal<'a> {
     RecallIsOff,
     NothingToLookFor,
     NoModel,
-    NotALimit { typed: &'a str, error: AmountError },
-    Misfit { why: String, model: &'a Model },
+    Misspelt { typed: &'a str, meant: &'a str },
+    TakesNothing { word: &'a str, rest: &'a str },
+    NotALimit { typed: &'a str, error: AmountError, view: &'a View<'a> },
+    Misfit { why: String, view: &'a View<'a> },
     CompactionDisabled,
+    NotAScope { rest: &'a str },
+    NothingToSave { view: &'a View<'a> },
 }
 
 pub fn refusal(refusal: Refusal) -> Notice {
@@ -41,18 +55,31 @@ pub fn refusal(refusal: Refusal) -> Notice {
         Refusal::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
         Refusal::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
         Refusal::NoModel => "Choose a model first: thresholds are set per model.".into(),
-        Refusal::NotALimit { typed, error } => {
-            format!("{} is not a threshold: {error}. Try /autocompact 300k, or /autocompact help.", quoted(typed))
+        Refusal::Misspelt { typed, meant } => {
+            format!("{} is unknown. Did you mean /autocompact {meant}?", quoted(typed))
         }
-        Refusal::Misfit { why, model } if model.keep_recent < model.window => {
-            let example = (model.keep_recent.midpoint(model.window.min(580e3)) / 1000.0).round();
-            format!("The threshold {why}. Try /autocompact {example}k.")
+        Refusal::TakesNothing { word, rest } => {
+            format!("/autocompact {word} takes nothing after it, but got {}.", quoted(rest))
         }
-        Refusal::Misfit { why, .. } => {
-            format!("The threshold {why}. Lower compaction.keepRecentTokens for this model first.")
+        Refusal::NotALimit { typed, error, view } => {
+            format!("{} is not a threshold: {error}. Try {}, or see /autocompact help.", quoted(typed), choices(view))
         }
+        Refusal::Misfit { why, view } => match workable_size(view) {
+            Some(size) => format!("That threshold cannot be used: {why}. Try /autocompact {size}."),
+            None => format!(
+                "That threshold cannot be used: {why}. \
+                 Lower compaction.keepRecentTokens and reserveTokens for this model first."
+            ),
+        },
         Refusal::CompactionDisabled => {
             "Pi's compaction is disabled, so no threshold would compact. Enable compaction in /settings first.".into()
+        }
+        Refusal::NotAScope { rest } => format!(
+            "Only \"all\" can follow save, not {}. Set the threshold first, then run /autocompact save.",
+            quoted(rest)
+        ),
+        Refusal::NothingToSave { view } => {
+            format!("There is no choice to save for {}. Make one first, with {}.", view.model.key, choices(view))
         }
     })
 }

@@ -1,9 +1,18 @@
 //! Reasons into sentences and tables. It decides nothing.
 
+mod breakdown;
 mod command;
+mod layout;
 mod remarks;
+mod saving;
 mod status;
+mod suggestion;
+mod summary;
 
+pub use breakdown::breakdown;
 pub use command::*;
 pub use remarks::{line, notice, progress, switch_question};
+pub use saving::{not_saved, saved};
 pub use status::{Activity, JobStatus, SwitchStatus, footer, overview};
+pub use suggestion::hint;
+pub use summary::{SummaryOrigin, summary_heading};

@@ -1,7 +1,9 @@
 //! The footer and the answer to a bare `/autocompact`.
 
+use super::layout::labelled;
+use super::suggestion::choices;
 use crate::economy::{Prices, policy};
-use crate::limits::{Limit, Source};
+use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
 use crate::protocol::{Totals, Trigger};
 use crate::text::{bar, counted, dollars, grouped, seconds, short};
@@ -56,28 +58,31 @@ pub(super) fn idle_delay(view: &View) -> String {
     format!("{} min", (view.idle_settings.minutes(view.model) * 1e4).round() / 1e4)
 }
 
-/// The size at which the threshold is expected to compact.
-fn expected_size(view: &View) -> Option<f64> {
+/// The size that the threshold does not let the context pass.
+fn upper_bound(view: &View) -> Option<f64> {
     let threshold = view.threshold()?;
-    if threshold.trigger != Trigger::Auto {
-        return Some(threshold.limit);
-    }
-    let outlook = view.outlook();
-    Some(if outlook.is_cramped() { view.ceiling() } else { outlook.expected_size() })
+    let is_cramped = threshold.trigger == Trigger::Auto && view.outlook().is_cramped();
+    Some(if is_cramped { view.ceiling() } else { threshold.limit })
 }
 
-/// `compact 142k/200k · summary ready`
+/// `compact 142k/200k · summary ready`. Where `auto` will compact depends on turns to come, so it names no size.
 pub fn footer(view: &View, activity: &Activity) -> Option<String> {
-    let is_auto = view.limit() == Some(Limit::Auto);
-    let gauge = expected_size(view)
-        .map(|size| format!("{}/{}{}", short(view.context.size), if is_auto { "~" } else { "" }, short(size)));
-    let parts: Vec<String> = gauge.into_iter().chain(pending(activity)).collect();
-    (view.settings.status && !parts.is_empty()).then(|| format!("compact {}", parts.join(" · ")))
+    let (threshold, pending) = (view.threshold(), pending(activity));
+    if !view.settings.status || (threshold.is_none() && pending.is_empty()) {
+        return None;
+    }
+    let limit = match threshold {
+        Some(threshold) if threshold.trigger == Trigger::Auto => "/auto".into(),
+        Some(threshold) => format!("/{}", short(threshold.limit)),
+        None => String::new(),
+    };
+    let gauge = format!("compact {}{limit}", short(view.context.size));
+    Some([gauge].into_iter().chain(pending).collect::<Vec<_>>().join(" · "))
 }
 
-pub fn overview(view: &View, activity: &Activity) -> String {
+pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
     let (model, context, totals) = (view.model, &view.context, activity.totals);
-    let full = expected_size(view).unwrap_or(model.window);
+    let full = upper_bound(view).unwrap_or(model.window);
     let window = |size: f64| if size.is_finite() { grouped(size) } else { "unknown".into() };
     let pending = pending(activity);
     let rows = [
@@ -117,27 +122,28 @@ pub fn overview(view: &View, activity: &Activity) -> String {
             format!("{} used, {} discarded", dollars(totals.used_cost), dollars(totals.discarded_cost)),
         )),
     ];
-    rows.into_iter().flatten().map(|(label, text)| format!("{label:<17}{text}")).collect::<Vec<_>>().join("\n")
+    labelled(rows.into_iter().flatten(), width)
 }
 
 pub(super) fn describe_limit(view: &View) -> String {
-    let Some((limit, source)) = view.settings.limits.for_model(view.model) else {
-        return "none. Set one with /autocompact 150k or /autocompact auto".into();
-    };
-    let source = match source {
-        Source::Session => "set for this session",
-        Source::ModelLimits => "from modelLimits in settings",
-        Source::DefaultLimit => "from defaultLimit in settings",
-    };
-    match limit {
-        Limit::Off => format!("off ({source})"),
-        Limit::Auto => format!("auto ({source})"),
-        Limit::Tokens(tokens) => format!(
-            "{} tokens ({source}){}",
-            grouped(tokens),
-            never_fires(view).map(|why| format!(". {why}")).unwrap_or_default()
-        ),
-    }
+    let limits = &view.settings.limits;
+    let in_force = limits.choice_for(view.model).map_or("none".into(), |(choice, source)| {
+        let source = match source {
+            Source::Session => "set for this session",
+            Source::ModelLimits => "from modelLimits in settings",
+            Source::DefaultLimit => "from defaultLimit in settings",
+        };
+        match (choice.limit(view.model), choice) {
+            (Limit::Tokens(tokens), Choice::Percent(_)) => {
+                format!("{} tokens, {choice} of the window ({source})", grouped(tokens))
+            }
+            (Limit::Tokens(tokens), Choice::Limit(_)) => format!("{} tokens ({source})", grouped(tokens)),
+            (Limit::Off | Limit::Auto, _) => format!("{choice} ({source})"),
+        }
+    });
+    let ignored = limits.passed_over(view.model).map(|(_, why)| why.trim_end_matches('.').to_owned());
+    let advice = view.limit().is_none().then(|| format!("Set one with {}", choices(view)));
+    [in_force].into_iter().chain(ignored).chain(never_fires(view)).chain(advice).collect::<Vec<_>>().join(". ")
 }
 
 pub(super) fn never_fires(view: &View) -> Option<String> {
@@ -154,40 +160,29 @@ pub(super) fn never_fires(view: &View) -> Option<String> {
 
 pub(super) fn explain_auto(view: &View) -> String {
     let outlook = view.outlook();
-    let (expected, floor) = (outlook.expected_size(), policy::floor(outlook.model));
+    let (latest, floor) = (short(outlook.hard_limit()), policy::floor(outlook.model));
     let are_typical = Prices::of(outlook.model).are_typical;
+    let (paid, due) = (outlook.rent(), outlook.rent_limit());
     let balance = match are_typical {
-        true => format!("{:.0}% of what compacting costs", 100.0 * outlook.rent() / outlook.compaction_cost()),
-        false if outlook.model.runs_locally() => {
-            format!(
-                "{} evaluated tokens against {} to compact",
-                short(outlook.rent()),
-                short(outlook.compaction_cost())
-            )
-        }
-        false => format!("{} against {} to compact", dollars(outlook.rent()), dollars(outlook.compaction_cost())),
+        true => format!("{:.0}% of the amount", 100.0 * paid / due),
+        false if outlook.model.runs_locally() => format!("{} of the {} evaluated tokens", short(paid), short(due)),
+        false => format!("{} of the {}", dollars(paid), dollars(due)),
     };
-    let decision = match outlook.price_step() {
-        _ if outlook.is_cramped() => "Pi's reserveTokens and keepRecentTokens leave this window no room to choose, \
-                                          so it compacts as the window fills. Lower them for this model"
-            .into(),
-        _ if outlook.is_due() => {
-            format!("Carrying the surplus has cost {balance}, so it compacts now, at {}", short(outlook.size))
-        }
-        Some(step) if expected >= outlook.hard_limit() => {
-            format!("It expects to compact at {}, to stay below the price step at {}", short(expected), short(step))
-        }
-        None if expected >= outlook.hard_limit() => {
-            format!("It expects to compact at {}, ahead of Pi's own trigger", short(expected))
-        }
-        _ if outlook.size < floor => {
-            format!(
-                "Contexts below {} are left alone; it expects to compact at about {}",
-                short(floor),
-                short(expected)
-            )
-        }
-        _ => format!("Carrying the surplus has cost {balance}; it expects to compact at about {}", short(expected)),
+    let bound = match outlook.price_step() {
+        Some(step) => format!(", and by {latest} at the latest, to stay below the price step at {}", short(step)),
+        None if view.model.window.is_finite() => format!(", and by {latest} at the latest, ahead of Pi's own trigger"),
+        None => String::new(),
+    };
+    let decision = if outlook.is_cramped() {
+        "Pi's reserveTokens and keepRecentTokens leave this window no room to choose, \
+         so it compacts as the window fills. Lower them for this model"
+            .into()
+    } else if outlook.is_due() {
+        format!("Compacting pays now. It happens once a summary is ready{bound}")
+    } else if outlook.size < floor && floor < outlook.hard_limit() {
+        format!("Contexts below {} are left alone. Above that it compacts when it pays{bound}", short(floor))
+    } else {
+        format!("Carrying the surplus has cost {balance} that makes compacting pay. It compacts then{bound}")
     };
     let basis = match are_typical {
         true => " This model has no prices, so typical ratios are used.",

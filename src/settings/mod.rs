@@ -1,16 +1,18 @@
 //! The `piAutocompact` section of the user's settings.json.
 
+mod file;
 mod idle;
 mod values;
 
 use crate::limits::Limits;
 use crate::summary::briefing::MAX_INSTRUCTION_BYTES;
+pub use file::with_setting;
 pub use idle::{IdleDelay, IdleSettings};
 use serde_json::Value;
 pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
-const SECTION: &str = "piAutocompact";
+pub const SECTION: &str = "piAutocompact";
 const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +137,6 @@ fn misspelt_sections(file: &Object) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::limits::Limit;
     use serde_json::json;
 
     fn read(file: Value) -> (Settings, Vec<String>) {
@@ -148,10 +149,9 @@ mod tests {
             "modelLimits": { "p/org/a": "0.3M", "p/b": 300000.0, "p/c": " Auto " },
             "defaultLimit": "200,000", "prepare": "false", "keepUserTokens": "0", "summary": "Cached" } }));
         assert_eq!(warnings, [""; 0]);
-        assert_eq!(settings.limits.by_model["p/org/a"], Limit::Tokens(300e3));
-        assert_eq!(settings.limits.by_model["p/b"], Limit::Tokens(300e3));
-        assert_eq!(settings.limits.by_model["p/c"], Limit::Auto);
-        assert_eq!(settings.limits.default, Some(Limit::Tokens(200e3)));
+        let limits = ["p/org/a", "p/b", "p/c"].map(|key| settings.limits.by_model[key].to_string());
+        assert_eq!(limits, ["300k", "300k", "auto"]);
+        assert_eq!(settings.limits.default.unwrap().to_string(), "200k");
         assert_eq!((settings.prepare, settings.keep_user_tokens), (false, 0.0));
         assert_eq!(settings.summary, Some(SummaryMethod::Cached));
     }

@@ -1,6 +1,6 @@
 //! Single values of settings.json. Numbers and booleans may be in quotes.
 
-use crate::limits::{Limit, parse_amount};
+use crate::limits::{Choice, parse_amount};
 use crate::text::head;
 use serde_json::{Map, Value};
 
@@ -26,8 +26,9 @@ pub fn amount(value: &Value) -> Parsed<f64> {
     parse_amount(&spelled(value)).map_err(|why| format!("{why}. Write it like 150000 or \"150k\""))
 }
 
-pub fn limit(value: &Value) -> Parsed<Limit> {
-    Limit::parse(&spelled(value)).map_err(|why| format!("{why}. Write it like 300000, \"300k\" or \"auto\""))
+pub fn limit(value: &Value) -> Parsed<Choice> {
+    Choice::parse(&spelled(value))
+        .map_err(|why| format!("{why}. Write a size in tokens, a share like \"50%\", \"auto\" or \"off\""))
 }
 
 pub fn object(value: &Value) -> Parsed<&Object> {

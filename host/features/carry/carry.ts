@@ -3,6 +3,7 @@ import type { CompactionEntry, ContextEvent, ContextWithSystemEvent } from "@ear
 import type { Transcript } from "#native";
 import type { Driver } from "../../driver.ts";
 import { touchesBefore } from "../../pi/files.ts";
+import type { Message } from "../../pi/rows.ts";
 import { isOwnCompaction } from "../../pi/stored.ts";
 import type { Recall } from "../recall/recall.ts";
 import { FILTERED_TYPE, type Filters } from "./filters.ts";
@@ -27,12 +28,22 @@ export class Carry {
       const changes = this.#filters.compare(messages);
       if (changes) session.pi.appendEntry(FILTERED_TYPE, changes);
     });
+    await this.#extendSummary(messages);
+  }
+
+  /** Does to `messages` what the two hooks do to a request. */
+  async addTo(messages: Message[]): Promise<void> {
+    await this.#extendSummary(messages);
+    await this.addAfterForeignSummary({ messages });
+  }
+
+  async #extendSummary(messages: Message[]): Promise<void> {
     const summary = messages.find((message) => message.role === "compactionSummary");
-    if (summary && !isForeign(session.branch.compaction)) summary.summary += await this.text();
+    if (summary && !isForeign(this.#driver.session.branch.compaction)) summary.summary += await this.text();
   }
 
   /** Another extension may look for its summary by the exact text, and may have swapped it for something else. */
-  async addAfterForeignSummary({ messages }: ContextWithSystemEvent): Promise<undefined> {
+  async addAfterForeignSummary({ messages }: Pick<ContextWithSystemEvent, "messages">): Promise<undefined> {
     const { compaction } = this.#driver.session.branch;
     const text = isForeign(compaction) ? (await this.text()).trimStart() : "";
     if (!compaction || !text) return;

@@ -1,11 +1,12 @@
-// The /autocompact command.
+// The /autocompact command. Each part is loaded when it is first used, to keep start-up short.
 import type { RegisteredCommand } from "@earendil-works/pi-coding-agent";
 import type { Notice } from "#native";
 import type { Recall } from "../recall/recall.ts";
 import type { Driver } from "../../driver.ts";
-import { reply } from "../../pi/views.ts";
+import type { Carry } from "../carry/carry.ts";
+import { noticeWidth, reply } from "../../pi/views.ts";
 
-export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand, "name" | "sourceInfo"> {
+export function command(driver: Driver, recall: Recall, carry: Carry): Omit<RegisteredCommand, "name" | "sourceInfo"> {
   let advising: AbortController | undefined;
 
   async function toggleAdvice(path: string | undefined): Promise<Notice | undefined> {
@@ -22,7 +23,7 @@ export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand,
 
   async function run(typed: string): Promise<Notice | undefined> {
     driver.readIdleSettings();
-    const parsed = driver.guard(() => driver.engine.command(driver.facts(), typed));
+    const parsed = driver.guard(() => driver.engine.command(driver.facts(), typed, noticeWidth(driver.session.ctx)));
     driver.send({ kind: "tick" });
     switch (parsed?.kind) {
       case undefined:
@@ -31,6 +32,16 @@ export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand,
         return parsed.notice;
       case "advise":
         return toggleAdvice(parsed.path);
+      case "context":
+        return (await import("./context.ts")).showContext(driver, carry);
+      case "summary": {
+        const [{ showSummary }, { page }] = [await import("./summary.ts"), await import("./pager.ts")];
+        const notice = await showSummary(driver, carry);
+        if (notice && driver.session.isOpen) await page(driver.session.ctx, notice);
+        return undefined;
+      }
+      case "save":
+        return (await import("./save.ts")).save(driver, parsed);
       case "recall": {
         const { headline, body, isError } = await recall.lookUp({ query: parsed.query });
         return {
@@ -42,7 +53,7 @@ export function command(driver: Driver, recall: Recall): Omit<RegisteredCommand,
   }
 
   return {
-    description: "Set when the context is compacted, or show its state",
+    description: "Set when the context is compacted, see what it holds, or fix its summary",
     getArgumentCompletions: (typed) => driver.native.completions(typed),
     handler: async (typed, ctx) => {
       if (!driver.session.isOpen)

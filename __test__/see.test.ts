@@ -1,0 +1,160 @@
+import { readFileSync } from "node:fs";
+import { assert, countTokens, entriesOnDisk, onBoth, ownSummarizer, prose, SessionFile, until } from "./rig/index.ts";
+
+const number = (text) => Number(text.replaceAll(",", ""));
+const sharesOf = (answer) =>
+  Object.fromEntries(
+    Array.from(answer.matchAll(/^(.+?) +[█░]+ +([\d,]+) +\d+%$/gm), ([, name, n]) => [name, number(n)]),
+  );
+const totalOf = (shares) => Object.values(shares).reduce((sum, tokens) => sum + tokens);
+
+function assertNear(actual, expected, tolerance, name = "") {
+  assert.ok(Math.abs(actual / expected - 1) <= tolerance, `${name} ${actual} is not near ${expected}`);
+}
+
+function compacted(summary) {
+  const session = new SessionFile().user("Use tabs.").assistant("Noted.").work(3, 8000).user("Go on").assistant("Yes.");
+  return session.add({ type: "compaction", summary, firstKeptEntryId: session.entries.at(-2).id, tokensBefore: 1 });
+}
+
+onBoth("context shares the provider's count among the parts, and foresees a compaction", async (rig, provider) => {
+  const sonnet = await rig.catalogue("anthropic", "claude-sonnet-4-6");
+  const pi = await rig.rpc("--model", sonnet.key, ...rig.resume(new SessionFile()));
+  const unsent = await pi.command("/autocompact context");
+  assert.match(unsent, /estimated[^]*System prompt[^]*Tool definitions[^]*would free nothing/);
+  await pi.prompt("Hello");
+  const command = `cat ${rig.read(12_000)[1].path} # \x1b[2J`;
+  provider.script.push({ calls: [["bash", { command }]], reasoning: 3000 });
+  rig.reads(7, 6000).provider.script.push({ text: prose(2000, "answer") });
+  await pi.prompt(prose(4000, "paste"));
+
+  const [file, requests] = [readFileSync(rig.sessionPath, "utf8"), provider.requests.length];
+  const answer = await pi.command("/autocompact context");
+  assert.deepEqual([readFileSync(rig.sessionPath, "utf8"), provider.requests.length], [file, requests]);
+  const [shares, { usage, body, messages }] = [sharesOf(answer), provider.turns.at(-1)];
+  assertNear(totalOf(shares), usage.prompt + usage.output, 0.001);
+  for (const [name, tokens] of Object.entries({
+    "System prompt": countTokens(messages[0].text),
+    "Tool definitions": countTokens(JSON.stringify(body.tools)),
+    User: 4000,
+    Assistant: 2000,
+    Reasoning: 3000,
+    "Tool read": 42_000,
+    "Tool bash": 12_000,
+  }))
+    assertNear(shares[name], tokens, 0.1, name);
+  assert.match(answer, /Largest items\n +12,0\d\d  bash cat file-\d+.txt #\n +6,0\d\d  read file-\d+.txt\n/);
+
+  await pi.send("compact");
+  const predicted = totalOf(sharesOf(await pi.command("/autocompact context")));
+  await pi.prompt("Next");
+  const [after, turn] = [sharesOf(await pi.command("/autocompact context")), provider.turns.at(-1)];
+  assertNear(predicted, turn.tokens, 0.05);
+  assertNear(totalOf(after), turn.tokens, 0.01);
+  assertNear(after.Summary + after["Carried beside it"], countTokens(turn.messages[1].text), 0.1);
+  assertNear(1000 * answer.match(/leave about (\d+)k/)[1], turn.tokens, 0.15);
+});
+
+onBoth("summary shows what the model gets, whoever wrote it, and all of it under pi -p", async (rig, provider) => {
+  const args = rig.resume(compacted(prose(100_000, "long")));
+  const printed = await rig.print(...args, "Hello", "/autocompact summary", "/autocompact context");
+  assert.match(printed.stdout, /^Written by Pi with loopback\/big on .*2026[^]*Use tabs[^]*Largest items/);
+  assert.ok(printed.stdout.includes(`The model gets this:\n\n${provider.turns[0].messages[1].text}\n`));
+
+  const pi = await rig.extension(ownSummarizer).rpc(...rig.resume(new SessionFile().work(6, 8000)));
+  assert.match(await pi.command("/autocompact summary"), /^info: There is no summary/);
+  await pi.send("compact");
+  const file = readFileSync(rig.sessionPath, "utf8");
+  const [, heading, text] = (await pi.command("/autocompact summary")).match(/^(.*)\n\n([^]*)/);
+  assert.equal(readFileSync(rig.sessionPath, "utf8"), file);
+  await pi.prompt("Next");
+  const [, summary, carry] = provider.turns.at(-1).messages;
+  assert.match(heading, /^info: Written by another extension on/);
+  assert.equal(text, `${summary.text}\n\n${carry.text}`);
+});
+
+/** The lines from the one that matches `start` to the next blank one. */
+async function blockFrom(terminal, start, end) {
+  await terminal.see(end);
+  const lines = terminal.screen().split("\n");
+  return lines.slice(
+    lines.findLastIndex((line) => start.test(line)),
+    lines.findLastIndex((line) => end.test(line)) + 1,
+  );
+}
+
+onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary scrolls", async (rig) => {
+  const session = compacted(`FIRST\n${prose(3000)}\nLAST`).tools([
+    "read",
+    { path: `${"深い/".repeat(30)}x.rs` },
+    prose(900),
+  ]);
+  const terminal = await rig.tui("--autocompact", "auto", ...rig.resume(session.assistant("Read.")));
+  for (const columns of [130, 80, 50]) {
+    await terminal.resize(columns);
+    await terminal.submit("/autocompact help");
+    for (const line of await blockFrom(terminal, /\/autocompact 150k/, /Show this usage/))
+      assert.match(line, columns === 50 ? /^ (\/autocompact|  \S)/ : /^ (\/autocompact.{17}| {29})\S/);
+
+    await terminal.submit("/autocompact status");
+    for (const line of await blockFrom(terminal, /^ Model /, /discarded/)) assert.match(line, /^ .{15}  \S/);
+
+    await terminal.submit("/autocompact context");
+    const shares = await blockFrom(terminal, /System prompt/, /Tool read/);
+    assert.ok(shares.length >= 6 && shares.every((line) => /[█░]{10} +[\d,]+ +\d+%$/.test(line)), shares.join("\n"));
+    assert.equal(new Set(shares.map((line) => line.length)).size, 1);
+    assert.match(terminal.screen(), /Largest items\n +\d+  read 深い.*….*\/x.rs\n/);
+
+    await terminal.submit("/autocompact summary");
+    await terminal.see(/Written by Pi[^]*FIRST[^]* 1-59 of \d+/);
+    terminal.press("Down", "PageDown");
+    await terminal.see(/ 61-119 of/);
+    terminal.press("End");
+    await terminal.see(/LAST[^]*Use tabs[^]*-(\d+) of \1 /);
+    terminal.press("Escape");
+    await until(() => !terminal.screen().includes("Esc closes"));
+  }
+
+  for (const word of "auto on off default reset status context summary recall advise help --help"
+    .split(" ")
+    .concat("save all")) {
+    await terminal.type(`/autocompact ${word.slice(0, -1)}`);
+    await terminal.see(new RegExp(`→ ${word === "on" ? "off" : word} `));
+    if (word === "on") terminal.press("Down");
+    terminal.press("Tab");
+    await terminal.see(new RegExp(`^/autocompact ${word} *$`, "m"));
+    terminal.press("C-u");
+  }
+});
+
+onBoth("a large context with no limit gets one hint a session, and only in the TUI", async (rig, provider) => {
+  const HINT = /Each request now costs about \$0\.0\d+ to carry 10\dk tokens. \/autocompact auto would lower that/;
+  const hints = () =>
+    entriesOnDisk(rig.sessionPath).filter((entry) => entry.customType === "pi-autocompact-hint").length;
+  const ask = async (terminal, text) => {
+    provider.script.push({ text: `Answer to ${text}` });
+    await terminal.submit(text);
+    await terminal.see(new RegExp(`Answer to ${text}`));
+  };
+  const args = rig.resume(new SessionFile().work(12, 8000));
+  const terminal = await rig.tui(...args);
+  await ask(terminal, "below");
+  assert.equal(hints(), 0);
+  rig.reads(1, 4000);
+  await ask(terminal, "above");
+  await terminal.see(HINT);
+  await terminal.submit("/reload");
+  await terminal.see(/Reloaded/);
+  await ask(terminal, "again");
+  assert.equal(hints(), 1);
+  assert.doesNotMatch(terminal.screen(), HINT);
+  terminal.close();
+
+  const large = new SessionFile().work(13, 8000);
+  await rig.print(...rig.resume(large), "Hello");
+  assert.equal(hints(), 0);
+  for (const piAutocompact of [{ status: false }, { modelLimits: { "loopback/small": "off" } }]) {
+    await ask(await rig.settings({ piAutocompact }).tui(...rig.resume(large)), "quiet");
+    assert.equal(hints(), 0);
+  }
+});

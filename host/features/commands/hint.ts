@@ -1,0 +1,29 @@
+// Tells a user who has chosen no limit what a large context costs, once a session.
+import type { Driver } from "../../driver.ts";
+
+/** Marks the session, so that a resume or a reload does not say it again. */
+const HINT_TYPE = "pi-autocompact-hint";
+const VERSION = 1;
+
+export class Hint {
+  readonly #driver: Driver;
+  #isGiven = false;
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  consider(): void {
+    const driver = this.#driver;
+    driver.guard(() => {
+      const { pi, ctx } = driver.session;
+      const text = ctx.mode === "tui" && !this.#isGiven && driver.engine.hint(driver.facts());
+      if (!text) return;
+      this.#isGiven = true;
+      const entries = ctx.sessionManager.getEntries();
+      if (entries.some((entry) => entry.type === "custom" && entry.customType === HINT_TYPE)) return;
+      pi.appendEntry(HINT_TYPE, { version: VERSION });
+      driver.session.notify({ level: "info", text });
+    });
+  }
+}

@@ -1,0 +1,27 @@
+// /autocompact summary: the summary and its carry, as the model gets them.
+import { contentText } from "@earendil-works/pi-ai";
+import { convertToLlm, type CompactionEntry } from "@earendil-works/pi-coding-agent";
+import type { Notice, SummaryOrigin } from "#native";
+import type { Driver } from "../../driver.ts";
+import type { Branch } from "../../pi/branch.ts";
+import { isOwnCompaction } from "../../pi/stored.ts";
+import type { Carry } from "../carry/carry.ts";
+
+export async function showSummary(driver: Driver, carry: Carry): Promise<Notice | undefined> {
+  const { branch } = driver.session;
+  const { compaction } = branch;
+  if (!compaction) return undefined;
+  const messages = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
+  await carry.addTo(messages);
+  const texts = convertToLlm(messages).map(({ content }) => contentText(content));
+  return { level: "info", text: [driver.native.summaryHeading(originOf(branch, compaction)), ...texts].join("\n\n") };
+}
+
+function originOf(branch: Branch, compaction: CompactionEntry): SummaryOrigin {
+  const when = new Date(compaction.timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  if (isOwnCompaction(compaction)) return { author: "us", when };
+  if (compaction.fromHook) return { author: "extension", when };
+  const earlier = branch.entries.slice(0, branch.indexOf(compaction.id, 0));
+  const chosen = earlier.findLast((entry) => entry.type === "model_change");
+  return { author: "pi", model: chosen && `${chosen.provider}/${chosen.modelId}`, when };
+}

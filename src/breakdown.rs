@@ -1,0 +1,129 @@
+//! What fills the context: the provider's count, shared among the parts of the request.
+
+use crate::moment::{Goal, Plan, View};
+use crate::protocol::Trigger;
+use crate::recall::Role;
+use napi_derive::napi;
+use std::collections::HashMap;
+
+const LARGEST_SHOWN: usize = 5;
+/// No provider counts the fixed parts on their own. What is left for them is believed within this factor of a guess.
+const FIXED_LEEWAY: f64 = 2.0;
+
+/// A message of the context, without its text.
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct ContextItem {
+    pub row: u32,
+    pub role: Role,
+    /// The tool that it is the result of, or that it calls.
+    pub tool: Option<String>,
+    /// Its path, command or first words.
+    pub detail: String,
+    /// The share of an answer that is reasoning.
+    pub reasoning: Option<f64>,
+}
+
+/// What the rows do not tell. Sizes are Pi's estimates.
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct Contents {
+    pub system_prompt: f64,
+    pub tools: f64,
+    pub carry: f64,
+    pub items: Vec<ContextItem>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Share<'a> {
+    SystemPrompt,
+    Tools,
+    Summary,
+    Carry,
+    User,
+    Assistant,
+    Reasoning,
+    Shell,
+    Extensions,
+    BranchSummaries,
+    Results(&'a str),
+    /// The provider counts more than the session holds, as when another extension adds to each request.
+    Unexplained,
+}
+
+pub struct Breakdown<'a> {
+    pub total: f64,
+    /// The provider has counted this context, but for any messages since its last answer.
+    pub is_measured: bool,
+    pub shares: Vec<(Share<'a>, f64)>,
+    pub largest: Vec<(&'a ContextItem, f64)>,
+    /// None if there is too little to compact.
+    pub freed: Option<f64>,
+}
+
+impl<'a> Breakdown<'a> {
+    pub fn new(view: &View, contents: &'a Contents) -> Self {
+        let context = &view.context;
+        let size_of = |item: &ContextItem| {
+            let cell = context.cells.get(context.position(item.row as usize));
+            cell.filter(|cell| cell.index == item.row as usize).map_or(0.0, |cell| cell.tokens)
+        };
+        let mut largest: Vec<_> = contents.items.iter().map(|item| (item, size_of(item))).collect();
+        let mut shares = HashMap::from([(Share::Summary, context.summary_tokens())]);
+        for &(item, tokens) in &largest {
+            let reasoning = tokens * item.reasoning.unwrap_or(0.0).clamp(0.0, 1.0);
+            *shares.entry(Share::Reasoning).or_default() += reasoning;
+            *shares.entry(share_of(item)).or_default() += tokens - reasoning;
+        }
+
+        let is_measured =
+            context.is_reported && view.history.since_compaction().iter().any(|entry| entry.row.reply.is_some());
+        let messages: f64 = shares.values().sum();
+        let estimate = (contents.system_prompt + contents.tools + contents.carry).max(1.0);
+        let guess = estimate * context.ratio;
+        let fixed = match is_measured {
+            true => {
+                (context.size - messages).clamp(guess.min(estimate) / FIXED_LEEWAY, guess.max(estimate) * FIXED_LEEWAY)
+            }
+            false => guess,
+        };
+        let parts = [
+            (Share::SystemPrompt, contents.system_prompt),
+            (Share::Tools, contents.tools),
+            (Share::Carry, contents.carry),
+        ];
+        shares.extend(parts.map(|(share, part)| (share, fixed * part / estimate)));
+        let total = if is_measured { context.size } else { messages + fixed };
+        shares.insert(Share::Unexplained, total - messages - fixed);
+        let scale = (total / (messages + fixed)).min(1.0);
+
+        let scaled = shares.into_iter().map(|(share, tokens)| (share, tokens * scale));
+        let mut shares: Vec<_> = scaled.filter(|&(_, tokens)| tokens >= 0.5).collect();
+        shares.sort_by(|a, b| match (a.0, b.0) {
+            (Share::Results(_), Share::Results(_)) => b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)),
+            (first, second) => first.cmp(&second),
+        });
+        largest.retain(|&(_, tokens)| tokens > 0.0);
+        largest.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let largest = largest.into_iter().take(LARGEST_SHOWN).map(|(item, tokens)| (item, tokens * scale)).collect();
+        Self { total, is_measured, shares, largest, freed: freed(view).map(|tokens| tokens * scale) }
+    }
+}
+
+fn share_of(item: &ContextItem) -> Share<'_> {
+    match item.role {
+        Role::User => Share::User,
+        Role::Assistant => Share::Assistant,
+        Role::Tool => Share::Results(item.tool.as_deref().unwrap_or_default()),
+        Role::Shell => Share::Shell,
+        Role::Summary => Share::BranchSummaries,
+        Role::Extension => Share::Extensions,
+    }
+}
+
+/// What `/compact` would take out, less what it would put in.
+fn freed(view: &View) -> Option<f64> {
+    let goal = Goal { pi_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
+    let plan = Plan::new(view, &goal, None);
+    Some(view.context.size_by_rows() - plan.size_after(plan.cut()?.index)).filter(|&freed| freed > 0.0)
+}
