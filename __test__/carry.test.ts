@@ -174,6 +174,14 @@ onBoth("another extension finds its summary unchanged, and narrowing tools chang
   assert.ok(entriesOnDisk(rig.sessionPath).every((entry) => entry.customType !== "pi-autocompact-filtered"));
 });
 
+onBoth("the summarizer sees more of the end of a result that failed", async (rig, provider) => {
+  const output = (label) => prose(3000, label).replace(/(?<=^.{7600})/s, ` ${label}-CAUSE`);
+  const session = new SessionFile().user("Test").tools(["bash", {}, output("passed")], ["bash", {}, output("failed")]);
+  session.entries.at(-1).message.isError = true;
+  await (await rig.rpc(...rig.resume(session.assistant("Ran.").chat(4, 8000)))).send("compact");
+  assert.deepEqual(provider.summaries[0].text.match(/\w+-CAUSE/g), ["failed-CAUSE"]);
+});
+
 onBoth("every summary request has the standing instructions and both ends of a result", async (rig, provider) => {
   writeFileSync(join(rig.cwd, "AGENTS.md"), "# App\n### compact INSTRUCTIONS\nKEEP-PORTS\n### Style\nNOT-THIS");
   const run = `FIRST-LINE\n${"test passed\n".repeat(400)}ONE-FAILED`;
