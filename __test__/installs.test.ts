@@ -163,6 +163,9 @@ onNewest(
       RUSTUP_HOME,
       CARGO_TARGET_DIR: join(ROOT, "target/git-install"),
       CARGO_NET_OFFLINE: "true",
+      // Optimizing would be most of this test's time, and `npm run build` has just done it.
+      CARGO_PROFILE_RELEASE_OPT_LEVEL: "0",
+      CARGO_PROFILE_RELEASE_LTO: "off",
     };
     await succeeds(manage(rig, install, cargo));
     await assertCompacts(rig);

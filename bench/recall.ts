@@ -130,7 +130,7 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   report(
     `Index memory ÷ text, ${size}`,
     bytes / text,
-    { atMost: 3 },
+    { atMost: 2 },
     `${(bytes / 1e6).toFixed(1)} MB for ${(text / 1e6).toFixed(1)} MB`,
   );
 }

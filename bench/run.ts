@@ -3,7 +3,19 @@ import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 
-const PARTS = ["overhead", "planning", "cost", "resume", "recall", "needs", "context", "advise", "waiting", "local"];
+const PARTS = [
+  "overhead",
+  "large",
+  "planning",
+  "cost",
+  "resume",
+  "recall",
+  "needs",
+  "context",
+  "advise",
+  "waiting",
+  "local",
+];
 const SESSIONS = ["large-session.jsonl", "before-compaction.jsonl"].map((name) =>
   resolve(import.meta.dirname, "../../shared/pi-sessions", name),
 );

@@ -113,9 +113,11 @@ export class Rig {
 
   /** Loads `factory` as another extension. It is copied as source, so it can use nothing from around it. */
   extension(factory, { name = `other-${this.#files++}`, isFirst = false } = {}) {
-    this.extensions[isFirst ? "unshift" : "push"](
-      this.write(join(this.home, `${name}.ts`), `export default ${factory}`),
-    );
+    // Pi loads a compiler for a file of TypeScript that it has not seen, which takes half as long as its whole start.
+    const [file, source] = String(factory).includes("import(")
+      ? [`${name}.ts`, `export default ${factory}`]
+      : [`${name}.cjs`, `"use strict"; module.exports = ${factory}`];
+    this.extensions[isFirst ? "unshift" : "push"](this.write(join(this.home, file), source));
     return this;
   }
 

@@ -80,6 +80,13 @@ export class SessionFile {
     return this;
   }
 
+  /** Later usage counts from `sizeAfter`. */
+  compaction(fields, sizeAfter) {
+    const tokensBefore = this.#size;
+    [this.#size, this.#cached] = [sizeAfter, 0];
+    return this.add({ type: "compaction", tokensBefore, ...fields });
+  }
+
   /** `count` prompts, each answered with `tokens` of prose. */
   chat(count, tokens) {
     for (let n = 0; n < count; n++) this.user(`question ${n}`).assistant(prose(tokens, `reply-${n}`));

@@ -1,5 +1,5 @@
 // Whether a model is local: free, and served from the user's computer or network. Nothing is looked up or contacted.
-import { BlockList, isIP } from "node:net";
+import { BlockList } from "node:net";
 
 /** Loopback, private and link-local ranges, and the shared range that Tailscale uses. */
 const RANGES = [
@@ -17,15 +17,24 @@ const RANGES = [
 /** A name with no dot, or under a suffix that is kept for private networks. */
 const LOCAL_NAME = /^[^.]+\.?$|\.(localhost|local|lan|home\.arpa|internal|ts\.net)\.?$/;
 
-const family = (address: string): "ipv4" | "ipv6" => (isIP(address) === 4 ? "ipv4" : "ipv6");
-const localAddresses = new BlockList();
-for (const [address = "", bits] of RANGES.map((range) => range.split("/"))) {
-  localAddresses.addSubnet(address, Number(bits), family(address));
+/** A parsed URL has one spelling for each kind of address. Node's `isIP` would add milliseconds to Pi's start. */
+const IPV4 = /^\d+\.\d+\.\d+\.\d+$/;
+
+const family = (address: string): "ipv4" | "ipv6" => (address.includes(":") ? "ipv6" : "ipv4");
+let localAddresses: BlockList | undefined;
+
+function listOfRanges(): BlockList {
+  const list = new BlockList();
+  for (const [address = "", bits] of RANGES.map((range) => range.split("/"))) {
+    list.addSubnet(address, Number(bits), family(address));
+  }
+  return list;
 }
 
 function isLocalUrl(baseUrl: string): boolean {
   const host = URL.parse(baseUrl)?.hostname.replace(/^\[|\]$/g, "") ?? "";
-  return isIP(host) ? localAddresses.check(host, family(host)) : LOCAL_NAME.test(host);
+  if (!IPV4.test(host) && !host.includes(":")) return LOCAL_NAME.test(host);
+  return (localAddresses ??= listOfRanges()).check(host, family(host));
 }
 
 export function isLocal(baseUrl: string, prices: { input: number; output: number }[]): boolean {

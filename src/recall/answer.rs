@@ -27,7 +27,7 @@ pub struct Recalled {
 
 /// `context` is what the model can still see.
 pub fn answer(index: &mut Index, lookup: &Lookup, context: &[PastEntry]) -> Recalled {
-    index.seal();
+    index.postings.seal();
     if let Some((id, offset)) = given(&lookup.query).filter(|_| given(&lookup.id).is_none()).and_then(as_reference)
         && (index.entry(id).is_some() || context.iter().any(|entry| entry.id == id))
     {

@@ -1,6 +1,7 @@
-//! The text of past entries, cut into passages, with one sorted list from term to passage.
+//! The text of past entries, cut into passages, and the terms that each holds.
 
-use super::terms::{Term, terms};
+use super::postings::Postings;
+use super::terms::terms;
 use crate::text::head;
 use napi_derive::napi;
 use std::collections::HashMap;
@@ -51,9 +52,7 @@ pub struct Index {
     pub(super) entries: Vec<PastEntry>,
     pub(super) passages: Vec<Passage>,
     by_id: HashMap<String, usize>,
-    /// The term in the high half and the passage in the low one: eight bytes each, with no table around them.
-    postings: Vec<u64>,
-    sorted: usize,
+    pub(super) postings: Postings,
 }
 
 impl Index {
@@ -63,8 +62,7 @@ impl Index {
             let mut start = 0;
             while start < entry.text.len() {
                 let text = first_passage(&entry.text[start..]);
-                let number = self.passages.len() as u64;
-                self.postings.extend(terms(text).into_iter().map(|term| u64::from(term) << 32 | number));
+                self.postings.push(&terms(text));
                 self.passages.push(Passage {
                     entry: self.entries.len() as u32,
                     start: start as u32,
@@ -75,22 +73,6 @@ impl Index {
             self.by_id.insert(entry.id.clone(), self.entries.len());
             self.entries.push(entry);
         }
-    }
-
-    /// Makes what was added searchable. The stable sort merges the old run with the new in linear time.
-    pub(super) fn seal(&mut self) {
-        if self.sorted < self.postings.len() {
-            self.postings[self.sorted..].sort_unstable();
-            self.postings.sort();
-            self.postings.shrink_to_fit();
-            self.sorted = self.postings.len();
-        }
-    }
-
-    pub(super) fn passages_with(&self, term: Term) -> impl ExactSizeIterator<Item = usize> {
-        let start = self.postings.partition_point(|posting| posting >> 32 < u64::from(term));
-        let end = self.postings.partition_point(|posting| posting >> 32 <= u64::from(term));
-        self.postings[start..end].iter().map(|&posting| posting as u32 as usize)
     }
 
     pub(super) fn entry(&self, id: &str) -> Option<&PastEntry> {

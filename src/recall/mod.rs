@@ -3,6 +3,7 @@
 mod answer;
 mod excerpt;
 mod index;
+mod postings;
 mod query;
 mod search;
 mod terms;

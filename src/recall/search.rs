@@ -99,7 +99,7 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
 
 /// The terms of one word share its weight, so that a long identifier counts as one word. Sorted by term.
 fn weights(index: &Index, query: &str) -> Vec<(Term, f64)> {
-    let rarity = |term| (1.0 + index.passages.len() as f64 / index.passages_with(term).len().max(1) as f64).ln();
+    let rarity = |term| (1.0 + index.passages.len() as f64 / index.postings.count(term).max(1) as f64).ln();
     let mut weights = BTreeMap::new();
     for word in query.split_whitespace() {
         let rarities: Vec<(Term, f64)> = terms(word).into_iter().map(|term| (term, rarity(term))).collect();
@@ -165,7 +165,7 @@ impl<'a> Search<'a> {
     fn candidates(&self, lookup: &Lookup) -> Vec<(usize, f64)> {
         let mut scores = vec![0.0; self.index.passages.len()];
         for &(term, weight) in &self.weights {
-            self.index.passages_with(term).for_each(|passage| scores[passage] += weight);
+            self.index.postings.passages_with(term).for_each(|passage| scores[passage] += weight);
         }
         let has_filter = lookup.has_filter();
         let is_candidate = |&(passage, score): &(usize, f64)| {

@@ -1,0 +1,73 @@
+// A session of 100,000 entries: what we add to its start, and the memory that its first recall takes.
+import { globSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { mockSummary } from "../__test__/rig/provider.ts";
+import { ROOT } from "../__test__/rig/rig.ts";
+import { seeded, SessionFile } from "../__test__/rig/sessions.ts";
+import { median, ms, report, timed } from "./report.ts";
+import { probedRig, usageOf } from "./usage.ts";
+
+const [ENTRIES, STARTS] = [100_000, 7];
+const [READS_PER_PROMPT, PROMPTS_PER_COMPACTION, MEAN_RESULT_CHARS] = [9, 20, 2000];
+const NEEDLE = "the first prompt";
+
+/** Results are pieces of Pi's own code and manual, so that they have a real vocabulary. */
+function largeSession(): { session: SessionFile; compactedBytes: number } {
+  const pi = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
+  const files = globSync(["dist/core/**/*.js", "dist/modes/**/*.js", "docs/*.md"], { cwd: pi }).sort();
+  const corpus = files.map((file) => readFileSync(join(pi, file), "utf8")).join("");
+  const [session, { below }] = [new SessionFile(), seeded(1)];
+  const piece = (length: number, at = below(corpus.length - length)): string => corpus.slice(at, at + length);
+  let [bytes, compactedBytes] = [0, 0];
+  const counted = (text: string): string => ((bytes += Buffer.byteLength(text)), text.toWellFormed());
+
+  for (let prompt = 1; session.entries.length < ENTRIES; prompt++) {
+    const before = bytes;
+    const firstKeptEntryId = session.user(counted(prompt === 1 ? NEEDLE : piece(200))).lastId;
+    for (let read = 0; read < READS_PER_PROMPT; read++)
+      session.tools(["read", { path: files[below(files.length)] }, counted(piece(1 + below(2 * MEAN_RESULT_CHARS)))]);
+    session.assistant(counted(piece(400)));
+    if (prompt % PROMPTS_PER_COMPACTION !== 1) continue;
+    session.compaction({ summary: mockSummary(piece(6000)), firstKeptEntryId }, 10_000);
+    compactedBytes = before;
+  }
+  return { session, compactedBytes };
+}
+
+export default async function large(): Promise<void> {
+  const { session, compactedBytes } = largeSession();
+  const rigs = [await probedRig(false), await probedRig(true)];
+  try {
+    const resumes = rigs.map((rig) => rig.resume(session));
+    const times: number[][] = [[], []];
+    for (let start = 0; start < STARTS; start++) {
+      for (const [n, rig] of rigs.entries()) {
+        const pi = await rig.rpc(...resumes[n]);
+        times[n].push((await usageOf(pi)).cpuMs);
+        await pi.quit();
+      }
+    }
+    const [stock, ours] = times.map(median);
+    const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(0)} MB`;
+    const size = megabytes(statSync(rigs[0].sessionPath).size);
+    report(
+      `Start-up ÷ stock, in processor time, on ${size}`,
+      ours / stock,
+      { atMost: 1.15 },
+      `${ms(ours)} against ${ms(stock)}`,
+    );
+
+    const pi = await rigs[1].rpc(...resumes[1]);
+    const before = await usageOf(pi);
+    const time = await timed(() => pi.command(`/autocompact recall "${NEEDLE}"`));
+    const answer = pi.notices.join();
+    if (!answer.includes(`id=${session.entries[1].id}`)) throw new Error(`Recall missed the first prompt: ${answer}`);
+    const after = await usageOf(pi);
+    // Garbage from the start must not hide the growth, and garbage from the recall counts.
+    const added = after.bytes - before.settledBytes;
+    const detail = `${megabytes(added)} for ${megabytes(compactedBytes)}, in ${ms(time)}`;
+    report("Memory that the first recall adds ÷ the text searched", added / compactedBytes, { atMost: 2 }, detail);
+  } finally {
+    for (const rig of rigs) await rig.stop();
+  }
+}
