@@ -14,11 +14,16 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
   assert.match(report, /1 session \(151 requests\)[^]*stock Pi █+ +\$[\d.]+ +100% +0 +15\dk[^]*auto +█+░+/);
   assert.match(
     report,
-    /largest session[^]*░[^]*"piAutocompact": \{ "defaultLimit": "\w+" \}[^]*hold the agent's behaviour fixed/,
+    /largest session[^]*░[^]*\/autocompact \w+\n +\/autocompact save all[^]*hold the agent's behaviour fixed/,
   );
   assert.ok(pi.ui("setWidget").some(({ widgetLines }) => /session 1 of 1/.test(widgetLines)));
   assert.deepEqual([provider.requests, readdirSync(rig.home, { recursive: true })], [[], before]);
   assert.equal(table((await rig.print("--no-session", "/autocompact advise")).stdout), table(report));
+
+  const [, recommended] = report.match(/Recommended: (\w+)/);
+  for (const command of report.match(/\/autocompact .*/g)) await pi.command(command);
+  const { defaultLimit } = JSON.parse(readFileSync(rig.settingsPath, "utf8")).piAutocompact;
+  assert.equal(String(defaultLimit).replace(/000$/, "k"), recommended);
 });
 
 onBoth("files as people have them give the same advice, and unreadable ones are named", async (rig) => {

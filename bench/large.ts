@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { mockSummary } from "../__test__/rig/provider.ts";
 import { ROOT } from "../__test__/rig/rig.ts";
 import { seeded, SessionFile } from "../__test__/rig/sessions.ts";
-import { median, ms, report, timed } from "./report.ts";
-import { probedRig, usageOf } from "./usage.ts";
+import { median, ms, pairedRatio, report, timed } from "./report.ts";
+import { collectGarbage, probedRig, usageOf } from "./usage.ts";
 
 const [ENTRIES, STARTS] = [100_000, 7];
 const [READS_PER_PROMPT, PROMPTS_PER_COMPACTION, MEAN_RESULT_CHARS] = [9, 20, 2000];
@@ -47,24 +47,25 @@ export default async function large(): Promise<void> {
         await pi.quit();
       }
     }
-    const [stock, ours] = times.map(median);
+    const [stock, ours] = times;
     const megabytes = (bytes: number): string => `${(bytes / 1e6).toFixed(0)} MB`;
     const size = megabytes(statSync(rigs[0].sessionPath).size);
     report(
       `Start-up ÷ stock, in processor time, on ${size}`,
-      ours / stock,
+      pairedRatio(ours, stock),
       { atMost: 1.15 },
-      `${ms(ours)} against ${ms(stock)}`,
+      `stock takes ${ms(median(stock))}`,
     );
 
     const pi = await rigs[1].rpc(...resumes[1]);
+    // Garbage from the start must not hide the growth. Garbage from the recall counts.
+    await collectGarbage(pi);
     const before = await usageOf(pi);
     const time = await timed(() => pi.command(`/autocompact recall "${NEEDLE}"`));
     const answer = pi.notices.join();
     if (!answer.includes(`id=${session.entries[1].id}`)) throw new Error(`Recall missed the first prompt: ${answer}`);
     const after = await usageOf(pi);
-    // Garbage from the start must not hide the growth, and garbage from the recall counts.
-    const added = after.bytes - before.settledBytes;
+    const added = after.bytes - before.bytes;
     const detail = `${megabytes(added)} for ${megabytes(compactedBytes)}, in ${ms(time)}`;
     report("Memory that the first recall adds ÷ the text searched", added / compactedBytes, { atMost: 2 }, detail);
   } finally {

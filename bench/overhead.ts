@@ -1,10 +1,10 @@
 // What the extension costs while it has nothing to do: time per turn, start-up and memory, beside stock Pi.
-import { execFileSync } from "node:child_process";
 import { Rig } from "../__test__/rig/rig.ts";
 import { prose, SessionFile } from "../__test__/rig/sessions.ts";
-import { median, ms, report, timed } from "./report.ts";
+import { median, ms, pairedRatio, report, timed } from "./report.ts";
+import { probedRig, usageOf } from "./usage.ts";
 
-const [STARTS, ROUNDS, TURNS_PER_ROUND] = [25, 12, 15];
+const [STARTS, ROUNDS, TURNS_PER_ROUND] = [41, 12, 15];
 
 async function rigFor(hasExtension: boolean): Promise<Rig> {
   const rig = await new Rig().start();
@@ -44,37 +44,38 @@ async function perTurn(entries: number): Promise<void> {
 }
 
 async function startUp(): Promise<void> {
-  const rigs = [await rigFor(false), await rigFor(true), await rigFor(false)];
-  rigs[2].extension(() => {});
-  const samples = rigs.map(() => ({ times: [] as number[], megabytes: [] as number[] }));
+  const rigs = [await probedRig(false), await probedRig(true), await probedRig(false)];
+  rigs[2].extensions = [rigs[2].write("empty.ts", "export default () => {};")];
+  const samples = rigs.map(() => ({ wall: [] as number[], cpu: [] as number[], megabytes: [] as number[] }));
   for (let start = 0; start <= STARTS; start++) {
     for (const [n, rig] of rigs.entries()) {
-      const time = await timed(() => rig.rpc("--no-session"));
+      const wallMs = await timed(() => rig.rpc("--no-session"));
       const pi = rig.processes.at(-1);
+      const { cpuMs } = await usageOf(pi);
       await pi.prompt("Hello");
-      const kilobytes = Number(execFileSync("ps", ["-o", "rss=", "-p", String(pi.child.pid)], { encoding: "utf8" }));
+      const { bytes } = await usageOf(pi);
       await pi.quit();
       // The first start fills Pi's cache of compiled extensions.
       if (start === 0) continue;
-      samples[n].times.push(time);
-      samples[n].megabytes.push(kilobytes / 1024);
+      samples[n].wall.push(wallMs);
+      samples[n].cpu.push(cpuMs);
+      samples[n].megabytes.push(bytes / 1e6);
     }
   }
-  const [stock, ours, empty] = samples.map(({ times, megabytes }) => ({
-    time: median(times),
-    size: median(megabytes),
-  }));
-  report(
-    "Start-up ÷ stock",
-    ours.time / stock.time,
-    { atMost: 1.15 },
-    `${ms(ours.time)} against ${ms(stock.time)}; an empty extension ${ms(empty.time)}`,
-  );
+  const [stock, ours, empty] = samples;
+  for (const [key, name] of [
+    ["cpu", "processor"],
+    ["wall", "wall"],
+  ] as const) {
+    const detail = `stock takes ${ms(median(stock[key]))}; an empty extension ${pairedRatio(empty[key], stock[key]).toFixed(3)}`;
+    report(`Start-up ÷ stock, in ${name} time`, pairedRatio(ours[key], stock[key]), { atMost: 1.1 }, detail);
+  }
+  const [stockSize, ourSize, emptySize] = samples.map(({ megabytes }) => median(megabytes));
   report(
     "Added memory, MB",
-    ours.size - stock.size,
-    { atMost: 15 },
-    `on ${stock.size.toFixed(0)}; an empty extension adds ${(empty.size - stock.size).toFixed(1)}`,
+    ourSize - stockSize,
+    { atMost: 10 },
+    `on ${stockSize.toFixed(0)}; an empty extension adds ${(emptySize - stockSize).toFixed(1)}`,
   );
   for (const rig of rigs) await rig.stop();
 }

@@ -1,11 +1,10 @@
-// Preloaded into Pi, with or without the extension. On a signal it prints what the process has used so far.
+// Preloaded into Pi, with or without the extension. One signal prints what it has used so far, and another collects garbage.
 process.on("SIGUSR2", () => {
   const { user, system } = process.cpuUsage();
-  const bytes = process.memoryUsage.rss();
+  console.error(`usage ${JSON.stringify({ cpuMs: (user + system) / 1000, bytes: process.memoryUsage.rss() })}`);
+});
+process.on("SIGURG", () => {
   gc({ type: "major", flavor: "last-resort" });
   // Other threads give the freed pages back.
-  setTimeout(() => {
-    const usage = { cpuMs: (user + system) / 1000, bytes, settledBytes: process.memoryUsage.rss() };
-    console.error(`usage ${JSON.stringify(usage)}`);
-  }, 100);
+  setTimeout(() => console.error("collected"), 500);
 });

@@ -7,6 +7,10 @@ export function median(values: number[]): number {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** Each time is divided by the baseline measured beside it, so that a change in the machine's speed cancels out. */
+export const pairedRatio = (times: number[], baselines: number[]): number =>
+  median(times.map((time, n) => time / baselines[n]));
+
 export async function timed(work: () => unknown): Promise<number> {
   const start = performance.now();
   await work();

@@ -5,9 +5,8 @@ import { Rig } from "../__test__/rig/rig.ts";
 
 export interface Usage {
   cpuMs: number;
-  /** Resident before and after collecting garbage. */
+  /** Resident now. */
   bytes: number;
-  settledBytes: number;
 }
 
 export async function probedRig(hasExtension: boolean): Promise<Rig> {
@@ -22,4 +21,10 @@ export async function usageOf(pi: RpcPi): Promise<Usage> {
   pi.child.kill("SIGUSR2");
   const [, json] = await pi.until(() => pi.stderr.match(/^usage (.*)\n/m));
   return JSON.parse(json);
+}
+
+export async function collectGarbage(pi: RpcPi): Promise<void> {
+  pi.stderr = "";
+  pi.child.kill("SIGURG");
+  await pi.until(() => pi.stderr.includes("collected"));
 }

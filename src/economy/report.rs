@@ -33,7 +33,9 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     lines.push(format!("\nContext over the largest session: ░ stock Pi, █ {}", shown.total.policy));
     lines.extend(chart::plot(&stock.largest, &shown.largest, width));
     lines.push(format!("\n{}", recommendation(ledger)));
-    lines.push(format!("  \"piAutocompact\": {{ \"defaultLimit\": \"{}\" }}", shown.total.policy));
+    // What suits a local model's window and speed says nothing about other models.
+    let scope = if ledger.is_local { "" } else { " all" };
+    lines.push(format!("  /autocompact {}\n  /autocompact save{scope}", shown.total.policy));
     lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
     lines.extend(caveats(ledger, options));
     lines.join("\n")
@@ -66,8 +68,7 @@ fn table(ledger: &Ledger, has_bars: bool) -> Vec<String> {
 fn recommendation(ledger: &Ledger) -> String {
     let [stock, best, cheapest] = [ledger.stock(), ledger.recommended(), ledger.cheapest()].map(|of| &of.total);
     if best.policy == stock.policy {
-        return "No policy clearly beats stock Pi on these sessions. For longer ones, add this to settings.json:"
-            .into();
+        return "No policy clearly beats stock Pi on these sessions. For longer ones, run:".into();
     }
     let saving = |dearer: &PolicyCost, cheaper: &PolicyCost| match amount(dearer.cost - cheaper.cost, ledger.is_local) {
         tokens if ledger.is_local => format!("{tokens} tokens"),
@@ -90,7 +91,7 @@ fn recommendation(ledger: &Ledger) -> String {
             compactions(cheapest)
         );
     }
-    text + "\nTo keep it, add this to your settings.json and run /reload:"
+    text + "\nTo use it and keep it, run:"
 }
 
 fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
