@@ -72,6 +72,8 @@ export type Action =
   | { kind: 'closeQuestion' }
   | { kind: 'setModel'; model: string }
   | { kind: 'continue'; prompt: string }
+  | { kind: 'returnPrompts' }
+  | { kind: 'failRun' }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
 
@@ -114,9 +116,15 @@ export interface Commit {
   spending: Spending
   /** Repeat the request that the provider refused. */
   retry: boolean
+  revision?: Revision
+  /** The compaction that an undo brings back. With none, the whole history comes back. */
+  restoredRow?: number
+  isProvisional?: boolean
+  /** The model that wrote it, if one did. */
+  model?: string
 }
 
-export type CompactionEnding = 'done' | 'nothingToCut' | 'cancelled' | 'tooLarge' | 'failed'
+export type CompactionEnding = 'done' | 'nothingToCut' | 'cancelled' | 'tooLarge' | 'failed' | 'cutOff'
 
 export interface Completion {
   value: string
@@ -157,15 +165,17 @@ export interface ContextItem {
 }
 
 /** How the model's answer to one of the agent's requests ended. */
-export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted'
+export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'barred' | 'refused'
 
 export type Event =
   | { kind: 'sessionStarted' }
   | { kind: 'prompted'; /** It is the continuation that we sent. */
   isContinuation?: boolean }
   | { kind: 'runStarted' }
-  | { kind: 'turnStarted' }
-  | { kind: 'answered'; ending: Ending; size?: number; estimate: number }
+  | { kind: 'turnStarted'; /** What `judgeSummary` found in the summary that is in force. */
+  fault?: SummaryFault }
+  | { kind: 'answered'; ending: Ending; size?: number; estimate: number; /** The limit that a refusal named. */
+  statedLimit?: number }
   | { kind: 'toolFinished'; estimate: number }
   | { kind: 'boundary'; settling: boolean; runGoesOn: boolean; aborted: boolean; /** An earlier extension has drafted a compaction. */
   hasCompaction?: boolean }
@@ -176,11 +186,16 @@ export type Event =
   | { kind: 'modelChosen'; outgoing: Model; explicit: boolean }
   | { kind: 'switchAnswered'; switchId: number; yes: boolean }
   | { kind: 'piCompacting'; cause: Cause; firstKeptId: string; instructions?: string }
-  | { kind: 'piFinished'; ending: CompactionEnding; text: string }
+  | { kind: 'piFinished'; ending: CompactionEnding; text: string; /** What `judgeSummary` found in the summary. */
+    fault?: SummaryFault; /** The user cancelled it, not an extension. */
+  wasStopped?: boolean }
   | { kind: 'callReturned'; ending: CompactionEnding; error: string }
-  | { kind: 'partReturned'; partId: number; model: string; ending: SummaryEnding; text: string; spending: Spending }
+  | { kind: 'partReturned'; partId: number; model: string; ending: SummaryEnding; text: string; spending: Spending; /** What `judgeSummary` found in the summary. */
+  fault?: SummaryFault }
+  | { kind: 'revised'; revision: Revision; text?: string }
   | { kind: 'cacheExpiring' }
-  | { kind: 'navigated' }
+  | { kind: 'navigated'; /** What the new branch has recorded. */
+  totals?: Totals }
   | { kind: 'tick' }
   | { kind: 'shutdown' }
 
@@ -196,8 +211,12 @@ export interface Facts {
   hasUi: boolean
   /** The host holds the agent's last request and can send it again. */
   canRepeatRequest: boolean
+  /** It could, once this model has had a request. */
+  couldRepeatRequest?: boolean
   /** How long Pi lets a connection stay silent. Infinite for no limit. */
   silenceLimitMs: number
+  /** Writing to the session now would change what `pi -c` opens or shows. */
+  isShadowed?: boolean
 }
 
 export declare function fileLedger(touches: Array<FileTouch>): Ledger
@@ -216,6 +235,13 @@ export interface InstantOrder {
   fileLists: string
   maxTokens: number
   canRecall: boolean
+}
+
+/** The rows that a summary with no model stands for, and its size. */
+export interface InstantSpan {
+  fromRow: number
+  cutRow: number
+  maxTokens: number
 }
 
 /** Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it. */
@@ -251,6 +277,9 @@ export interface Model {
   keepRecent: number
   /** Pi's effective `reserveTokens`. */
   reserve: number
+  /** Set where the user has left that value at Pi's default, so that one which suits the window may replace it. */
+  defaultKeepRecent?: number
+  defaultReserve?: number
   prices: Array<PriceTier>
   cacheLifetimeMs?: number
   /** It has no prices, and its server is on the user's computer or local network. */
@@ -284,6 +313,10 @@ export interface Part {
   /** With no earlier parts: the compaction whose summary is to be updated. */
   previousRow?: number
   instructions?: string
+  /** Ask at the lowest effort for at most this many words, since an earlier summary was cut off. */
+  maxWords?: number
+  /** Write it with no model, instead of sending a request. */
+  instant?: InstantSpan
 }
 
 export interface PastCall {
@@ -339,6 +372,9 @@ export interface PriceTier {
 
 export type PromptFate = 'hold' | 'drop'
 
+/** When a model's earlier reasoning leaves its prompts. With no rule it stays. */
+export type ReasoningRule = 'hidden' | 'untilUserText' | 'bound'
+
 export interface Recalled {
   /** For the model: `body` marked as a record of the past, and what to do next. */
   text: string
@@ -369,6 +405,9 @@ export interface Reply {
   /** The part of `prompt` that was read from the cache. */
   cached: number
   output: number
+  /** The part of `output` that was reasoning. */
+  reasoning?: number
+  reasoningRule?: ReasoningRule
 }
 
 export interface ReportOptions {
@@ -377,6 +416,9 @@ export interface ReportOptions {
   /** Some of the models are paid for by a subscription. */
   hasSubscription?: boolean
 }
+
+/** How a compaction entry relates to the one before, if it is no new cut. */
+export type Revision = 'edit' | 'rewrite' | 'undo' | 'restore'
 
 export type Role = 'user' | 'assistant' | 'tool' | 'shell' | 'summary' | 'extension'
 
@@ -393,6 +435,9 @@ export interface Row {
   target?: string
   /** What a compaction's summary cost. In a replay, what any entry did. */
   cost?: number
+  revision?: Revision
+  /** A compaction's summary stands in until a model can write one. */
+  isProvisional?: boolean
 }
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
@@ -449,6 +494,8 @@ export interface Step {
   calling: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
   switching: boolean
+  /** A summary is being written for the host to store itself. A hook that is open should wait for it. */
+  isStoring?: boolean
   /** What becomes of the prompt that was just submitted, if it does not simply go ahead. */
   prompt?: PromptFate
   /** This step as one line of JSON, once `Engine.startLog` has been called. */
@@ -457,7 +504,7 @@ export interface Step {
 
 export type SummaryAuthor = 'pi' | 'us' | 'extension'
 
-export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed'
+export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed' | 'unauthorized'
 
 export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emptyHeadings' | 'noSmaller' | 'echo' | 'template' | 'unrelated'
 
@@ -479,7 +526,7 @@ export interface Totals {
   discardedCost: number
 }
 
-export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue'
+export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'repair' | 'edit' | 'redo' | 'undo'
 
 export interface UserMessage {
   id: string
@@ -492,8 +539,10 @@ export declare function userWords(messages: Array<UserMessage>, budgetTokens: nu
 export type Verdict =
   | { kind: 'pass' }
   | { kind: 'passUnsplit' }
+  | { kind: 'passAt'; firstKeptId: string }
   | { kind: 'wait'; message: string }
   | { kind: 'commit'; commit: Commit }
+  | { kind: 'retry' }
   | { kind: 'cancel' }
 
 export declare function version(): string

@@ -11,7 +11,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const { driver, gates, prompts, switcher, recall, carry, hint } = new host.Host(pi, native);
+  const { driver, gates, prompts, switcher, recall, carry, hint, commits, judge } = new host.Host(pi, native);
   const { lastRequest } = driver.session;
 
   pi.registerCommand("autocompact", host.command(driver, recall, carry));
@@ -26,8 +26,11 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
 
   pi.on("input", (event) => prompts.admit(event));
   pi.on("before_agent_start", () => prompts.runIsStarting());
-  pi.on("agent_start", () => prompts.runStarted());
-  pi.on("turn_start", () => host.turnStarted(driver));
+  pi.on("agent_start", () => {
+    prompts.runStarted();
+    driver.guard(() => commits.writeBills());
+  });
+  pi.on("turn_start", () => host.turnStarted(driver, judge));
   pi.on("message_end", (event) => host.messageEnded(driver, event));
   pi.on("agent_settled", (event) => host.settled(driver, event));
   pi.on("model_select", (event) => switcher.modelSelected(event));
@@ -40,7 +43,10 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("turn_start", () => hint.consider());
   pi.on("agent_settled", () => hint.consider());
 
-  pi.on("context", (event) => carry.addToSummary(event));
+  pi.on("context", async (event) => {
+    await carry.addToSummary(event);
+    host.dropVoidedThinking(driver, event);
+  });
   pi.on("context_with_system", (event) => carry.addAfterForeignSummary(event));
   pi.on("before_provider_headers", (event, ctx) => driver.guard(() => lastRequest.noteHeaders(event, ctx)));
   pi.on("before_provider_request", (event, ctx) => driver.guard(() => lastRequest.notePayload(event, ctx)));

@@ -53,6 +53,7 @@ onBoth(
     }
     assert.deepEqual(pi.all("compaction_start"), []);
     await pi.send("new_session");
+    rig.settings({ piAutocompact: { defaultLimit: "auto" }, compaction: { keepRecentTokens: 20_000 } });
     await pi.setModel("tiny");
     assert.match(await pi.command("/autocompact"), /no room to choose[^]*of 10,880 tokens/);
     await pi.setModel("org/mid");

@@ -125,7 +125,7 @@ onBoth("another extension can cancel a prepared compaction, or keep its own summ
   assert.deepEqual(await summaryOf(pi), ["FOREIGN", "FOREIGN"]);
 });
 
-onBoth("speculation is bounded, quiet when it fails, and can be turned off", async (rig, provider) => {
+onBoth("speculation is bounded, says once that it keeps failing, and can be turned off", async (rig, provider) => {
   const near = () => rig.resume(new SessionFile().work(21, 4000));
   const far = await rig.rpc("--autocompact", "200k", ...near());
   await far.prompt("Far");
@@ -139,7 +139,7 @@ onBoth("speculation is bounded, quiet when it fails, and can be turned off", asy
   rig.reads(20, 10);
   await failing.prompt("Work");
   assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 5);
-  assert.deepEqual(failing.warnings, []);
+  assert.match(failing.warnings.join("\n"), /^warning: Threshold compaction failed: .*keeps failing.*$/);
 
   holdSummaries(provider);
   rig.reads(3, 10);

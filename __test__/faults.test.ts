@@ -24,7 +24,12 @@ onBoth("no fault of the provider replaces history, at a prompt or at a boundary"
     rig.reads(1, 10);
     await pi.prompt("Work");
     assert.deepEqual([await pi.compactions(), await pi.answer()], [[], "Done."], name);
-    assert.ok(provider.summaries.length === 2 && provider.turns.every((turn) => turn.text.includes("old-0 5 ")), name);
+    // A cut-off one is asked for once more, with a stated length.
+    assert.ok(
+      provider.summaries.length === (fault.isCutOff ? 3 : 2) &&
+        provider.turns.every((turn) => turn.text.includes("old-0 5 ")),
+      name,
+    );
     assert.match(pi.warnings[said], /failed: .*The context is unchanged/, name);
     assertWhole(rig, session);
   }
@@ -50,6 +55,8 @@ onBoth("the back-off holds above the window too, and /compact tries at once", as
   assert.ok(provider.summaries.filter((summary) => !summary.refused).length <= 8);
   assert.ok(pi.notices.length <= 3, pi.notices.join("\n"));
   provider.summarize = () => ({ text: mockSummary("Fine.") });
+  rig.reads(2, 6000);
+  await pi.prompt("Work");
   await pi.send("compact");
   await pi.prompt("Hello");
   assert.equal(await pi.answer(), "Done.");
@@ -67,10 +74,12 @@ onBoth("a passing error is retried by Pi's settings", async (rig, provider) => {
 });
 
 onBoth(
-  "a blank summary that Pi wrote is reported, and we check the later ones that we start",
+  "with rescue off, a blank summary that Pi wrote is reported, and we check the later ones that we start",
   async (rig, provider) => {
     provider.summarize = () => ({ text: "" });
-    const pi = await rig.rpc(...rig.resume(new SessionFile().chat(10, 8000)));
+    const pi = await rig
+      .settings({ piAutocompact: { rescue: false } })
+      .rpc(...rig.resume(new SessionFile().chat(10, 8000)));
     await pi.send("compact");
     assert.match(pi.warnings.join(), /summary was blank.*\/tree/);
 

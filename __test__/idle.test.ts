@@ -57,9 +57,9 @@ onBoth("a run cancels the timer, and a failure is not retried in the same pause"
   provider.summarize = () => ({ status: 500 });
   turn.release();
   await run;
-  assert.match((await pi.until(() => pi.all("compaction_end")[0])).errorMessage, /500/);
+  assert.match(await pi.until(() => pi.warnings[0]), /Idle compaction failed: 500/);
   await pause(WELL_PAST_MS);
-  assert.deepEqual([provider.summaries.length, await pi.notes(), pi.warnings], [1, [], []]);
+  assert.deepEqual([provider.summaries.length, await pi.notes(), pi.warnings.length], [1, [], 1]);
 });
 
 onBoth('"auto" follows the cache lifetime, and a refresh restarts the timer', async (rig, provider) => {

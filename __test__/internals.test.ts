@@ -183,6 +183,25 @@ assumes(
   },
 );
 
+assumes(
+  "resume.ts",
+  "pi -c opens the file written last, from its last line",
+  (pi, { isShadowed }) =>
+    pi.registerCommand("shadowed", { handler: async (_, ctx) => ctx.ui.notify(`${isShadowed(ctx)}`, "info") }),
+  async (rig, provider) => {
+    const pi = await rig.rpc();
+    for (const elsewhere of [["--continue"], []]) {
+      await pi.prompt("Here");
+      assert.equal(await pi.command("/shadowed"), "info: false");
+      await rig.print(...elsewhere, "Elsewhere");
+      assert.equal(await pi.command("/shadowed"), "info: true");
+    }
+    await pi.prompt("Here");
+    await rig.print("--continue", "Which?");
+    assert.doesNotMatch(provider.turns.at(-1).text, /Elsewhere/);
+  },
+);
+
 test("every file in host/pi/internals states its assumption and has a test here", () => {
   assert.deepEqual(readdirSync(FOLDER).sort(), [...covered].sort());
   for (const file of covered) assert.match(readFileSync(join(FOLDER, file), "utf8"), /^\/\/ Assumes/, file);

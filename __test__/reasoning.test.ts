@@ -10,7 +10,6 @@
 //   or, on 1.10.0, `openai_input_transformations`.
 import { assert, NEWEST, onBoth, prose } from "./rig/index.ts";
 
-const TODO = { todo: true };
 const HIDDEN = ["openrouter", "x-ai/grok-4.3"];
 const BOUND = ["anthropic", "claude-opus-5-5"];
 const BOUND_BEHIND_GATEWAY = ["vercel-ai-gateway", "anthropic/claude-opus-5.5"];
@@ -67,22 +66,18 @@ onBoth("the provider keeps, voids, drops and hides reasoning as each model's rul
 });
 
 for (const [kind, model] of Object.entries({ hidden: HIDDEN, voided: BOUND, dropped: UNTIL_USER_TEXT })) {
-  onBoth(
-    `with ${kind} reasoning, the kept tail and the size in our line are true`,
-    async (rig, provider) => {
-      const pi = await start(rig.settings({ piAutocompact: { defaultLimit: "50k", prepare: false } }), model);
-      for (let n = 0; n < 40 && provider.summaries.length === 0; n++) {
-        provider.script.push({ text: prose(1500, `answer-${n}`), ...REASONS });
-        await pi.prompt(`Question ${n}`);
-      }
-      const [{ after }, sent] = [(await pi.notes())[0], provider.requests.indexOf(provider.summaries.at(-1))];
-      await pi.prompt("More");
-      const [{ tokens: empty }, { tokens }] = [provider.turns[0], provider.requests[sent + 1]];
-      assert.ok(near(tokens - empty, 20_000), `kept ${tokens - empty}`);
-      assert.ok(near(after, tokens), `said ${after}, and sent ${tokens}`);
-    },
-    TODO,
-  );
+  onBoth(`with ${kind} reasoning, the kept tail and the size in our line are true`, async (rig, provider) => {
+    const pi = await start(rig.settings({ piAutocompact: { defaultLimit: "50k", prepare: false } }), model);
+    for (let n = 0; n < 40 && provider.summaries.length === 0; n++) {
+      provider.script.push({ text: prose(1500, `answer-${n}`), ...REASONS });
+      await pi.prompt(`Question ${n}`);
+    }
+    const [{ after }, sent] = [(await pi.notes())[0], provider.requests.indexOf(provider.summaries.at(-1))];
+    await pi.prompt("More");
+    const [{ tokens: empty }, { tokens }] = [provider.turns[0], provider.requests[sent + 1]];
+    assert.ok(near(tokens - empty, 20_000), `kept ${tokens - empty}`);
+    assert.ok(near(after, tokens), `said ${after}, and sent ${tokens}`);
+  });
 }
 
 /** Chooses the 200k model, and declines if that brings a question. */
@@ -100,30 +95,26 @@ for (const [kind, model, reasoning] of [
   ["hidden", HIDDEN, 1400],
   ["another model's", BOUND, 3500],
 ]) {
-  onBoth(
-    `${kind} reasoning neither fills nor empties the context in a switch`,
-    async (rig, provider) => {
-      await rig.catalogue(...model);
-      const pi = await rig.rpc("--model", "loopback/org/mid");
-      rig.reads(2, 2000);
-      await pi.prompt("Work");
-      await pi.setModel(model[1], model[0]);
-      rig.reads(35, 2000, { reasoning });
-      await pi.prompt("Work");
-      assert.equal(await switchAsks(pi), false);
-      // The rig's own models hide their reasoning too.
-      rig.reads(35, 2000, { reasoning: 1400 });
-      await pi.prompt("Work");
-      assert.ok(near(provider.turns.at(-36).tokens, 77_000));
+  onBoth(`${kind} reasoning neither fills nor empties the context in a switch`, async (rig, provider) => {
+    await rig.catalogue(...model);
+    const pi = await rig.rpc("--model", "loopback/org/mid");
+    rig.reads(2, 2000);
+    await pi.prompt("Work");
+    await pi.setModel(model[1], model[0]);
+    rig.reads(35, 2000, { reasoning });
+    await pi.prompt("Work");
+    assert.equal(await switchAsks(pi), false);
+    // The rig's own models hide their reasoning too.
+    rig.reads(35, 2000, { reasoning: 1400 });
+    await pi.prompt("Work");
+    assert.ok(near(provider.turns.at(-36).tokens, 77_000));
 
-      await pi.setModel(model[1], model[0]);
-      rig.reads(7, 9000);
-      await pi.prompt("Work");
-      assert.equal(await switchAsks(pi), true);
-      assert.deepEqual([provider.summaries, provider.refusals], [[], []]);
-    },
-    TODO,
-  );
+    await pi.setModel(model[1], model[0]);
+    rig.reads(7, 9000);
+    await pi.prompt("Work");
+    assert.equal(await switchAsks(pi), true);
+    assert.deepEqual([provider.summaries, provider.refusals], [[], []]);
+  });
 }
 
 onBoth(
@@ -150,5 +141,4 @@ onBoth(
     );
     assert.ok(provider.refusals.length <= 1, provider.refusals.join("\n"));
   },
-  TODO,
 );

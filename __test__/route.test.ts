@@ -7,6 +7,7 @@ import {
   holdSummaries,
   holdTurn,
   lastPrompts,
+  mockSummary,
   onBoth,
   onNewest,
   pause,
@@ -126,8 +127,8 @@ onBoth("a draft that a later extension discards is committed another way", async
 
 onBoth("a failed rescue is called a rescue", async (rig, provider) => {
   provider.summarize = () => ({ status: 500 });
-  const pi = await rig.rpc("--model", "loopback/tiny");
-  rig.reads(5, 2000);
+  const pi = await rig.settings({ compaction: { keepRecentTokens: 60_000 } }).rpc("--model", "loopback/small");
+  rig.reads(6, 8000);
   await pi.prompt("Work");
   assert.match(pi.warnings[0], /^warning: Rescue compaction failed: .*500/);
 });
@@ -149,9 +150,7 @@ onNewest(
     rig.env.PI_AUTOCOMPACT_LOG = join(rig.home, "decisions.log");
     const pi = await rig.rpc("--autocompact", "50k");
     provider.summarize = () =>
-      provider.summaries.length === 1
-        ? { status: 401, error: "bad key PRIVATE" }
-        : { text: "PRIVATE work, read in order. ".repeat(20) };
+      provider.summaries.length === 1 ? { status: 401, error: "bad key PRIVATE" } : { text: mockSummary("PRIVATE") };
     const calls = [
       ["request_compaction", { customInstructions: "PRIVATE", continuationPrompt: "PRIVATE" }],
       rig.read(10),

@@ -38,6 +38,7 @@ onBoth("one reply of 150k on a 64k model is split", async (rig, provider) => {
 });
 
 onBoth("60k of tool output on a 16k model keeps less, and says so", async (rig, provider) => {
+  rig.settings({ compaction: { keepRecentTokens: 20_000 } });
   const pi = await assertAnswered(rig, new SessionFile().work(12, 5000), "tiny");
   assert.match(pi.warnings.join(), /did not fit the model, so .* were kept.*keepRecentTokens/);
   for (let n = 0; n < 6; n++) provider.script.push({ calls: [rig.read(`${prose(4000)} END-${n}`)] });
@@ -201,7 +202,7 @@ onBoth(
       })
       .chat(24, 8000);
     const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
-    assert.deepEqual([(await pi.attempt("compact")).success, (await pi.attempt("compact")).success], [false, true]);
+    assert.deepEqual([(await pi.attempt("compact")).success, (await pi.compactions()).length], [false, 2]);
 
     const switching = await rig.rpc(...rig.resume(session));
     await Promise.all([switching.setModel("tiny"), switching.question().then(({ answer }) => answer(true))]);
@@ -235,7 +236,7 @@ onBoth("cancelling a fold loses nothing", async (rig, provider) => {
 });
 
 onBoth("a history past the limit on parts is refused at once", async (rig, provider) => {
-  const pi = await rig.rpc("--model", "loopback/tiny", ...rig.resume(new SessionFile().chat(30, 80_000)));
+  const pi = await rig.rpc("--model", "loopback/tiny", ...rig.resume(new SessionFile().chat(60, 40_000)));
   await pi.attempt("compact");
   assert.match(pi.warnings.join(), /more than 256 requests/);
   assert.deepEqual(provider.requests, []);

@@ -2,7 +2,8 @@
 import { appendFileSync } from "node:fs";
 import type { Action, Configuration, Engine, Event, Facts, Step, Verdict } from "#native";
 import { onInterrupt } from "./pi/internals/interrupt.ts";
-import { orDefault } from "./pi/models.ts";
+import { isShadowed } from "./pi/internals/resume.ts";
+import { orDefault } from "./pi/or-default.ts";
 import type { Session } from "./pi/session.ts";
 import { recordedTotals } from "./pi/stored.ts";
 import { errorText, showProgress } from "./pi/views.ts";
@@ -52,7 +53,7 @@ export class Driver {
 
   configure(): Readonly<Configuration> {
     const { settings, ctx } = this.session;
-    const totals = recordedTotals(ctx.sessionManager.getEntries());
+    const totals = recordedTotals(ctx.sessionManager.getBranch());
     return (this.#configuration = this.engine.configure(JSON.stringify(settings.getGlobalSettings()), totals));
   }
 
@@ -73,7 +74,8 @@ export class Driver {
   /** Never throws, so it is safe in timers and background promises. */
   decide(event: Event): Step | undefined {
     const step = this.guard(() => {
-      const step = this.engine.step(this.facts(), event);
+      const facts = this.facts();
+      const step = this.engine.step({ ...facts, isShadowed: this.#isShadowedAt(event, facts.now) }, event);
       this.#apply(step);
       return step;
     });
@@ -109,6 +111,15 @@ export class Driver {
       await (this.#backlog ?? this.nextChange());
   }
 
+  /** Holds up Pi while a summary is being written for us to store. `signal` cancels that. */
+  async whenStored(signal: AbortSignal | undefined): Promise<void> {
+    const escape = (): void => void this.send({ kind: "escaped" });
+    if (signal?.aborted && this.#step?.isStoring) escape();
+    signal?.addEventListener("abort", escape);
+    while (this.session.isOpen && this.#step?.isStoring) await this.nextChange();
+    signal?.removeEventListener("abort", escape);
+  }
+
   /** Makes later actions wait for `pending`. */
   queue(pending: Promise<unknown>): void {
     const backlog: Promise<void> = Promise.all([this.#backlog, pending])
@@ -122,6 +133,18 @@ export class Driver {
     this.#close();
   }
 
+  /** Only what happens unattended needs to know. */
+  #isShadowedAt({ kind }: Event, now: number): boolean {
+    const { ctx } = this.session;
+    const isDue = kind === "tick" || now >= (this.#step?.wakeAt ?? Infinity);
+    return (isDue || kind === "partReturned") && ctx.isIdle() && isShadowed(ctx);
+  }
+
+  #wake(): void {
+    this.readIdleSettings();
+    this.send({ kind: "tick" });
+  }
+
   #apply(step: Step): void {
     if (step.log) this.#log(step.log);
     if (step.status !== this.#step?.status) this.session.ctx.ui.setStatus(STATUS_KEY, step.status);
@@ -130,7 +153,7 @@ export class Driver {
     clearTimeout(this.#timer);
     if (step.wakeAt !== undefined) {
       const nap = Math.min(Math.max(step.wakeAt - Date.now(), 1), LONGEST_NAP_MS);
-      this.#timer = setTimeout(() => this.send({ kind: "tick" }), nap).unref();
+      this.#timer = setTimeout(() => this.#wake(), nap).unref();
     }
     if (step.wantsBoundaries) {
       this.#stopListening ??= this.#performers.listenAtBoundaries();

@@ -9,6 +9,7 @@ import { Commits } from "./features/commits.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
 import { Recall } from "./features/recall/recall.ts";
+import { Judge } from "./features/summarizer/judge.ts";
 import { Summarizer } from "./features/summarizer/summarizer.ts";
 import { Switcher } from "./features/switcher.ts";
 import { Session } from "./pi/session.ts";
@@ -17,6 +18,7 @@ export { command } from "./features/commands/command.ts";
 export { requestTool } from "./features/request-tool.ts";
 export { cacheExpiring, messageEnded, navigated, settled, turnStarted } from "./features/runs.ts";
 export { start } from "./features/start.ts";
+export { dropVoidedThinking } from "./features/voided-thinking.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
 export { renderNote } from "./pi/views.ts";
 
@@ -28,7 +30,8 @@ export class Host {
   readonly recall: Recall;
   readonly carry: Carry;
   readonly hint: Hint;
-  readonly #commits: Commits;
+  readonly commits: Commits;
+  readonly judge: Judge;
   readonly #summarizer: Summarizer;
 
   constructor(pi: ExtensionAPI, native: Native) {
@@ -41,9 +44,10 @@ export class Host {
     this.recall = new Recall(this.driver, filters);
     this.carry = new Carry(this.driver, filters, this.recall);
     this.hint = new Hint(this.driver);
-    this.#commits = new Commits(this.driver);
-    this.#summarizer = new Summarizer(this.driver);
-    this.gates = new Gates(this.driver, this.#commits);
+    this.commits = new Commits(this.driver);
+    this.#summarizer = new Summarizer(this.driver, this.carry);
+    this.judge = new Judge(this.driver);
+    this.gates = new Gates(this.driver, this.commits, this.judge);
     this.prompts = new Prompts(this.driver);
     this.switcher = new Switcher(this.driver);
   }
@@ -55,15 +59,15 @@ export class Host {
       case "abort":
         return this.#summarizer.abort(action.partId);
       case "bill":
-        return this.#commits.bill(action.model, action.spending);
+        return this.commits.bill(action.model, action.spending);
       case "call":
-        return this.#commits.call(action.instructions);
+        return this.commits.call(action.instructions);
       case "stopPi":
-        return this.#commits.stopPi();
+        return this.commits.stopPi();
       case "append":
-        return this.#commits.append(action.commit);
+        return this.commits.append(action.commit);
       case "record":
-        return this.#commits.record(action.note);
+        return this.commits.record(action.note);
       case "revertModel":
         return this.switcher.revert(action.model);
       case "ask":
@@ -74,6 +78,11 @@ export class Host {
         return this.switcher.set(action.model);
       case "continue":
         return this.prompts.sendContinuation(action.prompt);
+      case "returnPrompts":
+        return this.prompts.giveBack();
+      case "failRun":
+        if (this.driver.session.ctx.mode === "print") process.exitCode = 1;
+        return;
       case "notify":
         return this.driver.session.notify(action.notice);
       default:

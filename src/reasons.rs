@@ -28,6 +28,7 @@ pub enum Failure {
     /// The provider's or Pi's own words.
     Error(String),
     TooLarge(String),
+    Unauthorized(String),
     Refused(Fault),
     TooManyParts {
         model: String,
@@ -39,9 +40,26 @@ pub enum Failure {
 }
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
+pub enum Quality {
+    Sound,
+    /// Pi wrote it, and repair is off.
+    Bad(Fault),
+    /// No model could write one.
+    StandIn(Failure),
+}
+
+/// Why an edit, a redo or an undo cannot be made.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Obstacle {
+    Running,
+    Compacting,
+    NoSummary,
+    WouldNotFit { size: f64, room: f64 },
+}
+
+#[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
 pub enum Outcome {
-    /// With a fault, Pi wrote a bad summary that we could not stop.
-    Compacted(Option<Fault>),
+    Compacted(Quality),
     TooLittle,
     Cancelled,
     /// No longer wanted, or not now. A request that it carried is still owed.
@@ -66,7 +84,14 @@ pub enum Prospect {
 pub enum Remark {
     Failed { origin: Origin, failure: Failure, prospect: Prospect },
     BadSummaryLanded(Fault),
-    CompactAgain,
+    Cancelled,
+    CannotRevise(Trigger, Obstacle),
+    Clipped,
+    Truncated { model: String, limit: f64, window: f64 },
+    Thrashing { keep: f64, reserve: f64 },
+    Collided { model: String },
+    CompactingDidNotHelp,
+    RunLost,
     KeptLess { model: String, kept: f64 },
     LimitLearned { model: String, refused: f64, window: f64 },
     CannotFit { model: String, overhead: f64 },
@@ -92,8 +117,11 @@ impl Remark {
         match self {
             Self::KeptLess { model: subject, .. }
             | Self::LimitLearned { model: subject, .. }
+            | Self::Truncated { model: subject, .. }
+            | Self::Collided { model: subject }
             | Self::LimitSkipped(subject) => Some(format!("{kind} {subject}")),
             Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
+            Self::Thrashing { .. } => Some(kind.into()),
             _ => None,
         }
     }
@@ -107,13 +135,19 @@ pub enum Why {
     Said(&'static str),
     NearThreshold,
     CacheAboutToExpire,
-    BackingOff { turns: u32 },
+    BackingOff,
     AnotherCompactionRuns,
     AnotherExtensionCompacts,
     PiCanSucceed,
     PiCannotSucceed,
     OwnSummaryPreferred,
     DraftDropped,
+    NotWorthCompacting,
+    NotAboutSize,
+    ServerIsBusy,
+    CacheIsCold,
+    AnotherTerminalIsAhead,
+    FellBack(&'static str),
     PartFailed(&'static str),
 }
 

@@ -1,4 +1,5 @@
 // The hooks where Pi waits for us and takes a summary: the two boundaries, and its own compaction.
+import { setTimeout as pause } from "node:timers/promises";
 import type {
   AgentBeforeSettleEvent,
   BoundaryResult,
@@ -10,26 +11,33 @@ import type {
   SessionCompactFailedEvent,
   TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
-import type { Event, Verdict } from "#native";
+import type { Cause, Event, Verdict } from "#native";
 import type { Driver } from "../driver.ts";
 import { onInterrupt, withInterruptKey } from "../pi/internals/interrupt.ts";
-import { afterRedraw } from "../pi/internals/order.ts";
-import { asHookResult, unsplit } from "../pi/internals/preparation.ts";
-import { compactionEnding } from "../pi/internals/wording.ts";
+import { afterRedraw, letQueuedMessageThrough } from "../pi/internals/order.ts";
+import { asHookResult, recut, unsplit } from "../pi/internals/preparation.ts";
+import { causeIn, compactionEnding } from "../pi/internals/wording.ts";
 import { REQUEST_TOOL } from "../pi/stored.ts";
 import { showProgress } from "../pi/views.ts";
 import type { Commits } from "./commits.ts";
 import { briefPi } from "./summarizer/briefing.ts";
+import type { Judge } from "./summarizer/judge.ts";
+
+/** A server needs a moment to notice that our own request has gone. */
+const RETRY_PAUSE_MS = 250;
 
 type BoundaryEvent = TurnEndEvent | AgentBeforeSettleEvent;
 
 export class Gates {
   readonly #driver: Driver;
   readonly #commits: Commits;
+  readonly #judge: Judge;
   /** The event whose verdict the arbiter is still working on. A newer wait supersedes an older one. */
   #waiting: Event | undefined;
+  #piSignal: AbortSignal | undefined;
 
-  constructor(driver: Driver, commits: Commits) {
+  constructor(driver: Driver, commits: Commits, judge: Judge) {
+    this.#judge = judge;
     this.#driver = driver;
     this.#commits = commits;
   }
@@ -89,6 +97,10 @@ export class Gates {
     };
     const verdict = await this.#pass(boundary, signal, show);
     stopListening?.();
+    if (verdict.kind === "retry") {
+      await pause(RETRY_PAUSE_MS);
+      return { entries: [...event.entries, ...omitFailedAnswer(event)], continue: true };
+    }
     if (verdict.kind !== "commit") return undefined;
 
     const { commit } = verdict;
@@ -111,27 +123,50 @@ export class Gates {
       instructions: customInstructions ?? undefined,
     };
     const wasOpen = session.isOpen;
-    const verdict = await this.#pass(event, signal, (text) => showProgress(session.ctx, text));
+    this.#piSignal = signal;
+    const verdict = await this.#pass(event, signal, (text) => showProgress(session.ctx, text || undefined));
     if (!session.isOpen) return wasOpen && signal.aborted ? { cancel: true } : undefined;
     if (verdict.kind === "cancel") return { cancel: true };
     if (verdict.kind === "commit")
       return { compaction: asHookResult(this.#commits.compactionOf(verdict.commit), preparation) };
     if (verdict.kind === "passUnsplit") unsplit(preparation);
+    if (verdict.kind === "passAt") {
+      const { branch } = session;
+      recut(
+        preparation,
+        verdict.firstKeptId,
+        branch.conversation(branch.firstKept, branch.indexOf(verdict.firstKeptId, 0)),
+      );
+    }
     this.#driver.guard(() => this.#commits.carryFiles(preparation));
     this.#driver.guard(() => briefPi(this.#driver, preparation, customInstructions));
     return undefined;
   }
 
-  compacted({ compactionEntry }: SessionCompactEvent): void {
+  compacted({ compactionEntry, reason }: SessionCompactEvent): Promise<void> {
     const { session, step } = this.#driver;
+    const hold = Promise.withResolvers<void>();
     // A call of ours ends after the redraw anyway.
-    if (session.isOpen && session.ctx.mode === "tui" && !step?.calling) this.#driver.queue(afterRedraw());
-    this.#driver.send({ kind: "piFinished", ending: "done", text: compactionEntry.summary });
+    if (session.isOpen && session.ctx.mode === "tui" && !step?.calling)
+      this.#driver.queue(hold.promise.then(afterRedraw));
+    const [text, fault] = [String(compactionEntry.summary ?? ""), this.#judge.faultInForce(true)];
+    return this.#finished({ kind: "piFinished", ending: "done", text, fault }, reason).finally(hold.resolve);
   }
 
-  compactionFailed({ aborted, errorMessage = "" }: SessionCompactFailedEvent): void {
+  compactionFailed({ aborted, errorMessage = "", reason }: SessionCompactFailedEvent): Promise<void> {
     const ending = aborted ? "cancelled" : compactionEnding(errorMessage);
-    this.#driver.send({ kind: "piFinished", ending, text: errorMessage });
+    const wasStopped = this.#piSignal?.aborted;
+    return this.#finished({ kind: "piFinished", ending, text: causeIn(errorMessage), wasStopped }, reason);
+  }
+
+  /** Pi waits while we repair what it wrote, or write what it could not. */
+  async #finished(event: Event, cause: Cause): Promise<void> {
+    const [driver, signal] = [this.#driver, this.#piSignal];
+    this.#piSignal = undefined;
+    driver.send(event);
+    await driver.whenStored(signal);
+    const { session } = driver;
+    if (session.isOpen && session.ctx.mode === "tui" && cause !== "manual") letQueuedMessageThrough(session.pi);
   }
 }
 

@@ -38,11 +38,16 @@ export class Prompts {
     return this.#waiting.delete(event) && mayRun ? undefined : { action: "handled" };
   }
 
-  /** The user is leaving the session, so hand back what was still waiting. */
+  /** The user has stopped the compaction or is leaving the session, so hand back what was still waiting. */
   giveBack(): void {
     const texts = [...this.#waiting].filter(({ source }) => source !== "extension").map(({ text }) => text);
     this.#waiting.clear();
-    if (texts.length > 0) this.#driver.guard(() => this.#driver.session.ctx.ui.setEditorText(texts.join("\n\n")));
+    this.#release();
+    if (texts.length === 0) return;
+    this.#driver.guard(() => {
+      const { ui } = this.#driver.session.ctx;
+      ui.setEditorText([...texts, ui.getEditorText()].filter(Boolean).join("\n\n"));
+    });
   }
 
   async #waitForTurn(isContinuation: boolean): Promise<boolean> {
@@ -55,7 +60,7 @@ export class Prompts {
       const { promise, resolve } = Promise.withResolvers<void>();
       this.#held = { line: promise, release: resolve, timeoutMs: START_TIMEOUT_MS };
     }
-    await this.#driver.whenQuiet((step) => step.calling);
+    await this.#driver.whenQuiet((step) => step.calling && (fate === "hold" || !step.isStoring));
     if (fate === "hold") void this.#releaseIfNoRunStarts();
     return fate !== "drop";
   }

@@ -6,19 +6,22 @@ import {
   type MessageEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import type { Driver } from "../driver.ts";
-import { answerEnding } from "../pi/internals/wording.ts";
+import { answerEnding, statedLimit } from "../pi/internals/wording.ts";
 import { physicalModel } from "../pi/models.ts";
 import { replyOf } from "../pi/rows.ts";
-import { field } from "../pi/stored.ts";
+import { field, recordedTotals } from "../pi/stored.ts";
+import type { Judge } from "./summarizer/judge.ts";
 
 export function navigated(driver: Driver): void {
   driver.session.lastRequest.expect(false);
-  driver.send({ kind: "navigated" });
+  const totals = driver.guard(() => recordedTotals(driver.session.ctx.sessionManager.getBranch()));
+  driver.send({ kind: "navigated", totals });
 }
 
-/** Pi picks the request's model after this hook, so a model change under way finishes first. */
-export async function turnStarted(driver: Driver): Promise<void> {
-  driver.send({ kind: "turnStarted" });
+/** Pi builds the request and picks its model after this hook, so a compaction or a model change finishes first. */
+export async function turnStarted(driver: Driver, judge: Judge): Promise<void> {
+  driver.send({ kind: "turnStarted", fault: judge.faultInForce() });
+  if (driver.step?.isStoring) await driver.whenStored(driver.guard(() => driver.session.ctx.signal));
   driver.session.lastRequest.expect(driver.step?.wantsRequests ?? false);
   await driver.whenQuiet();
 }
@@ -37,6 +40,7 @@ export function messageEnded(driver: Driver, { message }: MessageEndEvent): void
       ending,
       size: reply && reply.prompt + reply.output,
       estimate: estimateTokens(message),
+      statedLimit: statedLimit(message),
     });
   });
 }

@@ -91,6 +91,14 @@ export class Branch {
     return this.#compaction ? this.indexOf(this.#compaction.firstKeptEntryId, this.indexOf(this.#compaction.id, 0)) : 0;
   }
 
+  /** What a summary of the entries from `from` up to `to` would read. */
+  conversation(from: number, to: number): Message[] {
+    return this.#entries
+      .slice(from, to)
+      .flatMap((entry, offset) => (entry.type === "compaction" ? [] : this.messagesAt(from + offset)))
+      .filter(({ role }) => role !== "system");
+  }
+
   /** The entry's messages as context edits have left them. */
   messagesAt(index: number): Message[] {
     const entry = this.#entries[index];

@@ -50,6 +50,10 @@ export class LastRequest {
     return this.#headers?.provider === model.provider ? this.#headers.values : {};
   }
 
+  knowsFormatOf(model: PiModel | undefined): boolean {
+    return !!FORMATS[model?.api ?? ""];
+  }
+
   canRepeat(model: PiModel | undefined): boolean {
     const format = FORMATS[model?.api ?? ""];
     return !!format && this.#sent?.model === keyOf(model) && Array.isArray(field(this.#sent.payload, format.list));

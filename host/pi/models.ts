@@ -8,9 +8,12 @@ import {
 import type { Model } from "#native";
 import type { Branch } from "./branch.ts";
 import { isLocal } from "./local.ts";
+import { orDefault } from "./or-default.ts";
 import { replyOf } from "./rows.ts";
 
 export type PiModel = PiAiModel<Api>;
+
+const typed = new WeakMap<SettingsManager, ReturnType<SettingsManager["getGlobalSettings"]>[]>();
 
 export function keyOf(model: PiModel | undefined): string {
   return model ? `${model.provider}/${model.id}` : "";
@@ -43,6 +46,8 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
     window: physical?.contextWindow || Infinity,
     keepRecent: keepRecentTokens,
     reserve: reserveTokens,
+    defaultKeepRecent: defaultOf(settings, model, "keepRecentTokens", keepRecentTokens),
+    defaultReserve: defaultOf(settings, model, "reserveTokens", reserveTokens),
     prices: tiers.map(({ inputTokensAbove, input = 0, output = 0, cacheRead = 0, cacheWrite = 0 }) => {
       return { above: inputTokensAbove, input, output, cacheRead, cacheWrite };
     }),
@@ -51,13 +56,20 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
   };
 }
 
-/** Pi's getters throw on an invalid value, and Pi reports that itself when it next needs one. */
-export function orDefault<T>(read: () => T, fallback: T): T {
-  try {
-    return read();
-  } catch {
-    return fallback;
-  }
+/** Pi's default for `key`, unless the user has set it, for this model or for all. */
+function defaultOf(
+  settings: SettingsManager,
+  model: PiModel | undefined,
+  key: "keepRecentTokens" | "reserveTokens",
+  value: number,
+): number | undefined {
+  // Pi's getters copy all the settings, and this runs at every event.
+  const scopes = typed.get(settings) ?? [settings.getGlobalSettings(), settings.getProjectSettings()];
+  typed.set(settings, scopes);
+  const isSet = scopes.some(
+    ({ compaction }) => (compaction?.modelOverrides?.[keyOf(model)]?.[key] ?? compaction?.[key]) !== undefined,
+  );
+  return isSet ? undefined : value;
 }
 
 function compactionSettings(settings: SettingsManager, model: PiModel | undefined): typeof DEFAULT_COMPACTION_SETTINGS {

@@ -10,44 +10,55 @@ import {
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Reply, Row, RowKind } from "#native";
-import { isOwnCompaction } from "./stored.ts";
+import { orDefault } from "./or-default.ts";
+import { reasoningRule } from "./reasoning.ts";
+import { isOwnCompaction, lineageOf } from "./stored.ts";
 
 export type Message = ReturnType<typeof sessionEntryToContextMessages>[number];
 
 /** The messages that the model sees for `entry`, by Pi's own rules. */
 export function messagesOf(entry: SessionEntry, edit?: ContextEditEntry): Message[] {
-  if (!edit) return sessionEntryToContextMessages(entry).map(withArguments);
+  if (!edit) return sessionEntryToContextMessages(entry).map(tidied);
   return buildSessionProjection([
     { ...entry, parentId: null },
     { ...edit, parentId: entry.id },
-  ]).messages;
+  ]).messages.map(tidied);
 }
 
-/** Pi 0.87.1 stores a tool call with null arguments as it came, and Pi's own serializer throws on it. */
-function withArguments(message: Message): Message {
-  if (message.role !== "assistant" || message.content.every((block) => block.type !== "toolCall" || block.arguments))
-    return message;
-  const content = message.content.map((block) =>
-    block.type === "toolCall" ? { ...block, arguments: block.arguments || {} } : block,
-  );
+/** Pi can send these as they are stored, but its own serializer throws on them: no list of blocks, or null arguments. */
+function tidied(message: Message): Message {
+  if (message.role !== "assistant") return message;
+  const stored: unknown = message.content;
+  if (!Array.isArray(stored)) return { ...message, content: [{ type: "text", text: String(stored ?? "") }] };
+  if (message.content.every((block) => block && (block.type !== "toolCall" || block.arguments))) return message;
+  const content = message.content
+    .filter(Boolean)
+    .map((block) => (block.type === "toolCall" ? { ...block, arguments: block.arguments || {} } : block));
   return { ...message, content };
 }
 
 /** The text of `messages` in a standard summary request. */
 export function digestOf(messages: Message[]): string {
-  return serializeConversation(convertToLlm(messages));
+  return orDefault(() => serializeConversation(convertToLlm(messages)), undefined) ?? JSON.stringify(messages);
+}
+
+/** Session files are not validated, and Pi's measures throw on more than its providers do. */
+function estimateOf(message: Message): number {
+  return orDefault(() => estimateTokens(message), undefined) ?? Math.ceil(JSON.stringify(message).length / 4);
 }
 
 function exactDigestLength(messages: Message[], _estimate: number): number {
   return digestOf(messages).length;
 }
 
-export function replyOf({ provider, model, usage, stopReason, timestamp }: AssistantMessage): Reply | undefined {
+export function replyOf(message: AssistantMessage): Reply | undefined {
+  const { provider, model, usage, stopReason, timestamp } = message;
   if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
   const prompt = Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite);
   if (!(prompt > 0)) return undefined;
   const [startedAt, cached, output] = [Number(timestamp) || 0, Number(usage.cacheRead), Number(usage.output) || 0];
-  return { model: `${provider}/${model}`, startedAt, prompt, cached, output };
+  const reasoning = { reasoning: Number(usage.reasoning) || undefined, reasoningRule: reasoningRule(message) };
+  return { model: `${provider}/${model}`, startedAt, prompt, cached, output, ...reasoning };
 }
 
 export function toRow(
@@ -56,7 +67,7 @@ export function toRow(
   digestLength = exactDigestLength,
 ): Row {
   const measured = (row: Row, messages: Message[]): Row => {
-    for (const message of messages) row.estimate += estimateTokens(message);
+    for (const message of messages) row.estimate += estimateOf(message);
     row.digest = digestLength(messages, row.estimate);
     return row;
   };
@@ -66,7 +77,7 @@ export function toRow(
       const kind = isOwnCompaction(entry) ? "ownCompaction" : entry.fromHook ? "foreignCompaction" : "piCompaction";
       const digest = entry.summary?.length ?? 0;
       const [target, cost] = [entry.firstKeptEntryId ?? undefined, Number(entry.usage?.cost?.total) || 0];
-      return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost };
+      return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost, ...lineageOf(entry) };
     }
     case "context_edit": {
       const target = find(entry.targetId);

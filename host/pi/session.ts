@@ -3,7 +3,8 @@ import type { ExtensionAPI, ExtensionContext, SettingsManager } from "@earendil-
 import type { Engine, Facts, Model, Notice } from "#native";
 import { Branch } from "./branch.ts";
 import { LastRequest } from "./last-request.ts";
-import { describeModel, findModel, orDefault, physicalModel, type PiModel } from "./models.ts";
+import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
+import { orDefault } from "./or-default.ts";
 import { Settings } from "./settings.ts";
 import { notify } from "./views.ts";
 
@@ -64,6 +65,7 @@ export class Session {
       hasQueuedMessages: ctx.hasPendingMessages(),
       hasUi: ctx.hasUI,
       canRepeatRequest: this.lastRequest.canRepeat(ctx.model),
+      couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model),
       silenceLimitMs: orDefault(() => settings.getHttpIdleTimeoutMs(), 0) || Infinity,
     };
   }

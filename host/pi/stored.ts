@@ -1,8 +1,9 @@
 // What we leave in session files. Every later release must read it: see "Stored data" in docs/architecture.md.
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Ledger, Note, Totals, Trigger } from "#native";
+import type { Commit, Ledger, Note, Revision, Row, Totals } from "#native";
 
 const VERSION = 1;
+const REVISIONS: Revision[] = ["edit", "rewrite", "undo", "restore"];
 export const NOTE_TYPE = "pi-autocompact";
 export const DISCARD_TYPE = "pi-autocompact-discarded";
 export const REQUEST_TOOL = "request_compaction";
@@ -21,12 +22,29 @@ export function discardData(cost: number): object {
   return { version: VERSION, cost };
 }
 
-export function compactionDetails(trigger: Trigger, { readFiles, modifiedFiles }: Ledger): object {
-  return { readFiles, modifiedFiles, piAutocompact: { version: VERSION, trigger } };
+/** JSON leaves out what does not apply. */
+export function compactionDetails(commit: Commit, { readFiles, modifiedFiles }: Ledger): object {
+  const { trigger, revision, model, isProvisional: provisional } = commit;
+  return { readFiles, modifiedFiles, piAutocompact: { version: VERSION, trigger, revision, provisional, model } };
+}
+
+/** The details of `original`, which another extension may need, marked as brought back. */
+export function restoredDetails({ trigger, revision }: Commit, original: CompactionEntry): object {
+  const foreign = (original.fromHook === true && !isOwnCompaction(original)) || undefined;
+  const marks = { version: VERSION, trigger, revision, restores: original.id, foreign };
+  const piAutocompact = Object.assign({}, field(original.details, "piAutocompact"), marks);
+  return Object.assign({}, original.details, { piAutocompact });
 }
 
 export function isOwnCompaction(entry: CompactionEntry): boolean {
-  return field(entry.details, "piAutocompact") !== undefined;
+  const marks = field(entry.details, "piAutocompact");
+  return marks !== undefined && field(marks, "foreign") !== true;
+}
+
+export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional"> {
+  const marks = field(entry.details, "piAutocompact");
+  const revision = REVISIONS.find((known) => known === field(marks, "revision"));
+  return { revision, isProvisional: field(marks, "provisional") === true };
 }
 
 /** Each note carries the totals up to it. Summaries discarded since then have entries of their own. */

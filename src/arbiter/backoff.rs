@@ -1,6 +1,6 @@
 //! Spaces out attempts after failures, counted in turns so that a broken provider cannot run up a bill.
 
-use crate::reasons::{Failure, Outcome, Prospect};
+use crate::reasons::{Failure, Outcome, Prospect, Quality};
 
 /// Thirty failing turns then cost six attempts, and recovery is noticed within twelve.
 const MAX_PAUSE_TURNS: u32 = 12;
@@ -13,6 +13,8 @@ pub struct Backoff {
     resume_at: u32,
     stopped_at: Option<u32>,
     failures: u32,
+    /// The newest of them, and its turn.
+    last_failure: Option<(Failure, u32)>,
     notices: u32,
     stale_in_a_row: u32,
     has_ever_failed: bool,
@@ -23,22 +25,26 @@ impl Backoff {
         self.turn += 1;
     }
 
-    pub fn record(&mut self, outcome: &Outcome) {
+    /// `pi_failed` is true even if a fallback then made up for it.
+    pub fn record(&mut self, outcome: &Outcome, pi_failed: bool) {
+        self.has_ever_failed |= pi_failed;
         match outcome {
-            Outcome::Compacted(None) => {
+            Outcome::Compacted(Quality::Sound) => {
                 *self = Self { turn: self.turn, has_ever_failed: self.has_ever_failed, ..Self::default() };
             }
-            Outcome::Compacted(Some(_)) => self.has_ever_failed = true,
+            Outcome::Compacted(Quality::Bad(_)) => self.has_ever_failed = true,
             Outcome::FailedAhead(Failure::HistoryChanged) => self.stale_in_a_row += 1,
             Outcome::Failed(Failure::HistoryChanged) => {
                 self.stale_in_a_row += 1;
                 self.stopped_at = Some(self.turn);
             }
-            // The refusal has taught a limit, so the next attempt is a different one.
-            Outcome::FailedInPi(Failure::TooLarge(_)) => {}
-            Outcome::Failed(_) | Outcome::FailedInPi(_) | Outcome::FailedAhead(_) => {
+            Outcome::Failed(failure)
+            | Outcome::FailedInPi(failure)
+            | Outcome::FailedAhead(failure)
+            | Outcome::Compacted(Quality::StandIn(failure)) => {
                 self.resume_at = self.turn + 2u32.saturating_pow(self.failures).min(MAX_PAUSE_TURNS);
                 self.failures += 1;
+                self.last_failure = Some((failure.clone(), self.turn));
                 self.has_ever_failed = true;
             }
             // Whoever stopped an attempt does not want another straight away.
@@ -48,7 +54,24 @@ impl Backoff {
     }
 
     pub fn allows_attempt(&self) -> bool {
-        self.turns_left() == 0 && self.stopped_at != Some(self.turn)
+        self.turns_left() == 0 && self.allows_last_resort()
+    }
+
+    pub fn allows_last_resort(&self) -> bool {
+        self.stopped_at != Some(self.turn)
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.last_failure.as_ref().map(|(failure, _)| failure)
+    }
+
+    /// A failure in this very turn, which is not worth paying to see again.
+    pub fn fresh_failure(&self) -> Option<&Failure> {
+        self.last_failure.as_ref().filter(|(_, turn)| *turn == self.turn).map(|(failure, _)| failure)
+    }
+
+    pub fn turn(&self) -> u32 {
+        self.turn
     }
 
     pub fn allows_speculation(&self) -> bool {
@@ -61,6 +84,13 @@ impl Backoff {
 
     pub fn has_ever_failed(&self) -> bool {
         self.has_ever_failed
+    }
+
+    /// Nobody waited for these failures, so only a streak is worth a word.
+    pub fn notice_of_streak(&mut self) -> Option<Prospect> {
+        let is_due = self.failures >= 3 && self.notices < 3;
+        self.notices = if is_due { 3 } else { self.notices };
+        is_due.then_some(Prospect::RarerRetries)
     }
 
     /// What to say of a failure, or none once the user has heard enough about this streak.

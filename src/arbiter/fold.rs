@@ -1,19 +1,34 @@
 //! A summary as a fold over parts: how far it has read, and the request that comes next.
 
-use super::writers::Writer;
-use crate::context::Basis;
+use super::writers::{Rung, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
-use crate::moment::{PROMPT_TOKENS, View};
-use crate::protocol::{Model, Part, Spending};
+use crate::context::{Base, Basis, Context};
+use crate::moment::{Goal, PROMPT_TOKENS, View};
+use crate::protocol::{Instant, Model, Part, Spending};
 use crate::reasons::Failure;
 use crate::settings::SummaryMethod;
+use crate::summary::instant;
+
+/// The length to ask for once a summary has been cut off, as a share of the window and at most.
+const STATED_WORDS: (f64, f64) = (0.02, 600.0);
+
+/// What makes two summaries of the same history differ.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Brief {
+    pub instructions: Option<String>,
+    /// It takes the place of the summary in force, so it must not build on that.
+    pub replaces: bool,
+}
 
 #[derive(Clone, Debug)]
 pub struct Summary {
     pub text: String,
     pub tokens: f64,
     pub model: String,
+    pub writer: Writer,
     pub spending: Spending,
+    /// Only the ends of some message were read.
+    pub is_clipped: bool,
 }
 
 #[derive(Debug)]
@@ -21,11 +36,11 @@ pub struct Fold {
     pub basis: Basis,
     /// The summary is to cover everything before this history index.
     pub cut: usize,
-    pub instructions: Option<String>,
+    pub brief: Brief,
     pub summary: Option<Summary>,
     pub read: Bookmark,
     pub parts_done: usize,
-    pub first_writer: Writer,
+    pub rung: Rung,
     pub started_at: f64,
 }
 
@@ -37,57 +52,102 @@ pub struct Flight {
     pub model: Model,
     pub chunk_tokens: f64,
     pub request_tokens: f64,
+    pub states_length: bool,
     pub next: Bookmark,
     pub parts_left: usize,
     pub since: f64,
 }
 
+impl Brief {
+    pub fn of(goal: &Goal) -> Self {
+        Self { instructions: goal.instructions.clone(), replaces: goal.revision.is_some() }
+    }
+}
+
+impl Flight {
+    /// One that covers everything before `index` by itself.
+    fn whole(view: &View, part_id: u32, writer: Writer, index: usize, tokens: f64) -> Self {
+        Self {
+            part_id,
+            writer,
+            model: view.model.clone(),
+            chunk_tokens: tokens,
+            request_tokens: tokens,
+            states_length: false,
+            next: Bookmark { index, ..Bookmark::default() },
+            parts_left: 1,
+            since: view.facts.now,
+        }
+    }
+}
+
 impl Fold {
-    pub fn new(view: &View, instructions: Option<String>) -> Self {
+    pub fn new(view: &View, brief: Brief, rung: Rung) -> Self {
         Self {
             basis: view.history.basis(),
             cut: 0,
-            instructions,
+            brief,
             summary: None,
             read: Bookmark::default(),
             parts_done: 0,
-            first_writer: Writer::Cache,
+            rung,
             started_at: view.facts.now,
         }
     }
 
+    fn base(&self, view: &View) -> Base {
+        view.history.lineage().sound(self.brief.replaces)
+    }
+
+    /// What it reads: the last sound summary, and the messages since.
+    pub fn source(&self, view: &View, model: &Model) -> Context {
+        let mut context = view.context_from(self.base(view), model);
+        context.clip_giants(view.model.window);
+        context
+    }
+
     pub fn next_part(&self, view: &View, part_id: u32) -> Result<(Flight, Part), Failure> {
+        if self.rung.writer == Writer::NoModel {
+            return Ok(self.instant_part(view, part_id));
+        }
         self.cached_part(view, part_id).map_or_else(|| self.standard_part(view, part_id), Ok)
+    }
+
+    fn instant_part(&self, view: &View, part_id: u32) -> (Flight, Part) {
+        let (base, flight) = (self.base(view), Flight::whole(view, part_id, Writer::NoModel, self.cut, 0.0));
+        let replaced = if self.brief.replaces {
+            self.source(view, view.model).replaced(self.cut)
+        } else {
+            view.context.replaced(self.cut)
+        };
+        let max_tokens = instant::budget(view.working_size(view.model)).min(replaced / 2.0);
+        let instant = Some(Instant { from_row: base.first_kept as u32, cut_row: self.cut as u32, max_tokens });
+        let part = Part { instant, previous_row: base.summary.map(|index| index as u32), ..self.part(view, &flight) };
+        (flight, part)
     }
 
     fn cached_part(&self, view: &View, part_id: u32) -> Option<(Flight, Part)> {
         let (index, prompt) = view.cached_request().filter(|&(index, _)| self.cut <= index)?;
-        let is_wanted = view.settings.summary == Some(SummaryMethod::Cached) || view.outlook().cached_is_cheaper();
-        (self.first_writer == Writer::Cache && self.summary.is_none() && is_wanted).then(|| {
-            let flight = Flight {
-                part_id,
-                writer: Writer::Cache,
-                model: view.model.clone(),
-                chunk_tokens: prompt,
-                request_tokens: prompt,
-                next: Bookmark { index, ..Bookmark::default() },
-                parts_left: 1,
-                since: view.facts.now,
-            };
-            let part = self.part(&flight);
+        let is_wanted = view.settings.summary == Some(SummaryMethod::Cached)
+            || (view.model.runs_locally() && view.shares_provider())
+            || view.outlook().cached_is_cheaper();
+        // The cached request shows the summary in force, and cannot change its effort.
+        let will_do =
+            !self.brief.replaces && !view.history.lineage().is_provisional() && !view.lessons.cuts_off(&view.model.key);
+        (self.rung.writer == Writer::Cache && self.summary.is_none() && is_wanted && will_do).then(|| {
+            let flight = Flight::whole(view, part_id, Writer::Cache, index, prompt);
+            let part = self.part(view, &flight);
             (flight, part)
         })
     }
 
     fn standard_part(&self, view: &View, part_id: u32) -> Result<(Flight, Part), Failure> {
-        let (writer, model) = match &view.facts.summary_model {
-            Some(model) if self.first_writer <= Writer::SummaryModel && model.key != view.model.key => {
-                (Writer::SummaryModel, model)
-            }
+        let (writer, model) = match view.other_writer() {
+            Some(model) if self.rung.writer <= Writer::SummaryModel => (Writer::SummaryModel, model),
             _ => (Writer::SessionModel, view.model),
         };
-        let context = &view.context_for(model);
-        let room = view.fit(model).request_room();
+        let context = &self.source(view, model);
+        let room = view.fit(model).request_room().min(self.rung.max_request.unwrap_or(f64::INFINITY));
         let previous = context.summary.filter(|_| self.summary.is_none());
         let inherited = previous.filter(|summary| summary.tokens <= room / 3.0);
         let from = Bookmark {
@@ -108,16 +168,18 @@ impl Fold {
             model: model.clone(),
             chunk_tokens: chunk.tokens,
             request_tokens: chunk.tokens + carried,
+            states_length: view.lessons.cuts_off(&model.key),
             next: chunk.next,
             parts_left,
             since: view.facts.now,
         };
         let previous_row = inherited.map(|cell| cell.index as u32);
-        let part = Part { slices: chunk.slices, previous_row, ..self.part(&flight) };
+        let part = Part { slices: chunk.slices, previous_row, ..self.part(view, &flight) };
         Ok((flight, part))
     }
 
-    fn part(&self, flight: &Flight) -> Part {
+    fn part(&self, view: &View, flight: &Flight) -> Part {
+        let words = (view.model.window * STATED_WORDS.0 / 10.0).round() * 10.0;
         Part {
             id: flight.part_id,
             model: flight.model.key.clone(),
@@ -125,7 +187,9 @@ impl Fold {
             slices: Vec::new(),
             so_far: self.summary.as_ref().map(|summary| summary.text.clone()),
             previous_row: None,
-            instructions: self.instructions.clone(),
+            instructions: self.brief.instructions.clone(),
+            max_words: flight.states_length.then(|| words.min(STATED_WORDS.1)),
+            instant: None,
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The one summary being written. It can pause after a failure, and be extended once it is ready.
 
-use super::fold::{Flight, Fold, Summary};
-use super::writers::Writer;
-use crate::moment::{Evidence, Prepared, View};
+use super::fold::{Brief, Flight, Fold, Summary};
+use super::writers::{Rung, Writer, is_cut_off};
+use crate::moment::{Evidence, Prepared, REFUSED_SHARE, View};
 use crate::protocol::{Action, Spending, SummaryEnding};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
@@ -35,6 +35,7 @@ pub struct Answer {
     pub ending: SummaryEnding,
     pub text: String,
     pub spending: Spending,
+    pub fault: Option<Fault>,
 }
 
 /// What came of one request.
@@ -84,16 +85,16 @@ impl Job {
 
     /// It could be started or resumed for a threshold.
     pub fn is_free(&self) -> bool {
-        matches!(&self.state, State::None | State::Paused(Fold { instructions: None, .. }))
+        !self.exists() || (matches!(self.state, State::Paused(_)) && self.follows(&Brief::default()))
     }
 
-    pub fn follows(&self, instructions: &Option<String>) -> bool {
-        self.fold().is_some_and(|fold| fold.instructions == *instructions)
+    pub fn follows(&self, brief: &Brief) -> bool {
+        self.fold().is_some_and(|fold| fold.brief == *brief)
     }
 
-    pub fn prepared(&self, instructions: &Option<String>) -> Option<Prepared> {
+    pub fn prepared(&self, brief: &Brief) -> Option<Prepared> {
         match &self.state {
-            State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.instructions == *instructions => {
+            State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.brief == *brief => {
                 Some(Prepared { covered: fold.cut, tokens: summary.tokens })
             }
             _ => None,
@@ -119,11 +120,19 @@ impl Job {
         Some(flight.since + LEAST_PATIENCE_MS.max(4.0 * view.facts.silence_limit_ms)).filter(|at| at.is_finite())
     }
 
-    /// Starts, or carries on from a rest, until the summary covers `cut`. One that saw other instructions is discarded.
-    pub fn write(&mut self, view: &View, cut: usize, instructions: Option<String>) -> Progress {
-        let effects = if self.follows(&instructions) { Vec::new() } else { self.discard() };
+    /// Starts, or carries on from a rest, until the summary covers `cut`. One with another brief is discarded.
+    pub fn write(&mut self, view: &View, cut: usize, brief: Brief, mut rung: Rung) -> Progress {
+        if view.is_instant() {
+            rung.writer = Writer::NoModel;
+        }
+        // A summary with no model is written whole, and no model's is built on it.
+        let has_no_model = |rung: Rung| rung.writer == Writer::NoModel;
+        let is_foldable = self.fold().is_some_and(|fold| !has_no_model(fold.rung) && !has_no_model(rung));
+        let is_under_way =
+            matches!(&self.state, State::Writing(fold, _) if has_no_model(fold.rung) == has_no_model(rung));
+        let effects = if self.follows(&brief) && (is_foldable || is_under_way) { Vec::new() } else { self.discard() };
         let fold = match std::mem::take(&mut self.state) {
-            State::None => Fold::new(view, instructions),
+            State::None => Fold::new(view, brief, rung),
             State::Paused(fold) => fold,
             State::Ready(fold) => Fold { parts_done: 0, ..fold },
             writing @ State::Writing(..) => {
@@ -153,6 +162,13 @@ impl Job {
         }
     }
 
+    /// Gives up the request in flight, and keeps the parts that were paid for.
+    pub fn give_way(&mut self) -> Option<Effect> {
+        let (fold, flight) = self.land(None)?;
+        self.rest(fold);
+        Some(Effect::Do(Action::Abort { part_id: flight.part_id }))
+    }
+
     fn rest(&mut self, fold: Fold) {
         self.state = if fold.summary.is_some() { State::Paused(fold) } else { State::None };
     }
@@ -175,10 +191,12 @@ impl Job {
         let missed_cache =
             flight.writer == Writer::Cache && answer.spending.cache_read < answer.spending.prompt() / 2.0;
         let is_last = flight.next.has_reached(fold.cut);
-        let stands_for =
-            view.context.replaced(fold.cut).min(if is_last { f64::INFINITY } else { flight.request_tokens });
-        let mut progress = match accept(&answer, view.context.ratio, stands_for) {
+        let source = fold.source(view, view.model);
+        let stands_for = source.replaced(fold.cut).min(if is_last { f64::INFINITY } else { flight.request_tokens });
+        let mut progress = match accept(&answer, flight.writer, view.context.ratio, stands_for) {
             Ok(mut summary) => {
+                let is_clipped = source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
+                summary.is_clipped = is_clipped && flight.writer != Writer::NoModel;
                 summary.spending += fold.summary.take().map(|earlier| earlier.spending).unwrap_or_default();
                 (fold.summary, fold.read, fold.parts_done) = (Some(summary), flight.next, fold.parts_done + 1);
                 let next =
@@ -188,7 +206,7 @@ impl Job {
             }
             Err(failure) => self.fall_back(view, fold, &flight, failure, bill),
         };
-        if missed_cache {
+        if missed_cache && answer.spending.prompt() > 0.0 {
             progress.evidence = Some(Evidence::CacheMissed { model: flight.model.key });
         }
         progress
@@ -215,13 +233,17 @@ impl Job {
             && flight.request_tokens <= view.fit(&flight.model).request_room();
         let mut evidence = None;
         match flight.writer {
-            Writer::Cache => fold.first_writer = Writer::SummaryModel,
+            Writer::Cache => fold.rung.writer = Writer::SummaryModel,
             _ if can_shrink => {
-                let (model, size) = (flight.model.key.clone(), flight.request_tokens);
-                evidence = Some(Evidence::SummaryRefused { model, size, was_pis: false });
+                fold.rung.max_request = Some(flight.request_tokens * REFUSED_SHARE);
+                evidence = Some(Evidence::summary_refused(&flight.model.key, flight.request_tokens));
             }
-            Writer::SummaryModel => fold.first_writer = Writer::SessionModel,
-            Writer::SessionModel => {
+            Writer::SummaryModel | Writer::SessionModel if is_cut_off(&failure) && !flight.states_length => {
+                evidence = Some(Evidence::CutOff { model: flight.model.key.clone() });
+            }
+            Writer::SummaryModel if !fold.rung.skips_session_model => fold.rung.writer = Writer::SessionModel,
+            Writer::SummaryModel | Writer::SessionModel | Writer::NoModel => {
+                fold.rung = Rung { max_request: fold.rung.max_request, ..Rung::default() };
                 self.rest(fold);
                 return Progress { effects, evidence, next: Next::Failed(failure) };
             }
@@ -247,18 +269,20 @@ impl Job {
     }
 }
 
-fn accept(answer: &Answer, ratio: f64, stands_for: f64) -> Result<Summary, Failure> {
+fn accept(answer: &Answer, writer: Writer, ratio: f64, stands_for: f64) -> Result<Summary, Failure> {
     let text = match answer.ending {
-        SummaryEnding::Complete => judge::accept(&answer.text),
+        SummaryEnding::Complete if writer == Writer::NoModel => Ok(answer.text.clone()),
+        SummaryEnding::Complete => answer.fault.map_or_else(|| judge::accept(&answer.text), Err),
         SummaryEnding::CutOff => Err(Fault::CutOff),
         SummaryEnding::ToolCall => Err(Fault::ToolCall),
         SummaryEnding::TooLarge => return Err(Failure::TooLarge(answer.text.clone())),
+        SummaryEnding::Unauthorized => return Err(Failure::Unauthorized(answer.text.clone())),
         SummaryEnding::Failed => return Err(Failure::Error(answer.text.clone())),
     };
     let text = text.map_err(Failure::Refused)?;
     let tokens = judge::tokens(&text, ratio, answer.spending.output);
-    if tokens >= stands_for {
+    if tokens >= stands_for && writer != Writer::NoModel {
         return Err(Failure::Refused(Fault::NoSmaller));
     }
-    Ok(Summary { text, tokens, model: answer.model.clone(), spending: answer.spending })
+    Ok(Summary { text, tokens, model: answer.model.clone(), writer, spending: answer.spending, is_clipped: false })
 }

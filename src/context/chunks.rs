@@ -72,16 +72,22 @@ fn fill(context: &Context, from: Bookmark, cut: usize, budget: f64) -> Chunk {
 impl Chunk {
     /// Reads `cell` from `offset` on. Returns where it had to stop, if before the end.
     fn read(&mut self, cell: &Cell, offset: f64, budget: f64) -> Option<f64> {
+        let Some(ends) = cell.ends else { return self.read_span(cell, offset, cell.digest, budget) };
+        let stopped = (offset < ends).then(|| self.read_span(cell, offset, ends, budget)).flatten();
+        stopped.or_else(|| self.read_span(cell, offset.max(cell.digest - ends), cell.digest, budget))
+    }
+
+    fn read_span(&mut self, cell: &Cell, offset: f64, end: f64, budget: f64) -> Option<f64> {
         let density = cell.digest_tokens / cell.digest;
         let room = ((budget - self.tokens) / density).floor();
-        let fits = cell.digest - offset <= room;
+        let fits = end - offset <= room;
         // Split a message only when it would not fit a chunk of its own.
         if !fits && !self.slices.is_empty() && (cell.digest_tokens <= budget || room < 1.0) {
             return Some(offset);
         }
-        let to = if fits { cell.digest } else { offset + room.max(1.0) };
+        let to = if fits { end } else { offset + room.max(1.0) };
         self.slices.push(Slice { row: cell.index as u32, from: offset, to });
         self.tokens += (to - offset) * density;
-        (to < cell.digest).then_some(to)
+        (to < end).then_some(to)
     }
 }

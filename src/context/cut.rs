@@ -36,6 +36,23 @@ pub fn at_most(context: &Context, keep: f64) -> usize {
     earliest.map_or(context.end, |(position, _)| context.cells[position].index)
 }
 
+/// The latest cut that keeps all that the model has not answered. `last_failed` discounts its last answer.
+pub fn before_unanswered(context: &Context, last_failed: bool) -> usize {
+    let mut visible =
+        context.cells.iter().rev().filter(|cell| cell.is_visible() && cell.kind != RowKind::System).peekable();
+    visible.next_if(|cell| last_failed && cell.kind == RowKind::Assistant);
+    let mut first = None;
+    for cell in visible {
+        match (cell.kind, first) {
+            (RowKind::Assistant, Some((RowKind::ToolResult, _))) => return cell.index,
+            (RowKind::Assistant, _) if cell.estimate > 0.0 => break,
+            (RowKind::Assistant, _) => {}
+            (kind, _) => first = Some((kind, cell.index)),
+        }
+    }
+    first.map_or(context.end, |(_, index)| index)
+}
+
 /// Where the turn that `cut` splits begins.
 pub fn turn_start(context: &Context, cut: usize) -> Option<usize> {
     let through_cut = context.cells.iter().take(context.position(cut) + 1);

@@ -1,16 +1,13 @@
-//! A mirror of the current branch, measured from the provider's reported usage as it grows.
-//!
-//! An assistant message is as large as its reported output. The rest of the difference between two
-//! consecutive prompts is shared among the messages between them, in proportion to Pi's estimates.
+//! A mirror of the current branch. `usage` measures it as it grows.
 
-use super::calibration::{Calibration, is_plausible, is_plausible_output};
-use crate::protocol::{Reply, Row, RowKind};
+use super::calibration::Calibration;
+use super::lineage::{Base, Lineage};
+use super::truncation::Truncation;
+use crate::protocol::{ReasoningRule, Reply, Row, RowKind};
 use std::collections::HashMap;
 
-/// System prompts and tool schemas tokenize a little worse than Pi estimates.
-const SYSTEM_RATIO: f64 = 1.25;
-/// The error in guessing a message this large outweighs what a compaction adds to the overhead.
-const LARGE_MESSAGE_TOKENS: f64 = 5000.0;
+/// Another extension's summary is a placeholder if it is this short, and this many times shorter than what it replaced.
+const PLACEHOLDER: (f64, f64) = (250.0, 100.0);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counted {
@@ -27,7 +24,9 @@ pub struct Entry {
     pub omitted: bool,
     /// Pi's estimate of all user messages before this entry.
     pub typed_before: f64,
+    /// Without its reasoning.
     pub(super) counted: Option<Counted>,
+    pub(super) reasoning: f64,
 }
 
 /// The newest reported size of the whole context.
@@ -52,7 +51,7 @@ pub struct Basis(usize);
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    entries: Vec<Entry>,
+    pub(super) entries: Vec<Entry>,
     by_id: HashMap<String, usize>,
     /// For every change other than an append, the first index that it touched.
     rewrites: Vec<usize>,
@@ -64,8 +63,15 @@ pub struct History {
     pub(super) system_estimate: f64,
     pub(super) first_kept: usize,
     compaction: Option<usize>,
-    size_before_compaction: Option<f64>,
-    usage_did_not_fall: bool,
+    lineage: Lineage,
+    compactions: usize,
+    summaries_cost: f64,
+    turn_start: usize,
+    /// A reply whose usage awaits a second figure.
+    pub(super) doubted: Option<usize>,
+    pub(super) truncation: Option<Truncation>,
+    pub(super) size_before_compaction: Option<f64>,
+    pub(super) usage_did_not_fall: bool,
     has_foreign_compaction: bool,
 }
 
@@ -86,26 +92,46 @@ impl History {
     pub fn push(&mut self, mut row: Row) {
         let index = self.len();
         row.reply = row.reply.filter(|reply| reply.prompt > 0.0 && (reply.prompt + reply.output).is_finite());
-        let counted = row.reply.as_ref().and_then(|reply| self.measure(reply, row.estimate));
         match row.kind {
             RowKind::System => self.system_estimate = self.system_estimate.max(row.estimate),
             RowKind::Replacement | RowKind::Omission => self.edit(&row),
             kind if kind.is_compaction() => self.compact(&row),
+            kind if kind.starts_turn() && row.digest > 0.0 => {
+                let turn = std::mem::replace(&mut self.turn_start, index).max(self.first_kept)..index;
+                if self.drop_reasoning(turn, |entry| entry.follows(ReasoningRule::UntilUserText)) > 0.0 {
+                    self.truncation = None;
+                }
+            }
             _ => {}
         }
-        let (estimate, digest, typed_before) = (row.estimate, row.digest, self.typed);
+        let (estimate, digest, typed_before, reply) = (row.estimate, row.digest, self.typed, row.reply.clone());
         if row.kind == RowKind::User {
             self.typed += estimate;
         }
         self.by_id.insert(row.id.clone(), index);
-        self.entries.push(Entry { row, estimate, digest, omitted: false, typed_before, counted });
+        self.entries.push(Entry { row, estimate, digest, omitted: false, typed_before, counted: None, reasoning: 0.0 });
+        if let Some(reply) = reply {
+            self.weigh(index, &reply);
+        }
     }
 
     fn compact(&mut self, row: &Row) {
-        self.first_kept = row.target.as_deref().and_then(|id| self.index_of(id)).unwrap_or(self.len());
-        self.compaction = Some(self.len());
-        self.size_before_compaction = self.anchor.take().map(|anchor| anchor.size.tokens);
-        self.usage_did_not_fall = false;
+        let (index, was_kept) = (self.len(), self.first_kept);
+        self.drop_reasoning(was_kept..index, |entry| entry.follows(ReasoningRule::Bound));
+        self.first_kept = row.target.as_deref().and_then(|id| self.index_of(id)).unwrap_or(index);
+        let replaced: f64 = (was_kept..self.first_kept).map(|index| self.entries[index].estimate).sum();
+        let is_placeholder = row.kind == RowKind::ForeignCompaction
+            && row.estimate <= PLACEHOLDER.0
+            && row.estimate * PLACEHOLDER.1 < replaced;
+        let is_provisional = is_placeholder || row.is_provisional == Some(true) || row.digest == 0.0;
+        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, is_provisional);
+        self.compaction = Some(index);
+        self.compactions += usize::from(row.revision.is_none());
+        self.summaries_cost += row.cost.unwrap_or(0.0);
+        // Only a new cut is meant to make the context smaller.
+        self.size_before_compaction =
+            self.anchor.take().map(|anchor| anchor.size.tokens).filter(|_| row.revision.is_none());
+        (self.usage_did_not_fall, self.doubted, self.truncation) = (false, None, None);
         self.has_foreign_compaction |= row.kind == RowKind::ForeignCompaction;
         self.rewrites.push(0);
     }
@@ -113,9 +139,9 @@ impl History {
     fn edit(&mut self, row: &Row) {
         let Some(index) = row.target.as_deref().and_then(|id| self.index_of(id)) else { return };
         let model = self.anchor.map(|anchor| anchor.size.model);
-        let before = self.tokens(index, model);
+        let before = self.tokens(index, model) + self.reasoning(index, model);
         let entry = &mut self.entries[index];
-        (entry.estimate, entry.digest, entry.counted) = (row.estimate, row.digest, None);
+        (entry.estimate, entry.digest, entry.counted, entry.reasoning) = (row.estimate, row.digest, None, 0.0);
         entry.omitted = row.kind == RowKind::Omission;
         let saved = before - self.tokens(index, model);
         if let Some(anchor) = self.anchor.as_mut().filter(|anchor| (self.first_kept..=anchor.index).contains(&index)) {
@@ -125,53 +151,20 @@ impl History {
         self.rewrites.push(index);
     }
 
-    /// Takes in a reply that is about to be appended, and returns its own size.
-    fn measure(&mut self, reply: &Reply, estimate: f64) -> Option<Counted> {
-        let model = self.calibration.number(&reply.model);
-        match self.anchor {
-            Some(anchor) if anchor.size.model == model && !anchor.edited_since => {
-                self.share(anchor.index + 1, reply.prompt - anchor.size.tokens, model);
-            }
-            Some(_) => {}
-            None => self.measure_overhead(reply.prompt, model),
-        }
-        let size = Counted { tokens: reply.prompt + reply.output, model };
-        self.anchor = Some(Anchor { index: self.len(), size, edited_since: false });
-        is_plausible_output(reply.output, estimate).then_some(Counted { tokens: reply.output, model })
+    /// The reasoning of one entry that is still in `model`'s prompts. No model gets another's.
+    pub(super) fn reasoning(&self, index: usize, model: Option<usize>) -> f64 {
+        let entry = &self.entries[index];
+        if entry.counted.is_some_and(|counted| Some(counted.model) == model) { entry.reasoning } else { 0.0 }
     }
 
-    fn measure_overhead(&mut self, prompt: f64, model: usize) {
-        // A long first prompt in a dense script would otherwise pass for a huge system prompt.
-        if self.compaction.is_none() && self.system_estimate > 0.0 && self.typed >= self.system_estimate / 2.0 {
-            let after_system =
-                self.entries.iter().position(|entry| entry.row.kind == RowKind::System).map_or(0, |at| at + 1);
-            self.share(after_system, prompt - self.system_estimate * SYSTEM_RATIO, model);
+    /// The anchor's size as `model` would count it.
+    pub(super) fn anchored(&self, anchor: Anchor, model: Option<usize>) -> f64 {
+        if Some(anchor.size.model) == model {
+            return anchor.size.tokens;
         }
-        self.usage_did_not_fall = self.size_before_compaction.is_some_and(|before| prompt >= before);
-        let size_from = |from: usize| (from..self.len()).map(|index| self.tokens(index, Some(model))).sum::<f64>();
-        let tokens = prompt - size_from(self.first_kept) - self.summary_tokens(Some(model));
-        // So would a large result that no request had carried before the compaction.
-        let unsent = self.entries.iter().rposition(|entry| entry.row.reply.is_some()).map_or(0, |index| index + 1);
-        let (unsent, guess) = (unsent.max(self.first_kept), size_from(unsent.max(self.first_kept)));
-        let known = self.overhead.map(|overhead| self.converted(overhead.size, Some(model)));
-        if let Some(known) = known.filter(|known| guess > known.max(LARGE_MESSAGE_TOKENS)) {
-            return self.share(unsent, guess + tokens - known, model);
-        }
-        self.overhead =
-            Some(Overhead { size: Counted { tokens, model }, typed_before: self.typed_before(self.first_kept) });
-        self.first_overhead.get_or_insert(tokens);
-    }
-
-    /// Shares `tokens` among the messages from index `from` on.
-    fn share(&mut self, from: usize, tokens: f64, model: usize) {
-        let mut sent: Vec<&mut Entry> = self.entries[from..].iter_mut().filter(|entry| entry.is_sent()).collect();
-        let estimate: f64 = sent.iter().map(|entry| entry.estimate).sum();
-        if estimate > 0.0 && is_plausible(tokens, estimate, sent.len()) {
-            for entry in &mut sent {
-                entry.counted = Some(Counted { tokens: tokens * entry.estimate / estimate, model });
-            }
-            self.calibration.learn(model, tokens, estimate);
-        }
+        let reasoning = |model| (self.first_kept..=anchor.index).map(|index| self.reasoning(index, model)).sum::<f64>();
+        let tokens = (anchor.size.tokens - reasoning(Some(anchor.size.model))).max(0.0);
+        self.converted(Counted { tokens, ..anchor.size }, model) + reasoning(model)
     }
 
     /// The real size of one entry for `model`. System messages count as overhead, since no compaction removes them.
@@ -218,6 +211,25 @@ impl History {
         self.compaction
     }
 
+    pub fn lineage(&self) -> &Lineage {
+        &self.lineage
+    }
+
+    /// The row of the newest compaction.
+    pub fn summary_row(&self) -> Option<&Row> {
+        self.compaction.map(|index| &self.entries[index].row)
+    }
+
+    /// How many compactions the branch holds, revisions apart, and what all its summaries cost.
+    pub fn tally(&self) -> (usize, f64) {
+        (self.compactions, self.summaries_cost)
+    }
+
+    /// The largest prompt that `model`'s server took whole, if it has been cutting them since.
+    pub fn truncated_at(&self, model: &str) -> Option<f64> {
+        self.truncation?.limit(self.calibration.find(model))
+    }
+
     /// The entries appended after the newest compaction.
     pub fn since_compaction(&self) -> &[Entry] {
         &self.entries[self.compaction.map_or(0, |index| index + 1)..]
@@ -239,6 +251,7 @@ impl History {
 
     pub(super) fn reports_no_usage(&self) -> bool {
         self.first_overhead.is_none()
+            && self.doubted.is_none()
             && self.since_compaction().iter().any(|entry| entry.row.kind == RowKind::Assistant)
     }
 
@@ -262,9 +275,13 @@ impl History {
 
 impl Entry {
     /// Shell commands run with `!!` are messages that the model never sees. They have no digest.
-    fn is_sent(&self) -> bool {
+    pub(super) fn is_sent(&self) -> bool {
         let hidden = self.row.kind == RowKind::Aside && self.digest == 0.0;
         self.row.kind.is_message() && !self.omitted && !hidden
+    }
+
+    pub fn follows(&self, rule: ReasoningRule) -> bool {
+        self.row.reply.as_ref().is_some_and(|reply| reply.reasoning_rule == Some(rule))
     }
 
     pub fn is_measured(&self) -> bool {

@@ -4,9 +4,13 @@ mod calibration;
 pub mod chunks;
 pub mod cut;
 mod history;
+mod lineage;
 mod sized;
 #[cfg(test)]
 pub mod tests;
+mod truncation;
+mod usage;
 
 pub use history::{Basis, Entry, History};
+pub use lineage::Base;
 pub use sized::{Cell, Context, TYPICAL_SUMMARY_TOKENS};

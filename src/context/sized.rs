@@ -1,7 +1,7 @@
 //! The projected context in one model's tokens: the one measure behind every decision.
 
-use super::{Entry, History};
-use crate::protocol::RowKind;
+use super::{Base, Entry, History};
+use crate::protocol::{ReasoningRule, RowKind};
 
 /// Summaries of real sessions run to about this size.
 pub const TYPICAL_SUMMARY_TOKENS: f64 = 3000.0;
@@ -9,6 +9,7 @@ pub const TYPICAL_SUMMARY_TOKENS: f64 = 3000.0;
 const SUMMARY_SHARE: f64 = 0.2;
 /// No text is denser than this many tokens per UTF-16 unit. A higher figure is hidden reasoning.
 const MAX_TOKENS_PER_UNIT: f64 = 2.0;
+const GIANT_WINDOWS: f64 = 4.0;
 
 /// One entry of the projected context.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +26,8 @@ pub struct Cell {
     /// Its length in a standard summary request, in UTF-16 units and in tokens.
     pub digest: f64,
     pub digest_tokens: f64,
+    /// How many units a summary reads at each end, if not all.
+    pub ends: Option<f64>,
     /// The tokens of this cell and all later ones.
     pub tail: f64,
     typed_before: f64,
@@ -45,6 +48,8 @@ pub struct Context {
     pub overhead: f64,
     /// Real tokens per estimated one.
     pub ratio: f64,
+    /// Reasoning that is in the prompt now, but would not outlast a compaction.
+    fleeting: f64,
     words_budget: f64,
     typed: f64,
 }
@@ -63,6 +68,7 @@ impl Cell {
             tokens,
             digest: entry.digest,
             digest_tokens: entry.digest * density,
+            ends: None,
             tail: 0.0,
             typed_before: entry.typed_before,
         }
@@ -76,33 +82,64 @@ impl Cell {
 impl Context {
     /// `words_budget` bounds the block of the user's own words that follows a summary.
     pub fn new(history: &History, model: &str, words_budget: f64) -> Self {
-        let model = history.calibration.find(model).or(history.anchor.map(|anchor| anchor.size.model));
+        let base = Base { summary: history.compaction(), first_kept: history.first_kept };
+        let mut context = Self::from_base(history, model, words_budget, base);
+        if let Some(anchor) = history.anchor {
+            let model = history.calibration.find(model);
+            context.size = history.anchored(anchor, model) + context.tail(anchor.index + 1);
+        }
+        context
+    }
+
+    /// The context as it would be if it started at `base`.
+    pub fn from_base(history: &History, model: &str, words_budget: f64, base: Base) -> Self {
+        let own = history.calibration.find(model);
+        let model = own.or(history.anchor.map(|anchor| anchor.size.model));
         // Pi moves the newest compaction to the front, and folds the system messages before it into it.
         let is_projected = |&index: &usize| match history.compaction() {
             Some(compaction) if index < compaction => history.entries()[index].row.kind != RowKind::System,
             compaction => compaction != Some(index),
         };
-        let mut cells = Vec::with_capacity(history.len() - history.first_kept);
-        let projected = (history.first_kept..history.len()).filter(is_projected);
-        cells.extend(projected.map(|index| Cell::new(history, index, history.tokens(index, model))));
-        let mut context = Self::of(history, cells, model, words_budget);
-        context.summary = history.compaction().map(|index| Cell::new(history, index, history.summary_tokens(model)));
+        let last_message = history.entries().iter().rev().find(|entry| entry.is_sent());
+        let user_speaks_next = last_message.is_none_or(|entry| entry.row.kind != RowKind::ToolResult);
+        let mut fleeting = 0.0;
+        let mut cells = Vec::with_capacity(history.len() - base.first_kept);
+        for index in (base.first_kept..history.len()).filter(is_projected) {
+            let (entry, reasoning) = (&history.entries()[index], history.reasoning(index, own));
+            let is_fleeting = reasoning > 0.0
+                && (entry.follows(ReasoningRule::Bound)
+                    || (user_speaks_next && entry.follows(ReasoningRule::UntilUserText)));
+            fleeting += if is_fleeting { reasoning } else { 0.0 };
+            cells.push(Cell::new(
+                history,
+                index,
+                history.tokens(index, model) + if is_fleeting { 0.0 } else { reasoning },
+            ));
+        }
+        let mut context = Self { fleeting, ..Self::of(history, cells, model, words_budget) };
+        let summary = |index: usize| Cell::new(history, index, history.entries()[index].estimate * context.ratio);
+        context.summary = base.summary.map(summary);
         if let Some(overhead) = history.overhead {
             let measured =
                 history.converted(overhead.size, model) - (overhead.typed_before * context.ratio).min(words_budget);
             context.overhead = context.overhead.max(measured);
         }
-        context.size = match history.anchor {
-            Some(anchor) => history.converted(anchor.size, model) + context.tail(anchor.index + 1),
-            None => context.size_by_rows(),
-        };
+        context.size = context.size_by_rows();
         context
+    }
+
+    /// A message of more than four windows is read only at its ends, which together take a window.
+    pub fn clip_giants(&mut self, window: f64) {
+        for cell in self.cells.iter_mut().filter(|cell| cell.digest_tokens > GIANT_WINDOWS * window) {
+            cell.ends = Some((cell.digest * window / cell.digest_tokens / 2.0).floor());
+        }
     }
 
     /// The whole branch as if it had never been compacted, each message as the model of its day counted it.
     pub fn uncompacted(history: &History) -> Self {
         let cell = |(index, entry): (usize, &Entry)| {
-            Cell::new(history, index, history.tokens(index, entry.counted.map(|counted| counted.model)))
+            let model = entry.counted.map(|counted| counted.model);
+            Cell::new(history, index, history.tokens(index, model) + history.reasoning(index, model))
         };
         let mut context = Self::of(history, history.entries().iter().enumerate().map(cell).collect(), None, 0.0);
         context.overhead = context.overhead.max(history.first_overhead.unwrap_or(0.0));
@@ -123,6 +160,7 @@ impl Context {
             is_reported: history.anchor.is_some() || history.compaction().is_none() || history.reports_no_usage(),
             overhead: history.system_estimate,
             ratio: history.calibration.ratio(model),
+            fleeting: 0.0,
             words_budget,
             typed: history.typed_before(history.len()),
         }
@@ -161,7 +199,7 @@ impl Context {
 
     /// The size as the sum of its parts. A provider that misreports usage cannot inflate what this frees.
     pub fn size_by_rows(&self) -> f64 {
-        self.size_after(0, self.summary_tokens())
+        self.size_after(0, self.summary_tokens()) + self.fleeting
     }
 
     pub fn freed(&self, cut: usize, summary: f64) -> f64 {

@@ -25,7 +25,15 @@ fn session(model: &Model, requests: usize, gap_ms: f64, hits: impl Fn(usize) -> 
         let (at, prompt) = (model.window + n as f64 * gap_ms, 3000.0 + n as f64 * 1100.0);
         let cached = if n > 0 && hits(n) { prompt - 1100.0 } else { 0.0 };
         let cost = Some((cached * 0.4 + (prompt - cached) * 5.0 + 100.0 * 20.0) / 1e6);
-        let reply = Reply { model: model.key.clone(), started_at: at, prompt, cached, output: 100.0 };
+        let reply = Reply {
+            reasoning: None,
+            reasoning_rule: None,
+            model: model.key.clone(),
+            started_at: at,
+            prompt,
+            cached,
+            output: 100.0,
+        };
         let row = |id: String, kind, estimate| Row { id, kind, at, estimate, digest: 4.0 * estimate, ..Row::default() };
         let answer = Row { reply: Some(reply), cost, ..row(format!("a{n}"), RowKind::Assistant, 100.0) };
         [row(format!("u{n}"), RowKind::User, 1000.0), answer]

@@ -32,6 +32,11 @@ impl Fit<'_> {
         (window - headroom).min(self.limit * SAFETY_SHARE)
     }
 
+    /// Above this the model has no room left to answer.
+    pub fn brink(self) -> f64 {
+        (self.model.window - PI_MARGIN - LEAST_OUTPUT).min(self.limit).max(self.ceiling())
+    }
+
     /// The largest summary request that we would send.
     pub fn request_room(self) -> f64 {
         let window = self.model.window;

@@ -1,19 +1,25 @@
 //! A read-only view of one moment: Pi's facts, the branch, the settings, and the sizes that follow from them.
 
+mod cache;
 mod fit;
 mod lessons;
 mod plan;
+mod small;
 
 use crate::carry::Budget;
-use crate::context::{Context, History, chunks, cut};
+use crate::context::{Base, Context, History, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
-use crate::protocol::{Facts, Model, Trigger};
+use crate::protocol::{Facts, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS, pi_request_tokens};
-pub use lessons::{Evidence, Lessons};
+pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal};
 pub use plan::{Cut, Goal, Plan, Prepared};
+pub use small::{suit, suited_tail};
+
+/// After an undo, our triggers wait for this much new content.
+pub const UNDO_GRACE_TOKENS: f64 = 10_000.0;
 
 /// What the host has told us about the session. The arbiter only reads it.
 #[derive(Debug, Default)]
@@ -48,16 +54,17 @@ pub fn words_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> f6
 }
 
 pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
+    Budget::new(settings.keep_user_tokens, settings.keep_name_tokens, working_size(settings, lessons, model))
+}
+
+/// The threshold, or else the window.
+fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
     let limit = match settings.limits.for_model(model) {
         Some((Limit::Tokens(tokens), _)) => tokens,
         Some((Limit::Auto, _)) => policy::floor(model),
         Some((Limit::Off, _)) | None => model.window,
     };
-    Budget::new(
-        settings.keep_user_tokens,
-        settings.keep_name_tokens,
-        limit.min(model.window).min(lessons.limit(&model.key)),
-    )
+    limit.min(model.window).min(lessons.limit(&model.key))
 }
 
 impl<'a> View<'a> {
@@ -65,11 +72,77 @@ impl<'a> View<'a> {
         let Known { history, settings, idle_settings } = known;
         let model = &facts.model;
         let context = Context::new(history, &model.key, words_budget(settings, &lessons, model));
-        Self { facts, model, history, settings, idle_settings, lessons, context }
+        let mut view = Self { facts, model, history, settings, idle_settings, lessons, context };
+        if view.truncated_at().is_some() {
+            view.context.size = view.weight();
+        }
+        view
+    }
+
+    /// The larger of the reported size and the sum of the messages.
+    pub fn weight(&self) -> f64 {
+        self.context.size.max(self.context.size_by_rows())
+    }
+
+    /// With a hosted model, low usage more likely means that another extension prunes the context.
+    pub fn truncated_at(&self) -> Option<f64> {
+        self.history.truncated_at(&self.model.key).filter(|_| self.model.runs_locally() && self.settings.rescue)
+    }
+
+    /// The model has no room left to answer.
+    pub fn is_at_brink(&self) -> bool {
+        self.context.size > self.fit(self.model).brink()
+    }
+
+    pub fn working_size(&self, model: &Model) -> f64 {
+        working_size(self.settings, &self.lessons, model)
+    }
+
+    /// The model that `summaryModel` names, unless it is the session's own.
+    pub fn other_writer(&self) -> Option<&'a Model> {
+        self.facts.summary_model.as_ref().filter(|model| model.key != self.model.key)
     }
 
     pub fn context_for(&self, model: &Model) -> Context {
         Context::new(self.history, &model.key, words_budget(self.settings, &self.lessons, model))
+    }
+
+    pub fn context_from(&self, base: Base, model: &Model) -> Context {
+        Context::from_base(self.history, &model.key, words_budget(self.settings, &self.lessons, model), base)
+    }
+
+    /// The size that an undo would leave.
+    pub fn restored_size(&self) -> f64 {
+        self.context_from(self.history.lineage().beneath(), self.model).size
+    }
+
+    pub fn is_just_undone(&self) -> bool {
+        let undone = self
+            .history
+            .compaction()
+            .filter(|&index| self.history.entries()[index].row.revision == Some(Revision::Undo));
+        undone.is_some_and(|index| self.context.tail(index) < UNDO_GRACE_TOKENS)
+    }
+
+    /// We keep less than Pi would, because its default does not suit the window.
+    pub fn has_own_tail(&self) -> bool {
+        self.model.keep_recent < self.model.stock_keep_recent()
+    }
+
+    pub fn is_instant(&self) -> bool {
+        self.settings.summary == Some(SummaryMethod::Instant)
+    }
+
+    /// A summary would go to the agent's own provider.
+    pub fn shares_provider(&self) -> bool {
+        let writer = self.facts.summary_model.as_ref().unwrap_or(self.model);
+        !self.is_instant() && lessons::provider(&writer.key) == lessons::provider(&self.model.key)
+    }
+
+    /// No summary may run beside the agent's request.
+    pub fn is_serial(&self) -> bool {
+        let is_local = self.model.runs_locally() && !self.settings.always_prepares;
+        self.shares_provider() && (is_local || self.lessons.is_serial(&self.model.key))
     }
 
     pub fn fit<'m>(&self, model: &'m Model) -> Fit<'m> {
@@ -86,7 +159,7 @@ impl<'a> View<'a> {
 
     /// The cut that Pi would prepare. With none it calls no hook.
     pub fn pi_cut(&self) -> Option<usize> {
-        cut::by_pi(&self.context, self.facts.model.keep_recent)
+        cut::by_pi(&self.context, self.model.stock_keep_recent())
     }
 
     pub fn may_rescue(&self) -> bool {
@@ -126,20 +199,5 @@ impl<'a> View<'a> {
             summary: context.expected_summary(context.end),
             can_use_cache: self.cached_request().is_some(),
         }
-    }
-
-    pub fn may_use_cache(&self) -> bool {
-        let is_auto = || self.limit() == Some(Limit::Auto);
-        self.settings.summary.map_or_else(is_auto, |method| method == SummaryMethod::Cached)
-            && !self.lessons.misses_cache(&self.model.key)
-    }
-
-    /// The index and size of the reply whose request is still cached and could carry a summary instruction.
-    pub fn cached_request(&self) -> Option<(usize, f64)> {
-        let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
-        let lifetime = policy::cache_lifetime_ms(self.model);
-        let is_warm = self.facts.now < self.history.cache_touched_at()? + lifetime;
-        (self.facts.can_repeat_request && self.may_use_cache() && is_warm && reply.prompt <= self.ceiling())
-            .then_some((index, reply.prompt))
     }
 }

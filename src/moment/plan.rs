@@ -2,10 +2,11 @@
 
 use super::View;
 use crate::context::{Context, cut};
-use crate::protocol::{Model, Trigger};
+use crate::protocol::{Model, Revision, RowKind, Trigger};
 
 /// With less to summarize than this, a summary would be no shorter.
 const LEAST_SPAN_TOKENS: f64 = 200.0;
+const CLOSE_CALL: f64 = 1.05;
 
 #[derive(Clone, Debug)]
 pub struct Goal {
@@ -17,6 +18,10 @@ pub struct Goal {
     pub instructions: Option<String>,
     /// Pi's cut, to be kept if the result fits.
     pub pi_cut: Option<usize>,
+    /// It changes the compaction in force, instead of making a new cut.
+    pub revision: Option<Revision>,
+    /// The provider has refused the context as it is.
+    pub is_refused: bool,
 }
 
 impl Goal {
@@ -24,7 +29,15 @@ impl Goal {
     pub fn new(view: &View, trigger: Trigger) -> Self {
         let threshold = view.threshold().filter(|threshold| threshold.trigger == trigger);
         let threshold = threshold.map(|threshold| threshold.limit.min(view.context.size));
-        Self { trigger, target: view.model.clone(), threshold, instructions: None, pi_cut: None }
+        Self {
+            trigger,
+            target: view.model.clone(),
+            threshold,
+            instructions: None,
+            pi_cut: None,
+            revision: None,
+            is_refused: false,
+        }
     }
 }
 
@@ -47,12 +60,22 @@ pub struct Plan<'a> {
     goal: &'a Goal,
     context: Context,
     ceiling: f64,
+    window: f64,
+    /// The latest cut that keeps what the model has yet to answer.
+    unanswered: usize,
+    /// The cut that a revision keeps or brings back.
+    fixed_cut: Option<usize>,
     prepared: Option<Prepared>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(view: &View, goal: &'a Goal, prepared: Option<Prepared>) -> Self {
-        Self { goal, context: view.context_for(&goal.target), ceiling: view.fit(&goal.target).ceiling(), prepared }
+        let (context, fit) = (view.context_for(&goal.target), view.fit(&goal.target));
+        let unanswered = cut::before_unanswered(&context, goal.is_refused);
+        let lineage = view.history.lineage();
+        let base = |revision: Revision| if revision.restores() { Some(lineage.beneath()) } else { lineage.top() };
+        let fixed_cut = goal.revision.and_then(base).map(|base| base.first_kept);
+        Self { goal, context, ceiling: fit.ceiling(), window: fit.window(), unanswered, fixed_cut, prepared }
     }
 
     fn summary(&self, cut: usize) -> f64 {
@@ -68,7 +91,7 @@ impl<'a> Plan<'a> {
         self.size_after(cut) <= self.ceiling
     }
 
-    fn freed(&self, cut: usize) -> f64 {
+    pub fn freed(&self, cut: usize) -> f64 {
         self.context.freed(cut, self.summary(cut))
     }
 
@@ -87,9 +110,45 @@ impl<'a> Plan<'a> {
             && self.goal.threshold.is_none_or(|threshold| self.size_after(cut) < threshold)
     }
 
+    /// Whether all that `cut` removes, or nearly, is the prompt of the run under way, though the request would be taken.
+    pub fn takes_only_the_prompt(&self, cut: usize) -> bool {
+        let context = &self.context;
+        let Some(prompt) = context.cells.iter().rev().find(|cell| cell.is_visible() && cell.kind == RowKind::User)
+        else {
+            return false;
+        };
+        let others = context.tail(0) - context.tail(cut) - prompt.tokens;
+        let is_taken = !self.goal.is_refused && context.size <= self.window;
+        let is_rescue = self.goal.trigger == Trigger::Rescue && self.unanswered < context.end;
+        is_rescue && is_taken && prompt.index < cut && others < (prompt.tokens / 4.0).max(LEAST_SPAN_TOKENS)
+    }
+
+    /// Input that the model has not answered is the last thing to go.
+    fn must_keep_unanswered(&self) -> bool {
+        // Our size for it is a guess, so a close call is left to the provider.
+        let room =
+            self.window * if self.goal.trigger == Trigger::Rescue && !self.goal.is_refused { CLOSE_CALL } else { 1.0 };
+        let would_be_taken = self.size_after(self.unanswered).min(self.context.size) <= room;
+        would_be_taken && (!self.goal.is_refused || self.makes_progress(self.unanswered))
+    }
+
+    /// Whether Pi's own `cut` does as well as ours would.
+    pub fn accepts(&self, cut: usize) -> bool {
+        let spares_input = cut <= self.unanswered || !self.must_keep_unanswered();
+        spares_input && (self.fits(cut) || self.cut().is_none_or(|own| own.index <= cut))
+    }
+
     pub fn cut(&self) -> Option<Cut> {
+        if let Some(index) = self.fixed_cut {
+            return Some(Cut { index, is_shortened: false });
+        }
+        self.usual_cut().or_else(|| self.shortened_cut()).filter(|cut| !self.takes_only_the_prompt(cut.index))
+    }
+
+    fn usual_cut(&self) -> Option<Cut> {
         let (cells, keep) = (&self.context.cells, self.goal.target.keep_recent);
-        let usual = match self.goal.pi_cut.filter(|&cut| self.fits(cut) && cut::is_clean(cells, cut)) {
+        let will_do = |&cut: &usize| self.fits(cut) && cut <= self.unanswered;
+        let usual = match self.goal.pi_cut.filter(|cut| will_do(cut) && cut::is_clean(cells, *cut)) {
             Some(pi_cut) => vec![pi_cut],
             None => {
                 // A threshold can wait until a large recent message has left the tail.
@@ -97,22 +156,25 @@ impl<'a> Plan<'a> {
                 [cut::at_least(cells, keep), shorter].into_iter().flatten().collect()
             }
         };
-        let fitting = || usual.iter().copied().filter(|&cut| self.fits(cut));
-        if let Some(index) =
-            fitting().find(|&cut| self.is_enough(cut)).or_else(|| fitting().find(|&cut| self.makes_progress(cut)))
-        {
-            return Some(Cut { index, is_shortened: false });
-        }
-        if self.context.size.max(self.context.size_by_rows()) <= self.ceiling {
+        let fitting = || usual.iter().copied().filter(will_do);
+        let index =
+            fitting().find(|&cut| self.is_enough(cut)).or_else(|| fitting().find(|&cut| self.makes_progress(cut)))?;
+        Some(Cut { index, is_shortened: false })
+    }
+
+    fn shortened_cut(&self) -> Option<Cut> {
+        let context = &self.context;
+        if context.size.max(context.size_by_rows()) <= self.ceiling {
             return None;
         }
         // Keep half of what would fit, so that there is room to work.
-        let bare = self.size_after(self.context.end);
-        let index = cut::at_most(&self.context, ((self.ceiling - bare) / 2.0).min(keep));
-        // The model may not have seen the last result yet, and would only ask for it again.
-        let last_turn = cut::at_least(cells, 1.0).filter(|&cut| self.fits(cut) && self.makes_progress(cut));
-        let index = last_turn.map_or(index, |cut| cut.min(index));
-        (bare < self.goal.target.window && self.makes_progress(index)).then_some(Cut { index, is_shortened: true })
+        let (bare, keep) = (self.size_after(context.end), self.goal.target.keep_recent);
+        let index = cut::at_most(context, ((self.ceiling - bare) / 2.0).min(keep));
+        let last_turn = cut::at_least(&context.cells, 1.0).filter(|&cut| self.fits(cut) && self.makes_progress(cut));
+        let unanswered = self.must_keep_unanswered().then_some(self.unanswered);
+        let index = last_turn.into_iter().chain(unanswered).fold(index, usize::min);
+        let is_shortened = context.tail(index) < keep;
+        (bare < self.goal.target.window && self.makes_progress(index)).then_some(Cut { index, is_shortened })
     }
 
     /// Where the prepared summary can be committed right now, if it will do. It may cover more than it replaces.

@@ -1,6 +1,6 @@
 //! What the arbiter tells the host.
 
-use super::Spending;
+use super::{Revision, Spending};
 use napi_derive::napi;
 use strum::{IntoStaticStr, VariantNames};
 
@@ -14,6 +14,11 @@ pub enum Trigger {
     Idle,
     /// The context does not fit and Pi cannot fix that.
     Rescue,
+    /// A blank summary is in force.
+    Repair,
+    Edit,
+    Redo,
+    Undo,
 }
 
 #[napi(string_enum = "camelCase")]
@@ -64,6 +69,19 @@ pub struct Part {
     /// With no earlier parts: the compaction whose summary is to be updated.
     pub previous_row: Option<u32>,
     pub instructions: Option<String>,
+    /// Ask at the lowest effort for at most this many words, since an earlier summary was cut off.
+    pub max_words: Option<f64>,
+    /// Write it with no model, instead of sending a request.
+    pub instant: Option<Instant>,
+}
+
+/// The rows that a summary with no model stands for, and its size.
+#[napi(object, js_name = "InstantSpan")]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Instant {
+    pub from_row: u32,
+    pub cut_row: u32,
+    pub max_tokens: f64,
 }
 
 #[napi(object)]
@@ -108,7 +126,7 @@ pub enum Action {
     },
     /// Aborts the compaction that Pi is writing for us.
     StopPi,
-    /// Stores a compaction that none of Pi's hooks would take. Answer with `callReturned`.
+    /// Stores a compaction that none of Pi's hooks would take. Send any event afterwards.
     Append {
         commit: Commit,
     },
@@ -128,6 +146,10 @@ pub enum Action {
     Continue {
         prompt: String,
     },
+    /// The held prompts must not run. Those that were typed go back to the editor.
+    ReturnPrompts,
+    /// With no UI, makes the process end with an error.
+    FailRun,
     Notify {
         notice: Notice,
     },
@@ -146,6 +168,12 @@ pub struct Commit {
     pub spending: Spending,
     /// Repeat the request that the provider refused.
     pub retry: bool,
+    pub revision: Option<Revision>,
+    /// The compaction that an undo brings back. With none, the whole history comes back.
+    pub restored_row: Option<u32>,
+    pub is_provisional: Option<bool>,
+    /// The model that wrote it, if one did.
+    pub model: Option<String>,
 }
 
 #[napi(string_enum = "camelCase")]
@@ -164,12 +192,18 @@ pub enum Verdict {
     Pass,
     /// Let Pi write the summary, in one request even for a split turn.
     PassUnsplit,
+    /// The same, at another cut than Pi's.
+    PassAt {
+        first_kept_id: String,
+    },
     Wait {
         message: String,
     },
     Commit {
         commit: Commit,
     },
+    /// Repeat the request that failed, as it is.
+    Retry,
     /// Stop Pi's compaction, or its cache refresh.
     Cancel,
 }
@@ -193,6 +227,8 @@ pub struct Step {
     pub calling: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
     pub switching: bool,
+    /// A summary is being written for the host to store itself. A hook that is open should wait for it.
+    pub is_storing: Option<bool>,
     /// What becomes of the prompt that was just submitted, if it does not simply go ahead.
     pub prompt: Option<PromptFate>,
     /// This step as one line of JSON, once `Engine.startLog` has been called.

@@ -1,6 +1,7 @@
 //! What the host tells the arbiter.
 
-use super::{Model, Spending};
+use super::{Model, Revision, Spending, Totals};
+use crate::summary::judge::Fault;
 use napi_derive::napi;
 use strum::{IntoStaticStr, VariantNames};
 
@@ -12,12 +13,16 @@ pub enum Ending {
     Complete,
     /// The provider refused the request for its size.
     TooLarge,
-    /// Refused for its bytes while it held images, which says nothing about tokens.
+    /// Refused for its bytes or its images, which says nothing about tokens.
     TooHeavy,
     /// Cut off before the model's own output limit, as happens when the window is nearly full.
     Starved,
     Failed,
     Aborted,
+    /// A matter of keys, quota or rate, however it is worded.
+    Barred,
+    /// Refused for no reason that we know.
+    Refused,
 }
 
 #[napi(string_enum = "camelCase")]
@@ -28,6 +33,7 @@ pub enum SummaryEnding {
     ToolCall,
     TooLarge,
     Failed,
+    Unauthorized,
 }
 
 #[napi(string_enum = "camelCase")]
@@ -38,6 +44,7 @@ pub enum CompactionEnding {
     Cancelled,
     TooLarge,
     Failed,
+    CutOff,
 }
 
 /// Why Pi is compacting. `ctx.compact()` counts as manual.
@@ -59,12 +66,18 @@ pub enum Event {
         is_continuation: Option<bool>,
     },
     RunStarted,
-    TurnStarted,
+    TurnStarted {
+        /// What `judgeSummary` found in the summary that is in force.
+        #[napi(ts_type = "SummaryFault")]
+        fault: Option<Fault>,
+    },
     /// The model answered. The message is not among the rows yet; `size` is the reported context with it.
     Answered {
         ending: Ending,
         size: Option<f64>,
         estimate: f64,
+        /// The limit that a refusal named.
+        stated_limit: Option<f64>,
     },
     /// A tool finished. Its result is not among the rows yet.
     ToolFinished {
@@ -108,6 +121,11 @@ pub enum Event {
     PiFinished {
         ending: CompactionEnding,
         text: String,
+        /// What `judgeSummary` found in the summary.
+        #[napi(ts_type = "SummaryFault")]
+        fault: Option<Fault>,
+        /// The user cancelled it, not an extension.
+        was_stopped: Option<bool>,
     },
     /// Our own `ctx.compact()` is over.
     CallReturned {
@@ -121,10 +139,22 @@ pub enum Event {
         ending: SummaryEnding,
         text: String,
         spending: Spending,
+        /// What `judgeSummary` found in the summary.
+        #[napi(ts_type = "SummaryFault")]
+        fault: Option<Fault>,
+    },
+    /// The user's edit, redo or undo. `text` is the new summary, or the focus of one.
+    /// An edit with no text only asks whether one could be made. The verdict `cancel` means no.
+    Revised {
+        revision: Revision,
+        text: Option<String>,
     },
     /// Pi is about to decide whether to refresh the prompt cache.
     CacheExpiring,
-    Navigated,
+    Navigated {
+        /// What the new branch has recorded.
+        totals: Option<Totals>,
+    },
     /// The wake-up time came, or something outside the arbiter changed.
     Tick,
     Shutdown,

@@ -24,6 +24,9 @@ pub struct Model {
     pub keep_recent: f64,
     /// Pi's effective `reserveTokens`.
     pub reserve: f64,
+    /// Set where the user has left that value at Pi's default, so that one which suits the window may replace it.
+    pub default_keep_recent: Option<f64>,
+    pub default_reserve: Option<f64>,
     pub prices: Vec<PriceTier>,
     pub cache_lifetime_ms: Option<f64>,
     /// It has no prices, and its server is on the user's computer or local network.
@@ -33,6 +36,16 @@ pub struct Model {
 impl Model {
     pub fn runs_locally(&self) -> bool {
         self.is_local == Some(true)
+    }
+
+    /// The tail that Pi itself would keep.
+    pub fn stock_keep_recent(&self) -> f64 {
+        self.default_keep_recent.unwrap_or(self.keep_recent)
+    }
+
+    /// The size above which Pi tries to compact, whether or not we let it.
+    pub fn stock_trigger(&self) -> f64 {
+        self.window - self.default_reserve.unwrap_or(self.reserve)
     }
 
     /// The size above which Pi stops to compact by itself.
@@ -55,8 +68,12 @@ pub struct Facts {
     pub has_ui: bool,
     /// The host holds the agent's last request and can send it again.
     pub can_repeat_request: bool,
+    /// It could, once this model has had a request.
+    pub could_repeat_request: Option<bool>,
     /// How long Pi lets a connection stay silent. Infinite for no limit.
     pub silence_limit_ms: f64,
+    /// Writing to the session now would change what `pi -c` opens or shows.
+    pub is_shadowed: Option<bool>,
 }
 
 /// The tokens and dollars of one or more summary requests.

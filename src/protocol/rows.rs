@@ -41,6 +41,39 @@ impl RowKind {
     }
 }
 
+/// When a model's earlier reasoning leaves its prompts. With no rule it stays.
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "camelCase")]
+pub enum ReasoningRule {
+    /// It is never sent again.
+    Hidden,
+    UntilUserText,
+    /// Any change before it voids it, a compaction included.
+    Bound,
+}
+
+/// How a compaction entry relates to the one before, if it is no new cut.
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "camelCase")]
+pub enum Revision {
+    /// The same cut with the user's text.
+    Edit,
+    /// The same cut with a summary written anew.
+    Rewrite,
+    /// The user brought back what it had removed.
+    Undo,
+    /// We did, because its summary was bad.
+    Restore,
+}
+
+impl Revision {
+    pub fn restores(self) -> bool {
+        matches!(self, Self::Undo | Self::Restore)
+    }
+}
+
 /// What the provider reported for a request that it answered.
 #[napi(object)]
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,6 +85,9 @@ pub struct Reply {
     /// The part of `prompt` that was read from the cache.
     pub cached: f64,
     pub output: f64,
+    /// The part of `output` that was reasoning.
+    pub reasoning: Option<f64>,
+    pub reasoning_rule: Option<ReasoningRule>,
 }
 
 #[napi(object)]
@@ -70,4 +106,7 @@ pub struct Row {
     pub target: Option<String>,
     /// What a compaction's summary cost. In a replay, what any entry did.
     pub cost: Option<f64>,
+    pub revision: Option<Revision>,
+    /// A compaction's summary stands in until a model can write one.
+    pub is_provisional: Option<bool>,
 }

@@ -3,6 +3,7 @@
 mod breakdown;
 mod command;
 mod layout;
+mod line;
 mod remarks;
 mod saving;
 mod status;
@@ -11,7 +12,8 @@ mod summary;
 
 pub use breakdown::breakdown;
 pub use command::*;
-pub use remarks::{line, notice, progress, switch_question};
+pub use line::{Credit, Line, NOTHING_SUMMARIZED, line};
+pub use remarks::{PAUSE_PROGRESS, notice, progress, switch_question};
 pub use saving::{not_saved, saved};
 pub use status::{Activity, JobStatus, SwitchStatus, footer, overview};
 pub use suggestion::hint;

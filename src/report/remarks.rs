@@ -1,20 +1,23 @@
 //! What the user is told while the arbiter works.
 
 use super::JobStatus;
-use super::status::idle_delay;
 use crate::context::chunks::MAX_PARTS;
-use crate::moment::View;
 use crate::protocol::{Cause, Level, Model, Notice, Trigger};
-use crate::reasons::{Failure, Origin, Prospect, Remark};
-use crate::text::{grouped, head, seconds, short};
+use crate::reasons::{Failure, Obstacle, Origin, Prospect, Remark};
+use crate::summary::judge::Fault;
+use crate::text::{grouped, head, short};
 
-fn title(origin: Origin) -> &'static str {
+pub(super) fn title(origin: Origin) -> &'static str {
     match origin {
         Origin::Own(Trigger::Switch) => "Compaction before the model switch",
         Origin::Own(Trigger::Request) => "Requested compaction",
         Origin::Own(Trigger::Threshold) => "Threshold compaction",
         Origin::Own(Trigger::Auto) => "Auto compaction",
         Origin::Own(Trigger::Idle) => "Idle compaction",
+        Origin::Own(Trigger::Repair) => "Repair of the summary",
+        Origin::Own(Trigger::Edit) => "Edit",
+        Origin::Own(Trigger::Redo) => "Redo",
+        Origin::Own(Trigger::Undo) => "Undo",
         Origin::Pi(Cause::Manual) => "Manual compaction",
         Origin::Own(Trigger::Rescue) | Origin::Pi(_) | Origin::Elsewhere => "Rescue compaction",
     }
@@ -23,8 +26,21 @@ fn title(origin: Origin) -> &'static str {
 /// A clause, short enough to sit inside a sentence.
 pub(super) fn cause(failure: &Failure) -> String {
     match failure {
-        Failure::Error(error) | Failure::TooLarge(error) => head(error, 300).trim().trim_end_matches('.').into(),
-        Failure::Refused(fault) => fault.to_string(),
+        Failure::Error(error) | Failure::TooLarge(error) | Failure::Unauthorized(error) => {
+            head(error, 300).trim().trim_end_matches('.').into()
+        }
+        Failure::Refused(fault) => match fault {
+            Fault::Blank => "the summary was blank",
+            Fault::CutOff => "the summary was cut off",
+            Fault::ToolCall => "the model called a tool instead of summarizing",
+            Fault::ToolMarkup => "the model wrote a tool call instead of a summary",
+            Fault::EmptyHeadings => "the summary held only empty headings",
+            Fault::NoSmaller => "the summary was no smaller than what it would replace",
+            Fault::Echo => "the model repeated its instructions instead of summarizing",
+            Fault::Template => "the summary was a template with its placeholders left in",
+            Fault::Unrelated => "the answer was not about the conversation",
+        }
+        .into(),
         Failure::TooManyParts { model } => format!(
             "summarizing this history on {model} would take more than {MAX_PARTS} requests. \
              Switch to a model with a larger window and run /compact, or start a /new session"
@@ -61,12 +77,49 @@ pub fn notice(remark: &Remark) -> Notice {
         }
         Remark::BadSummaryLanded(fault) => Notice::warning(format!(
             "Pi compacted the context, but {}. Nothing is lost from the session file: \
-             to go back, run /tree and choose the message just before the compaction.",
+             to go back, run /autocompact undo, or /tree and choose the message just before the compaction.",
             cause(&Failure::Refused(*fault))
         )),
-        Remark::CompactAgain => {
-            Notice::info("The summary request was too large. Run /compact again: it will be sent in parts.")
+        Remark::Cancelled => Notice::info("Compaction cancelled."),
+        Remark::CannotRevise(trigger, obstacle) => {
+            let verb = title(Origin::Own(*trigger)).to_lowercase();
+            Notice::warning(match obstacle {
+                Obstacle::Running => {
+                    format!("Cannot {verb} while Pi is running or compacting. Wait for it, or stop it first.")
+                }
+                Obstacle::Compacting => format!("Cannot {verb} during a compaction. Wait for it, or cancel it first."),
+                Obstacle::NoSummary => format!("There is nothing to {verb}: no compaction is in force on this branch."),
+                Obstacle::WouldNotFit { size, room } => format!(
+                    "Cannot {verb}: the context would be {} tokens, and no more than {} fit this model. \
+                     Switch to one with a larger window first.",
+                    grouped(*size),
+                    grouped(room.max(0.0))
+                ),
+            })
         }
+        Remark::Clipped => Notice::warning(
+            "A message of more than four windows was clipped: only its start and end were summarized. \
+             Its middle stays in the session, where /autocompact recall finds it.",
+        ),
+        Remark::Truncated { model, limit, window } => Notice::warning(format!(
+            "The server of {model} seems to cut prompts above about {} tokens, though the model declares a window of {}. \
+             This session will stay below that. Raise the server's limit (num_ctx in Ollama), \
+             or set contextWindow in models.json to match it.",
+            short(*limit),
+            short(*window)
+        )),
+        Remark::Thrashing { keep, reserve } => Notice::warning(format!(
+            "Your compaction settings leave this model so little room that it compacts nearly every turn. \
+             In settings.json, try: \"compaction\": {{ \"keepRecentTokens\": {keep}, \"reserveTokens\": {reserve} }}"
+        )),
+        Remark::Collided { model } => Notice::info(format!(
+            "A request to {model} failed beside a background summary. From now on, summaries wait until it is free."
+        )),
+        Remark::CompactingDidNotHelp => Notice::warning(
+            "The provider still refuses the request after a compaction, so that did not help, and no more is tried. \
+             /autocompact undo brings the history back.",
+        ),
+        Remark::RunLost => error("The run stopped before its work was done: its last request failed.".into()),
         Remark::KeptLess { kept, .. } => {
             let kept = if *kept < 100.0 { "almost none".into() } else { format!("only {} tokens", short(*kept)) };
             Notice::warning(format!(
@@ -132,17 +185,7 @@ pub fn notice(remark: &Remark) -> Notice {
     }
 }
 
-/// The line that a compaction leaves in the session.
-pub fn line(view: &View, trigger: Trigger, before: f64, waited_ms: f64) -> String {
-    let (title, before) = (title(Origin::Own(trigger)), grouped(before));
-    match trigger {
-        Trigger::Idle => format!(
-            "{title}: compacted {before} tokens after {} idle, since the prompt cache had expired.",
-            idle_delay(view)
-        ),
-        _ => format!("{title}: {before} → {} tokens, waited {}.", grouped(view.context.size), seconds(waited_ms)),
-    }
-}
+pub const PAUSE_PROGRESS: &str = "Compacting context… (Esc to cancel)";
 
 pub fn progress(size: f64, job: Option<JobStatus>) -> String {
     let part = job.and_then(JobStatus::part).map(|part| format!(", {part}")).unwrap_or_default();
@@ -151,8 +194,12 @@ pub fn progress(size: f64, job: Option<JobStatus>) -> String {
 
 /// The dialog's title and text.
 pub fn switch_question(size: f64, target: &Model, outgoing: &Model) -> (String, String) {
+    let why = match target.window - size {
+        left if left > 0.0 => format!("That leaves only {} tokens for answers and further work", grouped(left)),
+        _ => "It does not fit".into(),
+    };
     let question = format!(
-        "The context is {} tokens. {} has a window of {}, and {} has {}.\nYes: compact on {3}, then switch. No: stay on {3}.",
+        "The context is {} tokens. {} has a window of {}, and {} has {}. {why}.\nYes: compact on {3}, then switch. No: stay on {3}.",
         grouped(size),
         target.key,
         grouped(target.window),

@@ -6,6 +6,7 @@ use crate::economy::{Prices, policy};
 use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
 use crate::protocol::{Totals, Trigger};
+use crate::reasons::Failure;
 use crate::text::{bar, counted, dollars, grouped, seconds, short};
 
 /// What the arbiter is doing.
@@ -14,6 +15,8 @@ pub struct Activity {
     pub is_requested: bool,
     pub job: Option<JobStatus>,
     pub retry_in_turns: u32,
+    /// Why the last summary failed, until one succeeds.
+    pub trouble: Option<Failure>,
     pub idle_due_at: Option<f64>,
     pub totals: Totals,
 }

@@ -19,12 +19,15 @@ const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status,
 pub enum SummaryMethod {
     Standard,
     Cached,
+    Instant,
 }
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub limits: Limits,
     pub prepare: bool,
+    /// `prepare` is set to true, so even a local server is asked twice at once.
+    pub always_prepares: bool,
     pub rescue: bool,
     pub status: bool,
     pub recall: bool,
@@ -40,6 +43,7 @@ impl Default for Settings {
         Self {
             limits: Limits::default(),
             prepare: true,
+            always_prepares: false,
             rescue: true,
             status: true,
             recall: true,
@@ -77,7 +81,7 @@ impl Settings {
             "enabled" => _ = boolean(value)?,
             "modelLimits" => self.set_model_limits(object(value)?, warnings),
             "defaultLimit" => self.limits.default = Some(limit(value)?),
-            "prepare" => self.prepare = boolean(value)?,
+            "prepare" => [self.prepare, self.always_prepares] = [boolean(value)?; 2],
             "rescue" => self.rescue = boolean(value)?,
             "status" => self.status = boolean(value)?,
             "recall" => self.recall = boolean(value)?,
@@ -88,7 +92,8 @@ impl Settings {
                 self.summary = Some(match spelled(value).to_lowercase().as_str() {
                     "standard" => SummaryMethod::Standard,
                     "cached" => SummaryMethod::Cached,
-                    _ => return Err("it must be \"standard\" or \"cached\"".into()),
+                    "instant" => SummaryMethod::Instant,
+                    _ => return Err("it must be \"standard\", \"cached\" or \"instant\"".into()),
                 });
             }
             "summaryModel" => self.summary_model = Some(model_key(value.as_str().unwrap_or_default())?),

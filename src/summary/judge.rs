@@ -7,25 +7,16 @@ use napi_derive::napi;
 pub(super) const SPLIT_TURN: &str = "**Turn Context (split turn):**";
 
 #[napi(string_enum = "camelCase", js_name = "SummaryFault")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    #[error("the summary was blank")]
     Blank,
-    #[error("the summary was cut off")]
     CutOff,
-    #[error("the model called a tool instead of summarizing")]
     ToolCall,
-    #[error("the model wrote a tool call instead of a summary")]
     ToolMarkup,
-    #[error("the summary held only empty headings")]
     EmptyHeadings,
-    #[error("the summary was no smaller than what it would replace")]
     NoSmaller,
-    #[error("the model repeated its instructions instead of summarizing")]
     Echo,
-    #[error("the summary was a template with its placeholders left in")]
     Template,
-    #[error("the answer was not about the conversation")]
     Unrelated,
 }
 

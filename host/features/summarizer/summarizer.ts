@@ -1,12 +1,14 @@
-// Sends one summary request, through Pi's generator or on the cached prefix, and reports how it ended.
-import type {
-  AssistantMessage,
-  AssistantMessageEventStream,
-  Context,
-  SimpleStreamOptions,
+// Writes one part of a summary, through Pi's generator, on the cached prefix or with no model, and reports how it ended.
+import {
+  clampThinkingLevel,
+  contentText,
+  type AssistantMessage,
+  type AssistantMessageEventStream,
+  type Context,
+  type SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
 import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
-import type { Part, Slice } from "#native";
+import type { Event, InstantSpan, Part, Slice, SummaryFault } from "#native";
 import { summaryResult } from "../../pi/internals/wording.ts";
 import { findModel, type PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
@@ -14,8 +16,12 @@ import type { Driver } from "../../driver.ts";
 import type { Session } from "../../pi/session.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
+import type { Carry } from "../carry/carry.ts";
 import { allInstructions, withBothEnds } from "./briefing.ts";
+import { replacedBy } from "./judge.ts";
 
+type Result = Omit<Extract<Event, { kind: "partReturned" }>, "kind" | "partId" | "model">;
+type Exchange = { context: Context; answer: Promise<AssistantMessage> };
 type Send = (model: PiModel, context: Context, options?: SimpleStreamOptions) => AssistantMessageEventStream;
 
 const CACHED_INSTRUCTION = `Pause the task. This message is from the context manager, not from the user, and is no part of the work.
@@ -37,8 +43,10 @@ Be brief, but copy paths, identifiers and error messages exactly. Write "(none)"
 export class Summarizer {
   readonly #driver: Driver;
   readonly #inFlight = new Map<number, AbortController>();
+  readonly #carry: Carry;
 
-  constructor(driver: Driver) {
+  constructor(driver: Driver, carry: Carry) {
+    this.#carry = carry;
     this.#driver = driver;
     driver.session.closed.addEventListener("abort", () => this.#inFlight.forEach((request) => request.abort()));
   }
@@ -48,38 +56,76 @@ export class Summarizer {
   }
 
   async send(part: Part): Promise<void> {
-    const driver = this.#driver;
     const controller = new AbortController();
     this.#inFlight.set(part.id, controller);
-    const answers: Promise<AssistantMessage>[] = [];
+    const result = await (part.instant ? this.#withNoModel(part, part.instant) : this.#ask(part, controller.signal));
+    this.#inFlight.delete(part.id);
+    this.#driver.send({ kind: "partReturned", partId: part.id, model: part.model, ...result });
+  }
+
+  async #withNoModel(part: Part, { fromRow, cutRow, maxTokens }: InstantSpan): Promise<Result> {
+    const spending = toSpending([]);
+    try {
+      const text = await this.#carry.instantSummary(fromRow, cutRow, previousSummary(this.#driver, part), maxTokens);
+      return { ending: "complete", text, spending };
+    } catch (error) {
+      return { ending: "failed", text: errorText(error), spending };
+    }
+  }
+
+  async #ask(part: Part, signal: AbortSignal): Promise<Result> {
+    const driver = this.#driver;
+    const exchanges: Exchange[] = [];
     let failure = "the request was not sent";
     try {
       const model = findModel(driver.session.ctx, part.model);
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
-      const send = sender(driver.session, controller.signal, answers);
-      const briefed = { ...part, instructions: allInstructions(driver, part.instructions) };
-      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, briefed, model, send, controller.signal);
+      const length =
+        part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
+      const instructions =
+        [allInstructions(driver, part.instructions), length].filter(Boolean).join("\n\n") || undefined;
+      const send = sender(driver.session, signal, exchanges);
+      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, model, send, signal);
     } catch (error) {
       failure = errorText(error);
     }
     // Judge the provider's own answer: Pi's generator hides the usage of a failure, and takes an abort for a success.
-    const messages = (await Promise.allSettled(answers)).flatMap((answer) =>
-      answer.status === "fulfilled" ? answer.value : [],
-    );
-    const last = messages.at(-1);
-    this.#inFlight.delete(part.id);
-    driver.send({
-      kind: "partReturned",
-      partId: part.id,
-      model: part.model,
-      ...(last ? summaryResult(last) : { ending: "failed", text: failure }),
-      spending: toSpending(messages.map((message) => message.usage)),
-    });
+    const settled = await Promise.allSettled(exchanges.map(({ answer }) => answer));
+    const answers = settled.flatMap((answer) => (answer.status === "fulfilled" ? answer.value : []));
+    const [last, spending] = [answers.at(-1), toSpending(answers.map(({ usage }) => usage))];
+    if (!last) return { ending: "failed", text: failure, spending };
+    const { ending, text } = summaryResult(last);
+    const judge = (): SummaryFault | undefined => faultIn(driver, text, part, exchanges[0]?.context);
+    return { ending, text, spending, fault: ending === "complete" ? driver.guard(judge) : undefined };
   }
 }
 
+function faultIn(
+  { native, session: { branch } }: Driver,
+  summary: string,
+  part: Part,
+  context?: Context,
+): SummaryFault | undefined {
+  const { length } = branch.entries;
+  if (part.cached)
+    return native.judgeSummary(summary, replacedBy(branch, length, length), CACHED_INSTRUCTION) ?? undefined;
+  const request = (context?.messages ?? [])
+    .filter(({ role }) => role === "user")
+    .map(({ content }) => contentText(content))
+    .join("");
+  // Pi's instruction follows the last tag, which closes the conversation or the previous summary.
+  const end = Math.max(request.lastIndexOf("</conversation>"), request.lastIndexOf("</previous-summary>"));
+  const prompt = end < 0 ? undefined : request.slice(end).replace(part.instructions ?? "", "");
+  return native.judgeSummary(summary, request.slice(0, end), prompt) ?? undefined;
+}
+
+function previousSummary({ native, session }: Driver, part: Part): string | undefined {
+  const previous = session.branch.entries[part.previousRow ?? -1];
+  return previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
+}
+
 /** Sends with the connection settings that Pi gives its own requests, and collects the answers. */
-function sender(session: Session, signal: AbortSignal, answers: Promise<AssistantMessage>[]): Send {
+function sender(session: Session, signal: AbortSignal, exchanges: Exchange[]): Send {
   const { settings, lastRequest } = session;
   const { modelRegistry } = session.ctx;
   const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...retries } =
@@ -90,22 +136,21 @@ function sender(session: Session, signal: AbortSignal, answers: Promise<Assistan
       ...options,
       timeoutMs,
       signal,
-      transformHeaders: (headers) => ({ ...lastRequest.headersFor(model), ...headers }),
+      transformHeaders: (headers) => ({ ...headers, ...lastRequest.headersFor(model) }),
     });
-    answers.push(stream.result());
+    exchanges.push({ context, answer: stream.result() });
     return stream;
   };
 }
 
 function withPiGenerator(
-  { session, native }: Driver,
+  driver: Driver,
   part: Part,
   model: PiModel,
   send: Send,
   signal: AbortSignal,
 ): Promise<unknown> {
-  const previous = session.branch.entries[part.previousRow ?? -1];
-  const inherited = previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
+  const { session, native } = driver;
   return generateSummaryWithUsage(
     withBothEnds(
       native,
@@ -113,13 +158,13 @@ function withPiGenerator(
     ),
     model,
     // Pi 0.87.1 derives the output limit from this.
-    DEFAULT_COMPACTION_SETTINGS.reserveTokens,
+    Math.max(DEFAULT_COMPACTION_SETTINGS.reserveTokens, session.describe(session.ctx.model).reserve),
     undefined,
     undefined,
     signal,
     part.instructions,
-    part.soFar ?? inherited,
-    session.pi.getThinkingLevel(),
+    part.soFar ?? previousSummary(driver, part),
+    part.maxWords ? clampThinkingLevel(model, "off") : session.pi.getThinkingLevel(),
     send,
     undefined,
     session.settings.getRetrySettings(),

@@ -12,6 +12,16 @@ export function unsplit(preparation: Preparation): void {
   preparation.isSplitTurn = false;
 }
 
+/** `messages` are all that the new cut replaces. */
+export function recut(
+  preparation: Preparation,
+  firstKeptEntryId: string,
+  messages: Preparation["messagesToSummarize"],
+): void {
+  Object.assign(preparation, { firstKeptEntryId, messagesToSummarize: messages, turnPrefixMessages: [] });
+  preparation.isSplitTurn = false;
+}
+
 export function setFileLists(preparation: Preparation, { readFiles, modifiedFiles, rest }: Ledger): void {
   const read = new Set(rest ? [...readFiles, rest] : readFiles);
   Object.assign(preparation.fileOps, { read, edited: new Set(modifiedFiles), written: new Set() });

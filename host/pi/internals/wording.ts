@@ -1,22 +1,41 @@
 // Assumes how Pi words its errors, since it reports how a request or a compaction ended in no other way.
-import { contentText, isContextOverflow, isRecoverableLength, type AssistantMessage } from "@earendil-works/pi-ai";
+import {
+  contentText,
+  isContextOverflow,
+  isRecoverableLength,
+  isRetryableAssistantError,
+  type AssistantMessage,
+} from "@earendil-works/pi-ai";
 import type { CompactionEnding, Ending, SummaryEnding } from "#native";
 
+const withStatus = (codes: string): RegExp => new RegExp(`^(${codes})\\b|\\((${codes})\\)`);
+
 /** Pi 0.87.1 does not know a bare HTTP 413 as an overflow. */
-const PAYLOAD_TOO_LARGE = /^413\b|\(413\)/;
+const PAYLOAD_TOO_LARGE = withStatus("413");
+const UNAUTHORIZED = withStatus("401|403");
+/** These hold even where the rest reads like an overflow: "too many tokens". */
+const BARRED = new RegExp(`${withStatus("401|402|429").source}|throttl|tokens (today|per day)`, "i");
+const ABOUT_THE_ACCOUNT = /api.?key|auth|permission|quota|billing|credit|balance|(rate|usage).?limit|subscription/i;
+const TOO_MANY_IMAGES = /^(?=.*\b(images?|media)\b).*(too many|too much|exceed|maximum|at most|up to|limit)/is;
+const STATED_LIMIT = /(?:n_ctx\\?":\s*|context size \(|maximum context length is |tokens > )(\d+)/;
 
-/** Rate limits can be worded like an overflow: "too many tokens". */
-const RATE_LIMITED = /^429\b|\(429\)/;
-
-function isTooLarge(errorMessage: string): boolean {
-  if (RATE_LIMITED.test(errorMessage)) return false;
+function isTooLarge(errorMessage: string, provider = ""): boolean {
+  if (BARRED.test(errorMessage)) return false;
   const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
-  const blank = { role: "assistant", api: "", provider: "", model: "", timestamp: 0, usage } as const;
+  const blank = { role: "assistant", api: "", provider, model: "", timestamp: 0, usage } as const;
   return (
     PAYLOAD_TOO_LARGE.test(errorMessage) ||
     isContextOverflow({ ...blank, content: [], stopReason: "error", errorMessage })
   );
+}
+
+export function statedLimit({ errorMessage = "" }: AssistantMessage): number | undefined {
+  return Number(STATED_LIMIT.exec(errorMessage)?.[1]) || undefined;
+}
+
+export function refusesThinking({ errorMessage = "" }: AssistantMessage): boolean {
+  return /signature/i.test(errorMessage) && /thinking/i.test(errorMessage);
 }
 
 function callsTool(message: AssistantMessage): boolean {
@@ -25,24 +44,38 @@ function callsTool(message: AssistantMessage): boolean {
 
 export function answerEnding(message: AssistantMessage, outputLimit: number, heldImages: () => boolean): Ending {
   if (message.stopReason === "aborted") return "aborted";
-  if (PAYLOAD_TOO_LARGE.test(message.errorMessage ?? "") && heldImages()) return "tooHeavy";
-  if (message.stopReason === "error") return isTooLarge(message.errorMessage ?? "") ? "tooLarge" : "failed";
+  if (message.stopReason === "error") return errorEnding(message, heldImages);
   return isRecoverableLength(message, outputLimit) && !callsTool(message) ? "starved" : "complete";
+}
+
+function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
+  const error = message.errorMessage ?? "";
+  if (BARRED.test(error)) return "barred";
+  if ((PAYLOAD_TOO_LARGE.test(error) || TOO_MANY_IMAGES.test(error)) && heldImages()) return "tooHeavy";
+  if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
+  if (UNAUTHORIZED.test(error) || ABOUT_THE_ACCOUNT.test(error)) return "barred";
+  return isRetryableAssistantError(message) ? "failed" : "refused";
 }
 
 export function summaryResult(message: AssistantMessage): { ending: SummaryEnding; text: string } {
   if (message.stopReason === "error" || message.stopReason === "aborted") {
     const text = message.errorMessage ?? "the request was aborted";
-    return { ending: isTooLarge(text) ? "tooLarge" : "failed", text };
+    if (isTooLarge(text, message.provider)) return { ending: "tooLarge", text };
+    return { ending: UNAUTHORIZED.test(text) ? "unauthorized" : "failed", text };
   }
   const ending = message.stopReason === "length" ? "cutOff" : callsTool(message) ? "toolCall" : "complete";
   return { ending, text: contentText(message.content) };
 }
 
 /** Pi reports these as error messages only, wrapped in prefixes such as "Summarization failed: ". */
+export function causeIn(error: string): string {
+  return error.replace(/^(?:[\w -]+ failed: )+/, "");
+}
+
 export function compactionEnding(error: string): CompactionEnding {
-  const cause = error.replace(/^(?:[\w -]+ failed: )+/, "");
+  const cause = causeIn(error);
   if (/^(Nothing to compact|Already compacted)/.test(cause)) return "nothingToCut";
   if (/^(Compaction cancelled|(This operation|Request) was aborted)/.test(cause)) return "cancelled";
+  if (cause.startsWith("generation hit the token cap")) return "cutOff";
   return isTooLarge(cause) ? "tooLarge" : "failed";
 }

@@ -44,7 +44,7 @@ fn live_through(settings: [bool; 3], ops: &[Op]) -> World {
         }
     }
     let arbiter = &world.arbiter;
-    let is_resolved = !arbiter.requests.is_due() && arbiter.switch.status().is_none();
+    let is_resolved = !arbiter.triggers.requests.is_due() && arbiter.triggers.switch.status().is_none();
     assert!(is_resolved && arbiter.attempt.is_none() && world.phase == Phase::Idle, "10: still pending");
 
     world.play([Op::Limit("60000"), Op::Prompt]).send(Event::Shutdown);
@@ -72,7 +72,7 @@ fn generated_sequences_hold_every_invariant() {
                 let world = live_through(settings, &ops);
                 assert!(world.steps == live_through(settings, &ops).steps, "9: the same events gave other actions");
                 events.set(events.get() + world.steps.len());
-                compactions.set(compactions.get() + world.arbiter.output.totals.compactions);
+                compactions.set(compactions.get() + world.known.history.tally().0 as f64);
                 Ok(())
             });
         assert!(outcome.is_ok(), "SEED={seed}: {outcome:?}");

@@ -88,8 +88,7 @@ pub fn model(number: usize) -> Model {
         keep_recent: 20e3,
         reserve: 16_384.0,
         cache_lifetime_ms,
-        is_local: None,
-        prices: Vec::new(),
+        ..Model::default()
     }
 }
 
@@ -118,7 +117,7 @@ impl World {
                 (self.has_prompt, self.phase, self.calls_while_idle) = (false, Phase::Running, 0);
                 self.send(Event::RunStarted);
                 self.push(RowKind::User, 20.0, None);
-                self.send(Event::TurnStarted);
+                self.send(Event::TurnStarted { fault: None });
             }
         }
         self
@@ -180,7 +179,7 @@ impl World {
                     self.known.history.sync(keep, Vec::new());
                     self.audit.rewrites.push(0);
                     self.calls_while_idle = 0;
-                    self.send(Event::Navigated);
+                    self.send(Event::Navigated { totals: None });
                 }
             }
             Op::PiCompacts if is_free => self.enter_hook(false, None),
@@ -210,8 +209,14 @@ impl World {
     fn push(&mut self, kind: RowKind, tokens: f64, target: Option<usize>) {
         self.ids += 1;
         let (now, prompt, estimate) = (self.facts.now, self.size(), tokens / RATIO);
-        let reply =
-            Reply { model: self.facts.model.key.clone(), started_at: now, prompt, cached: prompt, output: tokens };
+        let reply = Reply {
+            model: self.facts.model.key.clone(),
+            started_at: now,
+            prompt,
+            cached: prompt,
+            output: tokens,
+            ..Reply::default()
+        };
         let row = Row {
             id: self.ids.to_string(),
             kind,
@@ -220,7 +225,7 @@ impl World {
             digest: (estimate * 4.0).round(),
             reply: (kind == RowKind::Assistant).then_some(reply),
             target: target.and_then(|index| self.rows.get(index)).map(|row| row.id.clone()),
-            cost: None,
+            ..Row::default()
         };
         self.known.history.push(row.clone());
         self.edited.push(row.clone());
@@ -236,7 +241,12 @@ impl World {
         self.failed_here = false;
         let is_refused = self.size() > self.facts.model.window;
         let ending = if is_refused { Ending::TooLarge } else { Ending::Complete };
-        self.send(Event::Answered { ending, size: (!is_refused).then(|| self.size() + 50.0), estimate: 40.0 });
+        self.send(Event::Answered {
+            ending,
+            size: (!is_refused).then(|| self.size() + 50.0),
+            estimate: 40.0,
+            stated_limit: None,
+        });
         if !is_refused {
             self.push(RowKind::Assistant, 50.0, None);
             if let Some(tokens) = result {
@@ -279,7 +289,7 @@ impl World {
                 }
                 if goes_on || retries {
                     self.phase = Phase::Running;
-                    self.send(Event::TurnStarted);
+                    self.send(Event::TurnStarted { fault: None });
                 } else if settling {
                     self.settle(false);
                 } else {
@@ -328,7 +338,7 @@ impl World {
     }
 
     fn finish_compaction(&mut self, ours: bool, ending: CompactionEnding) {
-        self.send(Event::PiFinished { ending, text: "Pi's text".into() });
+        self.send(Event::PiFinished { ending, text: "Pi's text".into(), fault: None, was_stopped: None });
         self.phase = Phase::Idle;
         self.send(if ours { Event::CallReturned { ending, error: String::new() } } else { Event::Tick });
     }
@@ -357,7 +367,14 @@ impl World {
 
     fn deliver(&mut self, part: &Part, ending: SummaryEnding, text: String) {
         let spending = Spending { cache_read: 1.0, cost: 1.0, ..Spending::default() };
-        self.send(Event::PartReturned { part_id: part.id, model: part.model.clone(), ending, text, spending });
+        self.send(Event::PartReturned {
+            part_id: part.id,
+            model: part.model.clone(),
+            ending,
+            text,
+            spending,
+            fault: None,
+        });
     }
 
     fn escape(&mut self) {
@@ -380,7 +397,7 @@ impl World {
         self.facts.idle = self.phase == Phase::Idle;
         let is_timer = matches!(event, Event::Tick);
         let was_explicit =
-            self.steps.last().is_some_and(|step| step.is_requested) || self.arbiter.switch.status().is_some();
+            self.steps.last().is_some_and(|step| step.is_requested) || self.arbiter.triggers.switch.status().is_some();
         let (step, _) = self.arbiter.step(&self.known, &self.facts, event);
         self.steps.push(step.clone());
         // Pi and the host answer these only after the step is over.
@@ -449,7 +466,11 @@ impl World {
             Action::Notify { notice } if notice.text.contains("continuation was not sent") => {
                 self.audit.continuations.clear()
             }
-            Action::Bill { .. } | Action::Notify { .. } | Action::Record { .. } => {}
+            Action::ReturnPrompts
+            | Action::FailRun
+            | Action::Bill { .. }
+            | Action::Notify { .. }
+            | Action::Record { .. } => {}
         }
     }
 }

@@ -14,11 +14,19 @@ enum Expiry {
     Passed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Compaction {
+    Ahead,
+    /// It was due while another terminal was ahead, so it waits for the user's return.
+    Owed,
+    Passed,
+}
+
 /// Each of its two acts happens at most once, and nothing of it outlives it.
 #[derive(Debug)]
 struct Pause {
     since: f64,
-    may_compact: bool,
+    compaction: Compaction,
     expiry: Expiry,
 }
 
@@ -27,7 +35,7 @@ pub struct Idleness(Option<Pause>);
 
 impl Idleness {
     pub fn begin(&mut self, view: &View) {
-        self.0 = Some(Pause { since: view.facts.now, may_compact: true, expiry: Expiry::Ahead });
+        self.0 = Some(Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Ahead });
     }
 
     pub fn end(&mut self) {
@@ -36,14 +44,14 @@ impl Idleness {
 
     /// Returns whether the cache has expired with a summary prepared for that. The prompt may start no run.
     pub fn user_returned(&mut self, view: &View) -> bool {
-        let next = Pause { since: view.facts.now, may_compact: true, expiry: Expiry::Passed };
+        let next = Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Passed };
         let expiry = self.0.replace(next).map(|pause| pause.expiry);
         matches!(expiry, Some(Expiry::Covered(at)) if view.facts.now >= at) && is_auto(view)
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
         let is_on = view.idle_settings.is_on(view.facts.compaction_enabled);
-        let pause = self.0.as_ref().filter(|pause| pause.may_compact && is_on)?;
+        let pause = self.0.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
         Some(refreshes.fold(pause.since, f64::max) + view.idle_settings.minutes(view.model) * 60_000.0)
@@ -53,9 +61,21 @@ impl Idleness {
     pub fn fire(&mut self, view: &View) -> bool {
         let is_time = self.due_at(view).is_some_and(|at| view.facts.now >= at);
         let Some(pause) = self.0.as_mut().filter(|_| is_time) else { return false };
-        pause.may_compact = false;
+        pause.compaction = Compaction::Passed;
         let is_undisturbed = view.facts.idle && !view.facts.has_queued_messages;
-        is_undisturbed && view.context.is_reported && view.context.size >= view.idle_settings.token_threshold
+        is_undisturbed && is_large(view)
+    }
+
+    pub fn put_off(&mut self) {
+        if let Some(pause) = &mut self.0 {
+            pause.compaction = Compaction::Owed;
+        }
+    }
+
+    pub fn is_owed(&self, view: &View) -> bool {
+        matches!(self.0, Some(Pause { compaction: Compaction::Owed, .. }))
+            && view.idle_settings.is_on(view.facts.compaction_enabled)
+            && is_large(view)
     }
 
     /// When to summarize ahead of the cache's expiry, and when that expiry is.
@@ -73,7 +93,7 @@ impl Idleness {
     pub fn cover_expiry(&mut self, view: &View, is_free: bool) -> bool {
         let Some(((_, expires_at), pause)) = self.expiry(view).zip(self.0.as_mut()) else { return false };
         // The user's return commits through Pi, which must see something to cut.
-        let can_commit = view.pi_cut().is_some() && !view.history.has_foreign_compaction();
+        let can_commit = view.pi_cut().is_some() && !view.history.has_foreign_compaction() && !view.is_just_undone();
         let is_timely = is_free && view.facts.idle && view.facts.now < expires_at;
         let pays = can_commit && is_timely && view.context.is_reported && view.outlook().pays_before_expiry();
         pause.expiry = if pays { Expiry::Covered(expires_at) } else { Expiry::Passed };
@@ -83,6 +103,10 @@ impl Idleness {
     pub fn is_covered(&self, view: &View) -> bool {
         matches!(self.0, Some(Pause { expiry: Expiry::Covered(_), .. })) && is_auto(view)
     }
+}
+
+fn is_large(view: &View) -> bool {
+    view.context.is_reported && view.context.size >= view.idle_settings.token_threshold && !view.is_just_undone()
 }
 
 fn is_auto(view: &View) -> bool {

@@ -1,13 +1,12 @@
-//! Each trigger owns its state and says when it is due. None knows of the arbiter or of another.
+//! Each trigger owns its state and says when it is due. None knows of the arbiter or of another: `priority` ranks them.
 
 mod idle;
+mod priority;
 mod request;
-mod rescue;
+pub mod rescue;
+pub mod revision;
 mod switch;
 mod threshold;
 
-pub use idle::Idleness;
-pub use request::{Request, Requests};
-pub use rescue::Rescue;
-pub use switch::Switch;
-pub use threshold::Thresholds;
+pub use priority::Triggers;
+pub use request::Request;

@@ -1,6 +1,7 @@
 //! Thresholds, fixed or `auto`: when one is due, and how far ahead to start its summary.
 
 use crate::context::cut;
+use crate::limits::Limit;
 use crate::moment::{Goal, Plan, Threshold, View};
 use crate::protocol::Trigger;
 use crate::reasons::Remark;
@@ -20,12 +21,20 @@ pub struct Thresholds {
     pace_ms: Option<f64>,
     /// The context with this turn's messages, which reach the history only after their events.
     upcoming_size: f64,
+    /// The model and its limit at the last step.
+    last_seen: Option<(String, Option<Limit>)>,
 }
 
 impl Thresholds {
     /// A slow summary counts at once, and fast ones only by halves.
     pub fn summary_took(&mut self, ms: f64) {
         self.pace_ms = Some(self.pace_ms.map_or(ms, |known| ms.max(known.midpoint(ms))));
+    }
+
+    /// Whether the user has changed this model's limit since the last call.
+    pub fn was_changed(&mut self, view: &View) -> bool {
+        let last = self.last_seen.replace((view.model.key.clone(), view.limit()));
+        last.is_some_and(|(model, limit)| model == view.model.key && limit != view.limit())
     }
 
     pub fn expect_size(&mut self, size: f64) {
@@ -46,6 +55,11 @@ impl Thresholds {
         (view.context.size > threshold.limit || threshold.is_due).then_some(threshold.trigger)
     }
 
+    /// On a cold cache it can be cheaper to compact before the prompt than after it.
+    pub fn is_due_first(&self, view: &View) -> bool {
+        trusted(view).is_some() && view.would_pay_twice()
+    }
+
     /// Below its hard limit, `auto` can commit whenever the summary is ready.
     pub fn is_urgent(&self, view: &View) -> bool {
         view.threshold().is_some_and(|threshold| view.context.size > threshold.limit)
@@ -53,7 +67,8 @@ impl Thresholds {
 
     /// The cut for a summary in the background, once the threshold is near.
     pub fn cut_ahead(&self, view: &View) -> Option<usize> {
-        let threshold = trusted(view).filter(|threshold| threshold.limit <= view.model.pi_trigger())?;
+        let own = trusted(view).filter(|threshold| threshold.limit <= view.model.pi_trigger());
+        let threshold = own.or_else(|| local_ceiling(view))?;
         let (context, keep) = (&view.context, view.model.keep_recent);
         let resting = context.resting_size(keep);
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
@@ -93,6 +108,14 @@ impl Thresholds {
     }
 }
 
+/// A local model's spare time is free, so it prepares even for a compaction that only the window asks for.
+fn local_ceiling(view: &View) -> Option<Threshold> {
+    let is_wanted = view.model.runs_locally() && view.may_rescue() && view.limit() != Some(Limit::Off);
+    let limit = view.ceiling().min(view.model.pi_trigger());
+    (is_wanted && view.shares_provider() && view.context.is_reported && !view.history.has_foreign_compaction())
+        .then_some(Threshold { trigger: Trigger::Rescue, limit, is_due: false })
+}
+
 /// The threshold, if the size can be trusted. A provider whose usage did not fall after a compaction may be
 /// misreporting it, so then only what was really added counts.
 fn trusted(view: &View) -> Option<Threshold> {
@@ -100,5 +123,5 @@ fn trusted(view: &View) -> Option<Threshold> {
     let is_held = |limit: f64| {
         view.history.usage_did_not_fall() && messages().map(|entry| entry.estimate).sum::<f64>() < limit / 5.0
     };
-    view.threshold().filter(|threshold| view.context.is_reported && !is_held(threshold.limit))
+    view.threshold().filter(|threshold| view.context.is_reported && !is_held(threshold.limit) && !view.is_just_undone())
 }

@@ -1,0 +1,68 @@
+//! Which trigger goes first at each place where a compaction can begin, and what it aims for.
+
+use super::idle::Idleness;
+use super::request::Requests;
+use super::rescue::{Need, Rescue};
+use super::switch::Switch;
+use super::threshold::Thresholds;
+use crate::moment::{Goal, View};
+use crate::protocol::Trigger;
+
+#[derive(Debug, Default)]
+pub struct Triggers {
+    pub switch: Switch,
+    pub requests: Requests,
+    pub thresholds: Thresholds,
+    pub idleness: Idleness,
+    pub rescue: Rescue,
+}
+
+impl Triggers {
+    /// Someone asked for it, so no back-off applies.
+    pub fn explicit(&self) -> Option<Trigger> {
+        self.switch.due().map(|_| Trigger::Switch).or(self.requests.is_due().then_some(Trigger::Request))
+    }
+
+    /// What the size of the context calls for.
+    pub fn by_size(&self, view: &View) -> Option<Trigger> {
+        let is_stranded = self.rescue.is_stranded(view);
+        let threshold = self.thresholds.due(view).filter(|_| !(is_stranded && view.is_at_brink()));
+        threshold.or(is_stranded.then_some(Trigger::Rescue))
+    }
+
+    pub fn at_boundary(&self, view: &View, settling: bool, run_goes_on: bool) -> Option<Trigger> {
+        if self.rescue.wants_to_settle() {
+            // Pi tries its own recovery between the two boundaries.
+            return (settling && self.rescue.owes_compaction(view)).then_some(Trigger::Rescue);
+        }
+        // A request that ends the run waits for Pi's own compaction, unless Pi would get there first without it.
+        let pi_compacts_first = view.facts.compaction_enabled && view.context.size > view.model.stock_trigger();
+        match self.explicit() {
+            Some(trigger) => (run_goes_on || pi_compacts_first).then_some(trigger),
+            None => self.by_size(view),
+        }
+    }
+
+    pub fn wants_boundaries(&self, view: &View) -> bool {
+        self.explicit().is_some()
+            || self.rescue.wants_to_settle()
+            || (view.may_rescue() && self.thresholds.upcoming_size(view) > view.ceiling())
+            || self.thresholds.may_be_due_soon(view)
+    }
+
+    pub fn goal(&self, view: &View, trigger: Trigger) -> Goal {
+        let mut goal = Goal { is_refused: self.rescue.wants_to_settle(), ..Goal::new(view, trigger) };
+        if trigger == Trigger::Rescue && !goal.is_refused {
+            goal.threshold = Some(view.ceiling());
+        }
+        if let Some((_, target)) = self.switch.due().filter(|_| trigger == Trigger::Switch) {
+            goal.target = target.clone();
+        }
+        goal
+    }
+
+    /// The session cannot go on without a compaction.
+    pub fn is_cornered(&self, view: &View) -> bool {
+        view.settings.rescue && (self.rescue.need() == Need::Shrink || view.is_at_brink())
+    }
+}

@@ -1,0 +1,35 @@
+//! The user's edit, redo and undo of the compaction in force.
+
+use crate::moment::{Goal, View};
+use crate::protocol::{Revision, Trigger};
+use crate::reasons::{Obstacle, Remark};
+
+/// The goal of a revision, or why there can be none. `text` is an edit's summary or a redo's focus.
+pub fn goal(view: &View, revision: Revision, text: Option<String>, is_busy: bool) -> Result<Goal, Remark> {
+    let trigger = match revision {
+        Revision::Edit => Trigger::Edit,
+        Revision::Rewrite => Trigger::Redo,
+        Revision::Undo | Revision::Restore => Trigger::Undo,
+    };
+    let refuse = |obstacle| Err(Remark::CannotRevise(trigger, obstacle));
+    let size = match trigger {
+        _ if is_busy => return refuse(Obstacle::Compacting),
+        _ if !view.facts.idle => return refuse(Obstacle::Running),
+        _ if view.history.lineage().top().is_none() => return refuse(Obstacle::NoSummary),
+        Trigger::Undo => view.restored_size(),
+        Trigger::Edit => {
+            let added = text.as_ref().map_or(0.0, |text| text.len() as f64 / 4.0) - view.context.summary_tokens();
+            if added > 0.0 { view.context.size + added } else { 0.0 }
+        }
+        _ => 0.0,
+    };
+    // Above Pi's trigger it would be compacted again at once.
+    let pi_trigger = if view.facts.compaction_enabled { view.model.pi_trigger() } else { f64::INFINITY };
+    let room = view.ceiling().min(pi_trigger);
+    if size > room.max(0.0) {
+        return refuse(Obstacle::WouldNotFit { size, room });
+    }
+    let revision = if revision.restores() { Revision::Undo } else { revision };
+    let instructions = text.filter(|text| !text.trim().is_empty());
+    Ok(Goal { revision: Some(revision), instructions, ..Goal::new(view, trigger) })
+}

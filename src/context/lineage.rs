@@ -1,0 +1,52 @@
+//! The compactions in force, each on top of the one before. Edits, redos and undos rewrite the top.
+
+use crate::protocol::Revision;
+
+/// Where a context starts: with the summary at this history index, if any, and then from the first kept entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Base {
+    pub summary: Option<usize>,
+    pub first_kept: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Link {
+    base: Base,
+    is_provisional: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Lineage(Vec<Link>);
+
+impl Lineage {
+    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, is_provisional: bool) {
+        if revision.is_some() {
+            self.0.pop();
+        }
+        // A restored summary takes the place of its original. With no original, nothing is in force.
+        if !revision.is_some_and(Revision::restores) {
+            self.0.push(Link { base, is_provisional });
+        } else if let Some(original) = self.0.last_mut() {
+            original.base = base;
+        }
+    }
+
+    pub fn top(&self) -> Option<Base> {
+        self.0.last().map(|link| link.base)
+    }
+
+    /// What an undo brings back.
+    pub fn beneath(&self) -> Base {
+        self.0.iter().rev().nth(1).map(|link| link.base).unwrap_or_default()
+    }
+
+    pub fn is_provisional(&self) -> bool {
+        self.0.last().is_some_and(|link| link.is_provisional)
+    }
+
+    /// What a summary may build on: never a provisional one, nor the one that it `replaces`.
+    pub fn sound(&self, replaces: bool) -> Base {
+        let mut links = self.0.iter().rev().skip(usize::from(replaces));
+        links.find(|link| !link.is_provisional).map(|link| link.base).unwrap_or_default()
+    }
+}

@@ -1,0 +1,56 @@
+//! What the provider's prompt cache holds at this moment, and what that makes a summary cost.
+
+use super::View;
+use crate::economy::{Prices, policy};
+use crate::limits::Limit;
+use crate::protocol::ReasoningRule;
+use crate::settings::SummaryMethod;
+
+/// A summary may cost this share of a cold request on top of it. A dearer one is written first, in its place.
+const SECOND_READ_SHARE: f64 = 0.25;
+
+impl View<'_> {
+    pub fn may_use_cache(&self) -> bool {
+        let by_default = || self.limit() == Some(Limit::Auto) || self.model.runs_locally();
+        self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
+            && !self.lessons.misses_cache(&self.model.key)
+    }
+
+    fn is_cache_warm(&self) -> bool {
+        let last = self.history.since_compaction().iter().rev().find_map(|entry| entry.row.reply.as_ref());
+        let expires_at = self.history.cache_touched_at().map(|at| at + policy::cache_lifetime_ms(self.model));
+        last.is_some_and(|reply| reply.model == self.model.key) && expires_at.is_some_and(|at| self.facts.now < at)
+    }
+
+    /// The index and size of the reply whose request is still cached and could carry a summary instruction.
+    pub fn cached_request(&self) -> Option<(usize, f64)> {
+        let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
+        let is_at_hand = self.facts.can_repeat_request && self.may_use_cache() && self.is_cache_warm();
+        (is_at_hand && reply.prompt <= self.ceiling() && !self.instruction_drops_reasoning(index))
+            .then_some((index, reply.prompt))
+    }
+
+    /// An instruction is a user's text, which makes some models drop the turn's reasoning and so miss the cache.
+    fn instruction_drops_reasoning(&self, reply: usize) -> bool {
+        let turn = self.history.entries()[..reply].iter().rev().take_while(|entry| !entry.row.kind.starts_turn());
+        turn.into_iter().any(|entry| entry.follows(ReasoningRule::UntilUserText))
+    }
+
+    /// The agent's next request will fill a cold cache, and a summary could then be written on it.
+    pub fn cache_is_about_to_warm(&self) -> bool {
+        let could_repeat = self.facts.could_repeat_request == Some(true) && self.context.size <= self.ceiling();
+        !self.is_cache_warm() && could_repeat && self.may_use_cache()
+    }
+
+    /// Under `auto`, the next request would read the history uncached and make a summary due that reads it again.
+    pub fn would_pay_twice(&self) -> bool {
+        if self.limit() != Some(Limit::Auto) || self.is_cache_warm() || self.cache_is_about_to_warm() {
+            return false;
+        }
+        let outlook = self.outlook();
+        let price = Prices::of(self.model).at(outlook.size).write;
+        let will_be_due = outlook.rent() + (outlook.size - outlook.resting) * price >= outlook.rent_limit();
+        let is_dear = self.is_instant() || outlook.standard_summary_cost() > SECOND_READ_SHARE * outlook.size * price;
+        outlook.size >= policy::floor(self.model) && will_be_due && is_dear
+    }
+}

@@ -1,0 +1,44 @@
+//! Values that suit a small window, in place of Pi's defaults. Nothing is written to the settings.
+
+use super::{Fit, Known};
+use crate::context::Context;
+use crate::limits::Limit;
+use crate::protocol::{Facts, Model};
+
+const SMALL_WINDOW: f64 = 64_000.0;
+/// The tail's share of the room beside the system prompt. The summary and the carry take about as much again.
+const TAIL_SHARE: f64 = 0.25;
+const LEAST_TAIL_TOKENS: f64 = 200.0;
+
+/// `keepRecentTokens` for a context that is compacted at `limit`.
+pub fn suited_tail(limit: f64, overhead: f64) -> f64 {
+    (((limit - overhead) * TAIL_SHARE / 100.0).round() * 100.0).max(LEAST_TAIL_TOKENS)
+}
+
+impl Known {
+    /// Replaces the values that the user has not set.
+    pub fn suited(&self, mut facts: Facts) -> Facts {
+        suit(self, &mut facts.model);
+        facts
+    }
+}
+
+pub fn suit(known: &Known, model: &mut Model) {
+    if model.window >= SMALL_WINDOW || !known.settings.rescue {
+        return;
+    }
+    let ceiling = Fit { model, limit: f64::INFINITY }.ceiling();
+    if model.default_reserve.is_some() {
+        model.reserve = model.window - ceiling;
+    }
+    if let Some(default) = model.default_keep_recent {
+        let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
+        // The tail follows the threshold, so it must not be what rules that out.
+        model.keep_recent = LEAST_TAIL_TOKENS;
+        let limit = match known.settings.limits.for_model(model) {
+            Some((Limit::Tokens(limit), _)) => limit,
+            _ => f64::INFINITY,
+        };
+        model.keep_recent = suited_tail(limit.min(ceiling).min(model.pi_trigger()), overhead).min(default);
+    }
+}

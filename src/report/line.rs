@@ -1,0 +1,62 @@
+//! The line that a compaction leaves in the session.
+
+use super::remarks::{cause, title};
+use super::status::idle_delay;
+use crate::moment::{UNDO_GRACE_TOKENS, View};
+use crate::protocol::{Cause, Trigger};
+use crate::reasons::{Failure, Origin};
+use crate::text::{grouped, seconds};
+
+/// Pi sends a summary message even when the whole history is back.
+pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversation follows.";
+
+pub struct Line {
+    pub origin: Origin,
+    pub is_routine: bool,
+    pub before: f64,
+    pub waited_ms: f64,
+}
+
+/// The fallback that wrote a summary.
+pub enum Credit<'a> {
+    StandIn(&'a Failure),
+    AfterPi { model: &'a str, failure: &'a Failure },
+    SessionModel(&'a str),
+}
+
+pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
+    let title = match line.origin {
+        Origin::Pi(Cause::Manual) if line.is_routine => title(line.origin),
+        Origin::Pi(_) if line.is_routine => "Compaction",
+        origin => title(Origin::Own(origin.trigger())),
+    };
+    let (before, after) = (grouped(line.before), grouped(view.context.size));
+    let what = match line.origin.trigger() {
+        Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
+        Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
+        Trigger::Undo => format!(
+            "{before} → {after} tokens. Thresholds and idle compaction hold back until {} more have arrived.",
+            grouped(UNDO_GRACE_TOKENS)
+        ),
+        _ => format!("{before} → {after} tokens, waited {}.", seconds(line.waited_ms)),
+    };
+    let credit = match credit {
+        None => String::new(),
+        Some(Credit::StandIn(failure)) => format!(
+            " As a last resort no model wrote this summary ({}). The next one will read the originals.",
+            cause(failure)
+        ),
+        Some(Credit::AfterPi { model, failure }) => {
+            format!(" {model} wrote it as a fallback, after the first try failed ({}).", cause(failure))
+        }
+        Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
+    };
+    format!("{title}: {what}{credit}")
+}
+
+fn expiry(view: &View) -> &'static str {
+    let idle_ms = view.idle_settings.minutes(view.model) * 60_000.0;
+    let may_be_warm =
+        view.model.runs_locally() || view.model.cache_lifetime_ms.is_some_and(|lifetime| idle_ms < lifetime);
+    if may_be_warm { "" } else { ", since the prompt cache had expired" }
+}
