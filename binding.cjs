@@ -869,6 +869,7 @@ module.exports.SummaryFault = nativeBinding.SummaryFault
 module.exports.Fault = nativeBinding.Fault
 module.exports.summaryHeading = nativeBinding.summaryHeading
 module.exports.Trigger = nativeBinding.Trigger
+module.exports.unusedEdit = nativeBinding.unusedEdit
 module.exports.userWords = nativeBinding.userWords
 module.exports.version = nativeBinding.version
 module.exports.withoutFileLists = nativeBinding.withoutFileLists

@@ -106,6 +106,7 @@ export type Command =
   | { kind: 'advise'; path?: string }
   | { kind: 'context' }
   | { kind: 'summary' }
+  | { kind: 'revise'; revision: Revision; focus?: string }
   | { kind: 'save'; scope: Scope; keys: Array<string>; value: string }
 
 export interface Commit {
@@ -160,8 +161,8 @@ export interface ContextItem {
   tool?: string
   /** Its path, command or first words. */
   detail: string
-  /** The share of an answer that is reasoning. */
-  reasoning?: number
+  /** The share of an answer's length that is thinking, for providers that do not count that on its own. */
+  thinking?: number
 }
 
 /** How the model's answer to one of the agent's requests ended. */
@@ -516,6 +517,10 @@ export interface SummaryOrigin {
   model?: string
   /** The date and time in the user's own format. */
   when: string
+  revision?: Revision
+  isProvisional: boolean
+  /** A later compaction has been taken back. */
+  isRestored: boolean
 }
 
 export interface Totals {
@@ -527,6 +532,9 @@ export interface Totals {
 }
 
 export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'repair' | 'edit' | 'redo' | 'undo'
+
+/** The answer to an edit that changed nothing, or whose `text` could not be used. */
+export declare function unusedEdit(text?: string | undefined | null, isOutdated?: boolean | undefined | null): Notice
 
 export interface UserMessage {
   id: string

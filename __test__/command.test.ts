@@ -58,6 +58,36 @@ onBoth("words and percentages are understood, a slip is named, and what is sugge
   assert.deepEqual([(await pi.notes()).map((note) => note.trigger), provider.refusals], [["threshold"], []]);
 });
 
+onBoth("the status shows the values in force on a small window, and why summaries fail", async (rig, provider) => {
+  const pi = await rig.rpc("--model", "loopback/tiny");
+  await pi.prompt("Hello");
+  const kept = async () =>
+    Number((await pi.command("/autocompact")).match(/Recent messages +([\d,]+)/)[1].replace(",", ""));
+  assert.match(await pi.command("/autocompact"), /above 10,880, to suit this window\n.*in place of Pi's 20,000/);
+  const usual = await kept();
+  assert.match(
+    await pi.command("/autocompact 10k"),
+    /^info: Threshold for loopback\/tiny: 10,000 tokens \(set for this session\).$/,
+  );
+  assert.ok((await kept()) < usual && usual < 3000);
+  rig.settings({ compaction: { keepRecentTokens: 12_000, reserveTokens: 16_000 } });
+  assert.match(await pi.command("/autocompact"), /after every turn.*\n.*12,000 tokens are kept, by keepRecentTokens/);
+  assert.match(await pi.command("/autocompact 10k"), /^warning: .*above keepRecentTokens.*Lower/);
+
+  rig.settings();
+  await pi.setModel("big");
+  await pi.command("/autocompact 50k");
+  const summarize = provider.summarize;
+  provider.summarize = () => ({ status: 401, error: "Invalid key" });
+  rig.reads(11, 8000);
+  await pi.prompt("Work");
+  assert.match(pi.status, /^compact 9\dk\/50k · summary failed/);
+  assert.match(await pi.command("/autocompact"), /Last failure +.*Invalid key.*next try comes in \d turn.*\/login/);
+  provider.summarize = summarize;
+  await pi.send("compact");
+  assert.doesNotMatch(pi.status + (await pi.command("/autocompact")), /fail/);
+});
+
 onBoth("an override belongs to one model and one session", async (rig) => {
   rig.settings({ piAutocompact: { modelLimits: { "loopback/org/mid": "0.1M" }, defaultLimit: 300_000 } });
   const session = new SessionFile().chat(2, 10);

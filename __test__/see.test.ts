@@ -55,6 +55,33 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
   assertNear(1000 * answer.match(/leave about (\d+)k/)[1], turn.tokens, 0.15);
 });
 
+onBoth(
+  "context counts only the reasoning that is sent, and names what the session does not explain",
+  async (rig, provider) => {
+    const pi = await rig.rpc();
+    rig.reads(4, 2000, { reasoning: 3000 });
+    await pi.prompt("Work");
+    await pi.prompt("Next");
+    const shares = sharesOf(await pi.command("/autocompact context"));
+    assertNear(totalOf(shares), provider.turns.at(-1).tokens, 0.01);
+    assertNear(shares["Tool read"], 8000, 0.05);
+    assertNear(
+      1 + (shares.Reasoning ?? 0),
+      1 + provider.turns.at(-1).messages.reduce((sum, m) => sum + m.reasoning, 0),
+      0.05,
+    );
+
+    rig.extension((other) =>
+      other.on("before_provider_request", ({ payload }) => void (payload.messages[0].content += " pad".repeat(15_000))),
+    );
+    const padded = await rig.rpc();
+    for (const prompt of ["One", "Two"]) await padded.prompt(prompt);
+    const after = sharesOf(await padded.command("/autocompact context"));
+    assertNear(totalOf(after), provider.turns.at(-1).tokens, 0.01);
+    assertNear(after["Not in the session"], 20_000, 0.1);
+  },
+);
+
 onBoth("summary shows what the model gets, whoever wrote it, and all of it under pi -p", async (rig, provider) => {
   const args = rig.resume(compacted(prose(100_000, "long")));
   const printed = await rig.print(...args, "Hello", "/autocompact summary", "/autocompact context");
@@ -115,7 +142,7 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
     await until(() => !terminal.screen().includes("Esc closes"));
   }
 
-  for (const word of "auto on off default reset status context summary recall advise help --help"
+  for (const word of "auto on off default reset status context summary edit redo undo recall advise help --help"
     .split(" ")
     .concat("save all")) {
     await terminal.type(`/autocompact ${word.slice(0, -1)}`);

@@ -20,8 +20,8 @@ pub struct ContextItem {
     pub tool: Option<String>,
     /// Its path, command or first words.
     pub detail: String,
-    /// The share of an answer that is reasoning.
-    pub reasoning: Option<f64>,
+    /// The share of an answer's length that is thinking, for providers that do not count that on its own.
+    pub thinking: Option<f64>,
 }
 
 /// What the rows do not tell. Sizes are Pi's estimates.
@@ -69,9 +69,11 @@ impl<'a> Breakdown<'a> {
             cell.filter(|cell| cell.index == item.row as usize).map_or(0.0, |cell| cell.tokens)
         };
         let mut largest: Vec<_> = contents.items.iter().map(|item| (item, size_of(item))).collect();
-        let mut shares = HashMap::from([(Share::Summary, context.summary_tokens())]);
+        // The cells leave out reasoning that would not outlast a compaction.
+        let fleeting = context.size_by_rows() - context.size_after(0, context.summary_tokens());
+        let mut shares = HashMap::from([(Share::Summary, context.summary_tokens()), (Share::Reasoning, fleeting)]);
         for &(item, tokens) in &largest {
-            let reasoning = tokens * item.reasoning.unwrap_or(0.0).clamp(0.0, 1.0);
+            let reasoning = reasoning_within(view, item, tokens);
             *shares.entry(Share::Reasoning).or_default() += reasoning;
             *shares.entry(share_of(item)).or_default() += tokens - reasoning;
         }
@@ -107,6 +109,16 @@ impl<'a> Breakdown<'a> {
         largest.sort_by(|a, b| b.1.total_cmp(&a.1));
         let largest = largest.into_iter().take(LARGEST_SHOWN).map(|(item, tokens)| (item, tokens * scale)).collect();
         Self { total, is_measured, shares, largest, freed: freed(view).map(|tokens| tokens * scale) }
+    }
+}
+
+/// What an answer takes of the context beyond its visible output. Many models never get their reasoning back.
+fn reasoning_within(view: &View, item: &ContextItem, tokens: f64) -> f64 {
+    let reply = view.history.entries().get(item.row as usize).and_then(|entry| entry.row.reply.as_ref());
+    match reply.and_then(|reply| Some((reply, reply.reasoning?))) {
+        Some((reply, _)) if reply.model != view.model.key => 0.0,
+        Some((reply, reasoning)) => (tokens - (reply.output - reasoning)).min(reasoning).max(0.0),
+        None => tokens * item.thinking.unwrap_or(0.0).clamp(0.0, 1.0),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::arbiter::Arbiter;
 use crate::limits::{Choice, Limit, Limits};
-use crate::moment::{Known, View};
-use crate::protocol::{Facts, Model, Notice};
+use crate::moment::{Known, View, suited_tail};
+use crate::protocol::{Facts, Model, Notice, Revision};
 use crate::report::{self, ALIASES, Refusal, USAGE, refusal};
 use crate::settings::SECTION;
 use napi_derive::napi;
@@ -22,6 +22,11 @@ pub enum Command {
     },
     Context,
     Summary,
+    /// Send the event `revised`, for an edit with the user's text.
+    Revise {
+        revision: Revision,
+        focus: Option<String>,
+    },
     /// Write `value` at `keys` in the user's settings.json, and answer with `Engine.saved`.
     Save {
         scope: Scope,
@@ -102,8 +107,14 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
             return Command::Advise { path: (!path.is_empty()).then(|| path.into()) };
         }
         ("context", "") => return Command::Context,
-        ("summary", "") if view.history.compaction().is_none() => Notice::info(report::NO_SUMMARY),
+        ("summary", "") if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
         ("summary", "") => return Command::Summary,
+        ("edit", "") if !facts.has_ui => refusal(Refusal::NoEditor),
+        ("edit", "") => return Command::Revise { revision: Revision::Edit, focus: None },
+        ("undo", "") => return Command::Revise { revision: Revision::Undo, focus: None },
+        ("redo", focus) => {
+            return Command::Revise { revision: Revision::Rewrite, focus: (!focus.is_empty()).then(|| focus.into()) };
+        }
         ("save", "") => return save(&view, Scope::Model),
         ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
         ("save", rest) => refusal(Refusal::NotAScope { rest }),
@@ -131,7 +142,7 @@ pub fn set_limit(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &st
         Err(why) => return refusal(why),
     };
     known.settings.limits.overrides.insert(facts.model.key.clone(), choice);
-    report::limit_in_force(&arbiter.view(known, facts))
+    report::limit_in_force(&arbiter.view(known, &known.suited(facts.clone())))
 }
 
 /// None stands for the settings' own.
@@ -148,7 +159,12 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<
             None => Refusal::NotALimit { typed, error, view },
         })?;
     let limit = choice.limit(view.model);
-    match limit.misfit(view.model) {
+    let keep_recent = match limit {
+        // The tail will follow this threshold.
+        Limit::Tokens(tokens) if view.has_own_tail() => suited_tail(tokens, view.context.overhead),
+        _ => view.model.keep_recent,
+    };
+    match limit.misfit(&Model { keep_recent, ..view.model.clone() }) {
         Some(why) => Err(Refusal::Misfit { why, view }),
         None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Refusal::CompactionDisabled),
         None => Ok(Some(choice)),

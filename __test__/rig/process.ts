@@ -123,6 +123,21 @@ export class RpcPi {
     return { ...request, answer: (confirmed) => void this.child.stdin.write(reply({ confirmed })) };
   }
 
+  /** Runs `/autocompact edit` and saves what `change` makes of the text, or cancels for undefined. Returns the notices. */
+  async edit(change) {
+    const opened = this.ui("editor").length;
+    let notices;
+    const done = this.command("/autocompact edit").then((text) => (notices = text));
+    await this.until(() => notices !== undefined || this.ui("editor")[opened]);
+    const request = this.ui("editor")[opened];
+    if (request) {
+      const value = await change(request.prefill);
+      const answer = value === undefined ? { cancelled: true } : { value };
+      this.child.stdin.write(`${JSON.stringify({ type: "extension_ui_response", id: request.id, ...answer })}\n`);
+    }
+    return done;
+  }
+
   async entries(type) {
     const { entries } = await this.send("get_entries");
     return entries.filter((entry) => !type || entry.type === type);

@@ -31,8 +31,8 @@ try {
   const names = Object.keys(soak.episodes);
   await playUntil(0.4, names);
   // One process and one instance of the extension from here on, or a leak would be wiped.
-  // Recall's index grows with the history by design, and has its own benchmark.
-  const steady = names.filter((name) => !["kill", "reload", "recall"].includes(name));
+  // Recall's index grows with the history by design, and has its own benchmark. A revision's check uses it.
+  const steady = names.filter((name) => !["kill", "reload", "fork", "recall", "edit", "redo", "undo"].includes(name));
   await playUntil(0.55, steady);
   const samples = [await soak.memory()];
   await playUntil(soak.rig.provider.turns.length / turns + 0.45, steady, async () => samples.push(await soak.memory()));
@@ -44,6 +44,7 @@ try {
     `Seed ${values.seed}, Pi ${values.pi}: ${soak.rig.provider.turns.length} turns, ${soak.prompts.length} prompts`,
   );
   console.log("Episodes:", JSON.stringify(soak.done), "\nCompactions:", JSON.stringify(compactions));
+  console.log("Revisions:", JSON.stringify(soak.revised));
   console.log(
     `While the session file grew ${file.toFixed(1)} MB, the heap grew ${heap.toFixed(1)} MB and native memory ${native.toFixed(1)} MB`,
   );
@@ -54,6 +55,7 @@ try {
     [],
     "these triggers never fired",
   );
+  assert.ok(turns < 2000 || Object.keys(soak.revised).length === 3, "an edit, a redo or an undo was never made");
   // Pi holds each entry once. The rest is the runtime's own slack.
   assert.ok(heap <= 1.5 * file + 4 && native <= 4, "memory grew faster than the session");
 } finally {

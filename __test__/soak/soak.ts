@@ -16,11 +16,24 @@ const SETTINGS = {
   idleCompaction: { idleMinutes: 60, tokenThreshold: "30k" },
 };
 
+/** The compactions of a branch that no revision has replaced, oldest first. */
+function inForce(branch) {
+  const stack = [];
+  for (const entry of branch.filter(({ type }) => type === "compaction")) {
+    const revision = entry.details?.piAutocompact?.revision;
+    if (revision) stack.pop();
+    if (revision !== "undo" && revision !== "restore") stack.push(entry);
+  }
+  return stack;
+}
+
 export class Soak {
   prompts = [];
   /** The prompts that the model has seen. */
   delivered = new Set();
   done = {};
+  /** The edits, redos and undos that were made. */
+  revised = {};
 
   async start(version, seed) {
     this.random = seeded(seed);
@@ -93,6 +106,51 @@ export class Soak {
     return { chosen };
   }
 
+  async branch() {
+    const { entries, leafId } = await this.pi.send("get_entries");
+    const [byId, branch] = [new Map(entries.map((entry) => [entry.id, entry])), []];
+    for (let entry = byId.get(leafId); entry; entry = byId.get(entry.parentId)) branch.push(entry);
+    return branch.reverse();
+  }
+
+  /** Makes an edit, a redo or an undo, and checks the cut, the carry, recall and the totals against the branch. */
+  async revise(revision, act) {
+    await this.quiet();
+    const before = await this.branch();
+    const said = await act();
+    const after = await this.branch();
+    const isRevision = (entry) => entry.details?.piAutocompact?.revision === revision;
+    const made = after.slice(before.length).find(isRevision);
+    if (!made) return assert.match(said, /^warning: /m, `${revision} did nothing and did not say why`);
+    this.revised[revision] = (this.revised[revision] ?? 0) + 1;
+
+    const [top, beneath] = inForce(before).reverse();
+    const expected = revision === "undo" ? beneath : top;
+    const cut = after.findIndex(({ id }) => id === made.firstKeptEntryId);
+    const gone = after.slice(0, cut).filter(({ message }) => message?.role === "user");
+    if (expected) assert.equal(made.firstKeptEntryId, expected.firstKeptEntryId ?? expected.id);
+    else assert.deepEqual(gone, []);
+    if (revision === "undo" && beneath) assert.equal(made.summary, beneath.summary);
+
+    const shown = await this.pi.command("/autocompact summary");
+    const carried = new Set(shown.match(/^PROMPT-\d+$/gm));
+    const goneTexts = gone.map(({ message }) => message.content[0].text).filter((text) => text.startsWith("PROMPT-"));
+    assert.ok(
+      [...carried].every((text) => goneTexts.includes(text)),
+      "the carry repeats a prompt of the context",
+    );
+    assert.ok(
+      goneTexts.slice(-1).every((text) => carried.has(text)),
+      "the carry lacks the newest compacted prompt",
+    );
+    for (const entry of [gone.at(-1), after.slice(cut).find(({ message }) => message?.role === "user")]) {
+      const answer = entry && (await this.pi.command(`/autocompact recall ${entry.id}`));
+      if (entry) assert.equal(answer.startsWith(`info: id=${entry.id}`), gone.includes(entry), answer);
+    }
+    const compactions = after.filter((entry) => entry.type === "compaction" && !entry.details?.piAutocompact?.revision);
+    assert.match(await this.pi.command("/autocompact"), new RegExp(`This session +${compactions.length} compaction`));
+  }
+
   episodes = {
     work: () => (this.script(30), this.pi.prompt(this.nextPrompt())),
     request: () => {
@@ -124,6 +182,20 @@ export class Soak {
       this.pi.prompt(this.nextPrompt())
     ),
     compact: () => this.pi.attempt("compact"),
+    edit: () => this.revise("edit", () => this.pi.edit(() => `EDITED-${this.prompts.length}`)),
+    redo: () => this.revise("rewrite", () => this.pi.command("/autocompact redo the tests")),
+    undo: () => this.revise("undo", () => this.pi.command("/autocompact undo")),
+    tree: async () => {
+      const answers = (await this.branch()).filter(({ message }) => message?.stopReason === "stop");
+      await this.pi.command(`/do-tree ${this.random.pick(answers.slice(-6)).id}`);
+    },
+    fork: async () => {
+      const prompt = (await this.branch()).findLast(({ message }) => message?.role === "user");
+      await this.pi.send("fork", { entryId: prompt.id });
+      await this.episodes[this.random.pick(["edit", "redo", "undo"])]();
+      await this.quiet();
+      await this.pi.send("switch_session", { sessionPath: this.rig.sessionPath });
+    },
     reload: () => this.pi.command("/do-reload"),
     kill: async () => {
       this.script(8);

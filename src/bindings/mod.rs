@@ -6,6 +6,7 @@ pub mod engine;
 pub mod recall;
 
 use crate::command::Completion;
+use crate::protocol::Notice;
 use crate::report::{self, SummaryOrigin};
 use crate::summary::ledger::{self, FileTouch, Ledger};
 use napi_derive::napi;
@@ -40,6 +41,12 @@ pub fn completions(typed: String) -> Vec<Completion> {
 #[napi(catch_unwind)]
 pub fn summary_heading(origin: SummaryOrigin) -> String {
     report::summary_heading(&origin)
+}
+
+/// The answer to an edit that changed nothing, or whose `text` could not be used.
+#[napi(catch_unwind)]
+pub fn unused_edit(text: Option<String>, is_outdated: Option<bool>) -> Notice {
+    report::unused_edit(text.as_deref(), is_outdated == Some(true))
 }
 
 /// The text of a settings file with the value at `keys` set, and all else as it was. Throws if that cannot be done.

@@ -35,6 +35,10 @@ pub struct CarryOrder {
 /// Room goes to the open task, the user's words, skills and names, in that order. The task is read last.
 pub fn carry(past: &Past, order: &CarryOrder) -> String {
     let CarryOrder { summary, budget, can_recall } = order;
+    // An undo has brought everything back.
+    if past.compacted.is_empty() {
+        return String::new();
+    }
     let mut room = Room(bytes(budget.total));
     let request_note = room.take(if was_requested(past) { REQUEST_NOTE } else { "" }.into());
     let recall_note = room.take(if *can_recall { RECALL_NOTE } else { "" }.into());

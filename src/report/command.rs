@@ -9,7 +9,7 @@ use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 11] = [
+pub const USAGE: [(&str, &str, &str); 14] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
@@ -18,6 +18,9 @@ pub const USAGE: [(&str, &str, &str); 11] = [
     ("status", "", "Show the threshold and this session's totals"),
     ("context", "", "Show what fills the context"),
     ("summary", "", "Show the summary as the model gets it"),
+    ("edit", "", "Correct the summary in an editor"),
+    ("redo", "[focus]", "Write the summary again from the original messages"),
+    ("undo", "", "Bring back what the last compaction removed"),
     ("recall", "<words>", "Search what has left the context"),
     ("advise", "[path]", "Estimate each policy's cost on your past sessions"),
     ("help", "", "Show this usage"),
@@ -41,6 +44,7 @@ pub enum Refusal<'a> {
     RecallIsOff,
     NothingToLookFor,
     NoModel,
+    NoEditor,
     Misspelt { typed: &'a str, meant: &'a str },
     TakesNothing { word: &'a str, rest: &'a str },
     NotALimit { typed: &'a str, error: AmountError, view: &'a View<'a> },
@@ -55,6 +59,7 @@ pub fn refusal(refusal: Refusal) -> Notice {
         Refusal::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
         Refusal::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
         Refusal::NoModel => "Choose a model first: thresholds are set per model.".into(),
+        Refusal::NoEditor => "An edit needs Pi's editor: run it in the TUI or over RPC.".into(),
         Refusal::Misspelt { typed, meant } => {
             format!("{} is unknown. Did you mean /autocompact {meant}?", quoted(typed))
         }

@@ -1,6 +1,7 @@
 //! The footer and the answer to a bare `/autocompact`.
 
 use super::layout::labelled;
+use super::remarks::cause;
 use super::suggestion::choices;
 use crate::economy::{Prices, policy};
 use crate::limits::{Choice, Limit, Source};
@@ -53,7 +54,8 @@ fn pending(activity: &Activity) -> Vec<String> {
     let turns_left = activity.retry_in_turns as usize;
     let pause = (turns_left > 1).then(|| format!("retry in {}", counted(turns_left, "turn")));
     let request = activity.is_requested.then(|| "compaction requested".into());
-    [switch, request, job, pause].into_iter().flatten().collect()
+    let trouble = activity.trouble.as_ref().map(|_| "summary failed".into());
+    [switch, request, trouble, job, pause].into_iter().flatten().collect()
 }
 
 /// `5 min`
@@ -102,15 +104,11 @@ pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
                 if context.is_reported { "" } else { " (estimated)" }
             ),
         )),
-        Some((
-            "Pi's compaction",
-            match view.facts.compaction_enabled {
-                true => format!("enabled, above {}", window(model.pi_trigger())),
-                false => "disabled, so no threshold compacts. Enable it in /settings".into(),
-            },
-        )),
+        Some(("Pi's compaction", describe_pi(view))),
+        Some(("Recent messages", describe_tail(view))),
         Some(("Idle compaction", describe_idle(view, activity))),
         Some(("Pending", if pending.is_empty() { "nothing".into() } else { pending.join(", ") })),
+        activity.trouble.as_ref().map(|failure| ("Last failure", describe_trouble(view, activity, failure))),
         Some((
             "This session",
             format!(
@@ -195,6 +193,50 @@ pub(super) fn explain_auto(view: &View) -> String {
         false => "",
     };
     format!("{decision}.{basis}")
+}
+
+fn describe_pi(view: &View) -> String {
+    let trigger = view.model.pi_trigger();
+    match trigger {
+        _ if !view.facts.compaction_enabled => "disabled, so no threshold compacts. Enable it in /settings".into(),
+        f64::INFINITY => "enabled, but the window is unknown".into(),
+        ..=0.0 => {
+            "enabled, after every turn, since reserveTokens takes the whole window. Lower it for this model".into()
+        }
+        _ if trigger != view.model.stock_trigger() => {
+            format!("enabled, above {}, to suit this window", grouped(trigger))
+        }
+        _ => format!("enabled, above {}", grouped(trigger)),
+    }
+}
+
+fn describe_tail(view: &View) -> String {
+    let source = match view.has_own_tail() {
+        true => format!("to suit this window, in place of Pi's {}", grouped(view.model.stock_keep_recent())),
+        false => "by keepRecentTokens".into(),
+    };
+    format!("{} tokens are kept, {source}", grouped(view.model.keep_recent))
+}
+
+fn describe_trouble(view: &View, activity: &Activity, failure: &Failure) -> String {
+    let next = match (activity.job, activity.retry_in_turns) {
+        (Some(JobStatus::Writing { .. }), _) => "Another try is under way".into(),
+        (_, 0) => "The next try comes when a summary is due".into(),
+        (_, turns) => format!("The next try comes in {}", counted(turns as usize, "turn")),
+    };
+    let other_model = match view.settings.summary_model {
+        Some(_) => "change piAutocompact.summaryModel",
+        None => "set piAutocompact.summaryModel to another model",
+    };
+    let help = match failure {
+        Failure::Unauthorized(_) => "Check the provider's key or run /login, and then".into(),
+        Failure::TooLarge(_) => "Check that contextWindow in models.json is what the server takes, and then".into(),
+        Failure::TimedOut => format!("Raise httpIdleTimeoutMs or {other_model}, and then"),
+        Failure::Error(_) | Failure::Refused(_) => format!("If it goes on, {other_model}. You can"),
+        Failure::TooManyParts { .. } => return format!("{}.", cause(failure)),
+        Failure::NothingToRead | Failure::HistoryChanged | Failure::NotStored => "You can".into(),
+    };
+    format!("{}. {next}. {help} run /compact to try at once", cause(failure))
 }
 
 fn describe_idle(view: &View, activity: &Activity) -> String {

@@ -1,5 +1,6 @@
-//! Who wrote the summary that `/autocompact summary` shows.
+//! What `/autocompact summary` and `edit` say of the summary.
 
+use crate::protocol::{Notice, Revision};
 use napi_derive::napi;
 
 #[napi(string_enum = "camelCase")]
@@ -17,6 +18,10 @@ pub struct SummaryOrigin {
     pub model: Option<String>,
     /// The date and time in the user's own format.
     pub when: String,
+    pub revision: Option<Revision>,
+    pub is_provisional: bool,
+    /// A later compaction has been taken back.
+    pub is_restored: bool,
 }
 
 pub fn summary_heading(origin: &SummaryOrigin) -> String {
@@ -25,6 +30,27 @@ pub fn summary_heading(origin: &SummaryOrigin) -> String {
         SummaryAuthor::Us => "pi-autocompact",
         SummaryAuthor::Extension => "another extension",
     };
-    let model = origin.model.as_ref().map_or(String::new(), |model| format!(" with {model}"));
-    format!("Written by {author}{model} on {}. The model gets this:", origin.when)
+    let model = match &origin.model {
+        Some(model) => format!(" with {model}"),
+        None if origin.is_provisional => " with no model".into(),
+        None => String::new(),
+    };
+    let writing = match origin.revision {
+        Some(Revision::Edit) => "Edited by you".into(),
+        Some(Revision::Rewrite) => format!("Written again by {author}{model}"),
+        _ => format!("Written by {author}{model}"),
+    };
+    let restored = if origin.is_restored { ", and brought back by an undo" } else { "" };
+    let stand_in =
+        if origin.is_provisional { " It is a stand-in: /autocompact redo asks a model for one." } else { "" };
+    format!("{writing} on {}{restored}.{stand_in} The model gets this:", origin.when)
+}
+
+/// The user's work is handed back, unless there was none.
+pub fn unused_edit(text: Option<&str>, is_outdated: bool) -> Notice {
+    let why = if is_outdated { "The summary changed while you were editing it. " } else { "" };
+    match text {
+        Some(text) => Notice::warning(format!("{why}Your text was not used:\n\n{text}")),
+        None => Notice::info("The summary is unchanged."),
+    }
 }

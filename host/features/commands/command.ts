@@ -40,6 +40,8 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
         if (notice && driver.session.isOpen) await page(driver.session.ctx, notice);
         return undefined;
       }
+      case "revise":
+        return (await import("./revise.ts")).revise(driver, parsed.revision, parsed.focus);
       case "save":
         return (await import("./save.ts")).save(driver, parsed);
       case "recall": {

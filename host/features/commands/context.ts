@@ -57,11 +57,11 @@ function describe(message: Message, calls: ToolCall[]): Omit<ContextItem, "row">
       return { role: message.role === "user" ? "user" : "extension", detail };
     }
     case "assistant": {
-      const [text, reasoning] = [contentText(message.content), reasoningShare(message)];
+      const [text, thinking] = [contentText(message.content), thinkingShare(message)];
       const length = (call: ToolCall): number => JSON.stringify(call.arguments).length;
       const [call] = calls.length > 1 ? calls.toSorted((a, b) => length(b) - length(a)) : calls;
-      if (!call || length(call) < text.length) return { role: "assistant", detail: opening(text), reasoning };
-      return { role: "assistant", tool: plain(String(call.name)), detail: subjectOf(call), reasoning };
+      if (!call || length(call) < text.length) return { role: "assistant", detail: opening(text), thinking };
+      return { role: "assistant", tool: plain(String(call.name)), detail: subjectOf(call), thinking };
     }
     case "toolResult": {
       const call = calls.find(({ id }) => id === message.toolCallId);
@@ -86,10 +86,7 @@ function opening(text: string, chars = OPENING_CHARS): string {
   return plain(text.length > chars ? `${text.slice(0, chars)}…` : text);
 }
 
-function reasoningShare(message: AssistantMessage): number | undefined {
-  const { content, usage } = message;
-  const thoughts = Array.isArray(content) ? content.filter((block) => block.type === "thinking") : [];
-  const reported = Number(field(usage, "reasoning")) / Number(usage?.output);
-  if (reported > 0) return reported;
+function thinkingShare(message: AssistantMessage): number | undefined {
+  const thoughts = Array.isArray(message.content) ? message.content.filter(({ type }) => type === "thinking") : [];
   return (thoughts.length && estimateTokens({ ...message, content: thoughts }) / estimateTokens(message)) || undefined;
 }

@@ -4,7 +4,7 @@ import { convertToLlm, type CompactionEntry } from "@earendil-works/pi-coding-ag
 import type { Notice, SummaryOrigin } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
-import { isOwnCompaction } from "../../pi/stored.ts";
+import { field, isOwnCompaction, lineageOf } from "../../pi/stored.ts";
 import type { Carry } from "../carry/carry.ts";
 
 export async function showSummary(driver: Driver, carry: Carry): Promise<Notice | undefined> {
@@ -18,10 +18,17 @@ export async function showSummary(driver: Driver, carry: Carry): Promise<Notice 
 }
 
 function originOf(branch: Branch, compaction: CompactionEntry): SummaryOrigin {
-  const when = new Date(compaction.timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  if (isOwnCompaction(compaction)) return { author: "us", when };
-  if (compaction.fromHook) return { author: "extension", when };
+  const marks = field(compaction.details, "piAutocompact");
   const earlier = branch.entries.slice(0, branch.indexOf(compaction.id, 0));
+  const original = earlier.find(({ id }) => id === field(marks, "restores"));
+  if (original?.type === "compaction") return { ...originOf(branch, original), isRestored: true };
+
+  const when = new Date(compaction.timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const { revision, isProvisional = false } = lineageOf(compaction);
+  const [known, model] = [{ when, revision, isProvisional, isRestored: false }, field(marks, "model")];
+  if (isOwnCompaction(compaction))
+    return { ...known, author: "us", model: typeof model === "string" ? model : undefined };
+  if (compaction.fromHook) return { ...known, author: "extension" };
   const chosen = earlier.findLast((entry) => entry.type === "model_change");
-  return { author: "pi", model: chosen && `${chosen.provider}/${chosen.modelId}`, when };
+  return { ...known, author: "pi", model: chosen && `${chosen.provider}/${chosen.modelId}` };
 }
