@@ -138,7 +138,9 @@ onBoth("another extension's summary comes back byte for byte, and can be edited"
   await pi.send("compact");
   await pi.command("/autocompact undo");
   await pi.prompt("After");
-  assert.ok(provider.turns[1].text.startsWith(provider.turns[0].text));
+  const [before, after] = provider.turns.map(({ messages }) => messages.map(({ text }) => text));
+  assert.equal(after[1], before[1]);
+  assert.match(after[2], /^The recall_history tool[^]*Use tabs/);
   assert.equal((await pi.compactions()).at(-1).details.key, 1);
   assert.match(await pi.command("/autocompact summary"), /Written by another extension .* brought back/);
   await pi.edit((text) => `${text} EDITED`);

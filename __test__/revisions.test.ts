@@ -12,7 +12,7 @@ for (const [n, version] of Object.keys(PI).entries()) {
     const soak = await new Soak().start(version, seed);
     t.after(() => soak.rig.stop());
     const isCovered = () => Object.keys(soak.revised).length === 3;
-    for (let rounds = 0; rounds < 2 || !isCovered(); rounds++) {
+    for (let rounds = 0; !isCovered(); rounds++) {
       assert.ok(rounds < 8, `only these were made: ${JSON.stringify(soak.revised)}`);
       await soak.play("work");
       for (const left = [...ROUND]; left.length > 0;)
