@@ -25,6 +25,8 @@ export declare class Engine {
   configureIdle(userJson: string, projectJson: string): Array<string>
   /** Keeps the first `keep` rows of the branch and appends `rows`. */
   sync(keep: number, rows: Array<Row>): void
+  /** The same, several times faster for many rows. If JSON could not hold some value, it does nothing and says false. */
+  syncJson(keep: number, rowsJson: string): boolean
   step(facts: Facts, event: Event): Step
   startLog(): void
   /** Tables are laid out for `width` columns. With none, no line is broken. */
@@ -140,6 +142,7 @@ export interface Configuration {
   recall: boolean
   keepUserTokens: number
   keepNameTokens?: number
+  rescue?: boolean
   instructions?: string
   summaryModel?: string
   warnings: Array<string>
@@ -396,6 +399,8 @@ export interface ReplaySettings {
   /** The size of the index of names beside each of our summaries. Unset, the default one. */
   indexTokens?: number
   cacheWarming: boolean
+  /** `piAutocompact.rescue`. Unset, it is on. */
+  rescue?: boolean
 }
 
 /** What the provider reported for a request that it answered. */

@@ -9,16 +9,21 @@ import type {
 import type { Engine } from "#native";
 import { messagesOf, toRow, type Message } from "./rows.ts";
 
+/** The rows of a long session are garbage while they are still cheap to collect. */
+const BATCH_ROWS = 1000;
+
+export type RowSink = Pick<Engine, "sync" | "syncJson">;
+
 export class Branch {
   readonly #entries: SessionEntry[] = [];
   #revision = 0;
   #compaction: CompactionEntry | undefined;
-  readonly #engine: Pick<Engine, "sync">;
+  readonly #engine: RowSink;
   readonly #indices = new Map<string, number>();
   readonly #edits = new Map<string, ContextEditEntry>();
   #leafId: string | null = null;
 
-  constructor(engine: Pick<Engine, "sync">) {
+  constructor(engine: RowSink) {
     this.#engine = engine;
   }
 
@@ -66,10 +71,11 @@ export class Branch {
     }
     for (const entry of added) this.#append(entry);
     const find = (id: string): SessionEntry | undefined => this.#entries[this.indexOf(id, -1)];
-    this.#engine.sync(
-      keep,
-      added.map((entry) => toRow(entry, find)),
-    );
+    // Even no rows must cross, to drop those after `keep`.
+    for (let from = 0; from === 0 || from < added.length; from += BATCH_ROWS) {
+      const rows = added.slice(from, from + BATCH_ROWS).map((entry) => toRow(entry, find));
+      if (!this.#engine.syncJson(keep + from, JSON.stringify(rows))) this.#engine.sync(keep + from, rows);
+    }
   }
 
   #append(entry: SessionEntry): void {

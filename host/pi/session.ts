@@ -1,7 +1,7 @@
 // One session of Pi's, as the features read it.
 import type { ExtensionAPI, ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
-import type { Engine, Facts, Model, Notice } from "#native";
-import { Branch } from "./branch.ts";
+import type { Facts, Model, Notice } from "#native";
+import { Branch, type RowSink } from "./branch.ts";
 import { LastRequest } from "./last-request.ts";
 import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
 import { orDefault } from "./or-default.ts";
@@ -16,7 +16,7 @@ export class Session {
   readonly #closing = new AbortController();
   #ctx: ExtensionContext | undefined;
 
-  constructor(pi: ExtensionAPI, rows: Pick<Engine, "sync">) {
+  constructor(pi: ExtensionAPI, rows: RowSink) {
     this.pi = pi;
     this.branch = new Branch(rows);
   }

@@ -20,6 +20,7 @@ pub struct Configuration {
     pub recall: bool,
     pub keep_user_tokens: f64,
     pub keep_name_tokens: Option<f64>,
+    pub rescue: Option<bool>,
     pub instructions: Option<String>,
     pub summary_model: Option<String>,
     pub warnings: Vec<String>,
@@ -57,8 +58,8 @@ impl Engine {
         let Settings { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } = settings.clone();
         self.known.settings = settings;
         self.arbiter.resume_totals(totals.unwrap_or_default());
-        let keep_name_tokens = Some(keep_name_tokens);
-        Ok(Configuration { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
+        let (keep_name_tokens, rescue) = (Some(keep_name_tokens), Some(self.known.settings.rescue));
+        Ok(Configuration { recall, rescue, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
     }
 
     /// Returns the warnings that the user has not seen yet.
@@ -74,6 +75,12 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn sync(&mut self, keep: u32, rows: Vec<Row>) {
         self.known.history.sync(keep as usize, rows);
+    }
+
+    /// The same, several times faster for many rows. If JSON could not hold some value, it does nothing and says false.
+    #[napi(catch_unwind)]
+    pub fn sync_json(&mut self, keep: u32, rows_json: String) -> bool {
+        serde_json::from_str(&rows_json).map(|rows| self.sync(keep, rows)).is_ok()
     }
 
     #[napi(catch_unwind)]

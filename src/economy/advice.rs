@@ -31,6 +31,8 @@ pub struct ReplaySettings {
     /// The size of the index of names beside each of our summaries. Unset, the default one.
     pub index_tokens: Option<f64>,
     pub cache_warming: bool,
+    /// `piAutocompact.rescue`. Unset, it is on.
+    pub rescue: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -79,6 +81,7 @@ impl Advice {
             words_budget: self.settings.keep_user_tokens,
             index_tokens: self.settings.index_tokens.unwrap_or(TYPICAL_INDEX_TOKENS),
             cache_warming: self.settings.cache_warming,
+            suits_window: self.settings.rescue != Some(false),
         };
 
         let ledger = &mut self.ledgers[usize::from(last_model.runs_locally())];
@@ -92,7 +95,7 @@ impl Advice {
             let billed_from = path.iter().rposition(is_billed).map_or(0, |index| index + 1);
             self.billed.extend(path[billed_from..].iter().filter_map(|row| request_key(row)));
             for reply in path[billed_from..].iter().filter_map(|row| row.reply.as_ref()) {
-                ledger.note_request(reply, assumptions.model_for(reply));
+                ledger.note_request(reply, &assumptions);
             }
             let mut history = History::default();
             path.into_iter().for_each(|row| history.push(row.clone()));

@@ -2,7 +2,7 @@
 
 use super::Prices;
 use super::replay::{Assumptions, Policy, Recording};
-use crate::protocol::{Model, Reply, Row};
+use crate::protocol::{Reply, Row};
 use crate::text::short;
 use napi_derive::napi;
 use std::collections::BTreeSet;
@@ -49,6 +49,7 @@ pub struct Ledger {
     /// The models that were replayed in place of others.
     pub stand_ins: BTreeSet<String>,
     pub has_typical_prices: bool,
+    models: BTreeSet<String>,
 }
 
 impl Account {
@@ -72,8 +73,9 @@ impl Ledger {
         Self { is_local, accounts: policies.map(Account::new).collect(), record, ..Self::default() }
     }
 
-    /// Takes in an answered request, which is replayed on `model`.
-    pub fn note_request(&mut self, reply: &Reply, model: &Model) {
+    /// Takes in an answered request.
+    pub fn note_request(&mut self, reply: &Reply, assumptions: &Assumptions) {
+        let model = assumptions.model_for(reply);
         let prices = Prices::of(model);
         let cost = prices.at(reply.prompt).request(reply.prompt, reply.cached, reply.output);
         self.repriced += cost;
@@ -85,8 +87,12 @@ impl Ledger {
         } else if self.is_local {
             self.record.cost += cost;
         }
+        if self.models.contains(&model.key) {
+            return;
+        }
+        self.models.insert(model.key.clone());
         for account in &mut self.accounts {
-            account.fits_a_model |= account.policy.fits(model);
+            account.fits_a_model |= account.policy.fits(&assumptions.in_force(model, account.policy, 0.0));
         }
     }
 

@@ -5,7 +5,8 @@ use super::Prices;
 use super::policy::{Meter, Outlook, cache_lifetime_ms, floor, reread_cost};
 use crate::carry::Budget;
 use crate::context::{Context, History, cut};
-use crate::protocol::{Model, Reply, RowKind};
+use crate::moment::suit_to;
+use crate::protocol::{Model, ReasoningRule, Reply, RowKind};
 
 /// Pi's cache warming: it refreshes at 90% of the lifetime while it expects to save 5 cents.
 const REFRESH_SHARE: f64 = 0.9;
@@ -46,11 +47,24 @@ pub struct Assumptions<'a> {
     pub words_budget: f64,
     pub index_tokens: f64,
     pub cache_warming: bool,
+    /// Our policies replace Pi's defaults where those do not suit a small window.
+    pub suits_window: bool,
 }
 
 impl<'a> Assumptions<'a> {
     pub fn model_for(&self, reply: &Reply) -> &'a Model {
         self.models.iter().find(|model| model.key == reply.model).unwrap_or(self.fallback)
+    }
+
+    /// `model` with the tail and reserve that are in force under `policy`.
+    pub fn in_force(&self, model: &Model, policy: Policy, overhead: f64) -> Model {
+        let mut model = model.clone();
+        match policy {
+            Policy::Threshold(tokens) if self.suits_window => suit_to(&mut model, overhead, |_| tokens),
+            Policy::Auto if self.suits_window => suit_to(&mut model, overhead, |_| f64::INFINITY),
+            _ => {}
+        }
+        model
     }
 }
 
@@ -87,6 +101,9 @@ impl<'a> Recording<'a> {
 
     /// Requests before index `billed_from` belong to another branch or file: they are replayed, but free.
     pub fn replay(&self, policy: Policy, assumptions: &Assumptions, billed_from: usize) -> Bill {
+        let in_force = |model| assumptions.in_force(model, policy, self.context.overhead);
+        let models: Vec<Model> = assumptions.models.iter().map(in_force).collect();
+        let assumptions = &Assumptions { models: &models, fallback: &in_force(assumptions.fallback), ..*assumptions };
         let mut run = Run { recording: self, assumptions, policy, state: State::default(), bill: Bill::default() };
         let (mut first_prompt, mut previous, mut refreshes) = (None, None, 0.0);
         for (index, entry) in self.history.entries().iter().enumerate() {
@@ -118,6 +135,8 @@ struct State<'a> {
     model: Option<&'a Model>,
     cached: f64,
     cache_touched_at: f64,
+    /// An instruction to summarize would make the model drop its reasoning, and so miss the cache.
+    drops_reasoning: bool,
     /// The cut of a summary that was paid for ahead of a threshold or an expiry.
     prepared: Option<usize>,
 }
@@ -150,6 +169,7 @@ impl<'a> Run<'a> {
         self.bill.cost += prices.at(size).request(size, hits, reply.output);
         self.bill.sizes.push(size);
         self.state.meter.record(&prices, size, hits);
+        self.state.drops_reasoning = reply.reasoning_rule == Some(ReasoningRule::UntilUserText) && reply.reasoning.is_some();
         (self.state.model, self.state.cached, self.state.cache_touched_at) = (Some(model), size, reply.started_at);
     }
 
@@ -179,7 +199,7 @@ impl<'a> Run<'a> {
             resting: self.size_after(model, cut, end),
             digest: digests[cut] - digests[self.state.first_kept] + self.state.carried.min(summary),
             summary,
-            can_use_cache: prefers_cache && self.state.cached > self.recording.context.overhead,
+            can_use_cache: prefers_cache && !self.state.drops_reasoning && self.state.cached > self.recording.context.overhead,
         }
     }
 

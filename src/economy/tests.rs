@@ -1,6 +1,6 @@
 use super::advice::{Advice, RecordedSession, ReplaySettings};
 use super::report::ReportOptions;
-use crate::protocol::{Model, PriceTier, Reply, Row, RowKind};
+use crate::protocol::{Model, PriceTier, ReasoningRule, Reply, Row, RowKind};
 
 fn hosted(window: f64) -> Model {
     let prices = vec![PriceTier { above: 0.0, input: 4.0, output: 20.0, cache_read: 0.4, cache_write: 5.0 }];
@@ -45,6 +45,7 @@ fn session(model: &Model, requests: usize, gap_ms: f64, hits: impl Fn(usize) -> 
 fn advise(fallback: Model, sessions: &[&RecordedSession]) -> Advice {
     let settings = ReplaySettings {
         fallback,
+        rescue: None,
         summary_tokens: None,
         keep_user_tokens: 0.0,
         index_tokens: None,
@@ -102,6 +103,31 @@ fn only_thresholds_that_fit_are_offered() {
     let offered = |model: Model| report(&advise(model.clone(), &[&session(&model, 200, 10e3, |_| true)]));
     assert_eq!(policies(&offered(hosted(128e3))), ["recorded", "stock Pi", "60k", "100k", "auto"]);
     assert_eq!(policies(&offered(local())), ["recorded", "stock Pi", "10k", "16k", "24k", "auto"]);
+}
+
+#[test]
+fn our_policies_keep_a_tail_that_suits_a_small_window() {
+    let typed = Model { keep_recent: 20e3, reserve: 16_384.0, ..local() };
+    let unset = Model { default_keep_recent: Some(20e3), default_reserve: Some(16_384.0), ..typed.clone() };
+    let [typed, unset] = [typed, unset].map(|model| advise(model.clone(), &[&session(&model, 100, 10e3, |_| true)]));
+    assert_eq!(policies(&report(&typed)), ["recorded", "stock Pi", "auto"]);
+    assert_eq!(policies(&report(&unset)), ["recorded", "stock Pi", "10k", "16k", "auto"]);
+    let (stock, auto) = (&unset.costs()[0], unset.costs().pop().unwrap());
+    assert_eq!(stock.cost, typed.costs()[0].cost);
+    assert!(auto.compactions <= 10.0 && stock.compactions > 50.0, "{auto:?} {stock:?}");
+}
+
+#[test]
+fn a_model_that_drops_its_reasoning_gets_no_cached_summary() {
+    let model = hosted(1e6);
+    let auto_cost = |reasoning_rule| {
+        let mut session = session(&model, 300, 10e3, |_| true);
+        for reply in session.rows.iter_mut().filter_map(|row| row.reply.as_mut()) {
+            (reply.reasoning, reply.reasoning_rule) = (Some(1.0), reasoning_rule);
+        }
+        advise(model.clone(), &[&session]).costs().pop().unwrap().cost
+    };
+    assert!(auto_cost(Some(ReasoningRule::UntilUserText)) > 1.03 * auto_cost(None));
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS, pi_request_tokens};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal};
 pub use plan::{Cut, Goal, Plan, Prepared};
-pub use small::{suit, suited_tail};
+pub use small::{suit, suit_to, suited_tail};
 
 /// After an undo, our triggers wait for this much new content.
 pub const UNDO_GRACE_TOKENS: f64 = 10_000.0;

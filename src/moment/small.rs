@@ -27,18 +27,25 @@ pub fn suit(known: &Known, model: &mut Model) {
     if model.window >= SMALL_WINDOW || !known.settings.rescue {
         return;
     }
+    let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
+    suit_to(model, overhead, |model| match known.settings.limits.for_model(model) {
+        Some((Limit::Tokens(limit), _)) => limit,
+        _ => f64::INFINITY,
+    });
+}
+
+/// The same for any threshold, as a replay needs it.
+pub fn suit_to(model: &mut Model, overhead: f64, threshold: impl FnOnce(&Model) -> f64) {
+    if model.window >= SMALL_WINDOW {
+        return;
+    }
     let ceiling = Fit { model, limit: f64::INFINITY }.ceiling();
     if model.default_reserve.is_some() {
         model.reserve = model.window - ceiling;
     }
     if let Some(default) = model.default_keep_recent {
-        let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
         // The tail follows the threshold, so it must not be what rules that out.
         model.keep_recent = LEAST_TAIL_TOKENS;
-        let limit = match known.settings.limits.for_model(model) {
-            Some((Limit::Tokens(limit), _)) => limit,
-            _ => f64::INFINITY,
-        };
-        model.keep_recent = suited_tail(limit.min(ceiling).min(model.pi_trigger()), overhead).min(default);
+        model.keep_recent = suited_tail(threshold(model).min(ceiling).min(model.pi_trigger()), overhead).min(default);
     }
 }

@@ -36,6 +36,7 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
     fallback: session.describe(ctx.model),
     keepUserTokens: driver.configuration?.keepUserTokens ?? 0,
     indexTokens: driver.configuration?.keepNameTokens,
+    rescue: driver.configuration?.rescue,
     cacheWarming: settings.getCacheWarmingMode() === "idle",
   });
   const signal = AbortSignal.any([cancel.signal, session.closed]);
