@@ -27,6 +27,8 @@ export declare class Engine {
   sync(keep: number, rows: Array<Row>): void
   /** The same, several times faster for many rows. If JSON could not hold some value, it does nothing and says false. */
   syncJson(keep: number, rowsJson: string): boolean
+  /** No decision needs the size of an answer or a tool's result before this row. */
+  reach(): number
   step(facts: Facts, event: Event): Step
   startLog(): void
   /** Tables are laid out for `width` columns. With none, no line is broken. */

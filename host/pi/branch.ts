@@ -7,12 +7,14 @@ import type {
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Engine } from "#native";
-import { messagesOf, toRow, type Message } from "./rows.ts";
+import { messagesOf, outlineOf, toRow, type Message } from "./rows.ts";
 
 /** The rows of a long session are garbage while they are still cheap to collect. */
 const BATCH_ROWS = 1000;
+/** A long session is measured in full only at its start, which shows the system prompt's size, and near its end. */
+const MEASURED = { firstEntries: 200, lastEntries: 5000, lastCompactions: 3 };
 
-export type RowSink = Pick<Engine, "sync" | "syncJson">;
+export type RowSink = Pick<Engine, "sync" | "syncJson" | "reach">;
 
 export class Branch {
   readonly #entries: SessionEntry[] = [];
@@ -22,6 +24,8 @@ export class Branch {
   readonly #indices = new Map<string, number>();
   readonly #edits = new Map<string, ContextEditEntry>();
   #leafId: string | null = null;
+  /** Before this index, Rust may have only outlines. */
+  #outlineEnd = 0;
 
   constructor(engine: RowSink) {
     this.#engine = engine;
@@ -70,11 +74,24 @@ export class Branch {
       for (const entry of kept) this.#append(entry);
     }
     for (const entry of added) this.#append(entry);
+    if (keep === 0) this.#outlineEnd = distantPastEnd(added);
+    this.#sendFrom(keep);
+    // A move in the tree, undos or a run of placeholders can make the distant past matter again.
+    if (this.#outlineEnd > 0 && Math.min(keep || Infinity, this.#engine.reach()) < this.#outlineEnd) {
+      this.#outlineEnd = 0;
+      this.#sendFrom(0);
+    }
+  }
+
+  #sendFrom(keep: number): void {
     const find = (id: string): SessionEntry | undefined => this.#entries[this.indexOf(id, -1)];
+    const isDistant = (index: number): boolean => index >= MEASURED.firstEntries && index < this.#outlineEnd;
     // Even no rows must cross, to drop those after `keep`.
-    for (let from = 0; from === 0 || from < added.length; from += BATCH_ROWS) {
-      const rows = added.slice(from, from + BATCH_ROWS).map((entry) => toRow(entry, find));
-      if (!this.#engine.syncJson(keep + from, JSON.stringify(rows))) this.#engine.sync(keep + from, rows);
+    for (let from = keep; from === keep || from < this.#entries.length; from += BATCH_ROWS) {
+      const rows = this.#entries
+        .slice(from, from + BATCH_ROWS)
+        .map((entry, offset) => (isDistant(from + offset) && outlineOf(entry)) || toRow(entry, find));
+      if (!this.#engine.syncJson(from, JSON.stringify(rows))) this.#engine.sync(from, rows);
     }
   }
 
@@ -110,4 +127,14 @@ export class Branch {
     const entry = this.#entries[index];
     return entry ? messagesOf(entry, this.#edits.get(entry.id)) : [];
   }
+}
+
+/** It ends with a compaction, so that the usage after it is measured afresh. */
+function distantPastEnd(entries: SessionEntry[]): number {
+  let compactions = 0;
+  const isEnd = (entry: SessionEntry, index: number): boolean =>
+    entry.type === "compaction" &&
+    ++compactions > MEASURED.lastCompactions &&
+    index < entries.length - MEASURED.lastEntries;
+  return entries.findLastIndex(isEnd) + 1;
 }

@@ -98,6 +98,13 @@ export function toRow(
   }
 }
 
+/** A row that only holds the place of an answer or a tool's result. Measuring those is most of the cost of a start. */
+export function outlineOf(entry: SessionEntry): Row | undefined {
+  const role = entry.type === "message" && entry.message?.role;
+  const isBulk = role === "assistant" || role === "toolResult";
+  return isBulk ? { id: entry.id, kind: "other", at: 0, estimate: 0, digest: 0 } : undefined;
+}
+
 function kindOf({ role }: Message): RowKind {
   return role === "system" || role === "user" || role === "assistant" || role === "toolResult" ? role : "aside";
 }

@@ -83,6 +83,12 @@ impl Engine {
         serde_json::from_str(&rows_json).map(|rows| self.sync(keep, rows)).is_ok()
     }
 
+    /// No decision needs the size of an answer or a tool's result before this row.
+    #[napi(catch_unwind)]
+    pub fn reach(&self) -> u32 {
+        self.known.history.reach() as u32
+    }
+
     #[napi(catch_unwind)]
     pub fn step(&mut self, facts: Facts, event: Event) -> Step {
         let facts = self.known.suited(facts);

@@ -215,6 +215,12 @@ impl History {
         &self.lineage
     }
 
+    /// The oldest entry that the context, an undo or a summary written anew would hold.
+    pub fn reach(&self) -> usize {
+        let bases = [self.lineage.beneath(), self.lineage.sound(true)];
+        bases.into_iter().map(|base| base.first_kept).fold(self.first_kept, usize::min)
+    }
+
     /// The row of the newest compaction.
     pub fn summary_row(&self) -> Option<&Row> {
         self.compaction.map(|index| &self.entries[index].row)

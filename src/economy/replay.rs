@@ -169,7 +169,8 @@ impl<'a> Run<'a> {
         self.bill.cost += prices.at(size).request(size, hits, reply.output);
         self.bill.sizes.push(size);
         self.state.meter.record(&prices, size, hits);
-        self.state.drops_reasoning = reply.reasoning_rule == Some(ReasoningRule::UntilUserText) && reply.reasoning.is_some();
+        self.state.drops_reasoning =
+            reply.reasoning_rule == Some(ReasoningRule::UntilUserText) && reply.reasoning.is_some();
         (self.state.model, self.state.cached, self.state.cache_touched_at) = (Some(model), size, reply.started_at);
     }
 
@@ -199,7 +200,9 @@ impl<'a> Run<'a> {
             resting: self.size_after(model, cut, end),
             digest: digests[cut] - digests[self.state.first_kept] + self.state.carried.min(summary),
             summary,
-            can_use_cache: prefers_cache && !self.state.drops_reasoning && self.state.cached > self.recording.context.overhead,
+            can_use_cache: prefers_cache
+                && !self.state.drops_reasoning
+                && self.state.cached > self.recording.context.overhead,
         }
     }
 

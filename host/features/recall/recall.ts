@@ -1,16 +1,14 @@
 // The recall_history tool.
-import { contentText, type ImageContent, type TextContent } from "@earendil-works/pi-ai";
+import { contentText } from "@earendil-works/pi-ai";
 import { defineTool, type CompactionEntry, type ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
-import type { Lookup, PastEntry, Recalled, Role } from "#native";
+import type { Lookup, Recalled, Role } from "#native";
 import type { Driver } from "../../driver.ts";
-import { imagesIn, PastReader } from "../../pi/past.ts";
 import { field, RECALL_TOOL } from "../../pi/stored.ts";
 import { renderToolCall, renderToolResult } from "../../pi/views.ts";
 import type { Filters } from "../carry/filters.ts";
-import { PastIndex } from "./past-index.ts";
+import type { Search } from "./search.ts";
 
-const MOST_IMAGES = 10;
 const ROLES: Record<string, Role | undefined> = {
   user: "user",
   assistant: "assistant",
@@ -24,12 +22,11 @@ export class Recall {
   readonly #driver: Driver;
   #isRegistered = false;
   readonly #filters: Filters;
-  readonly #index: PastIndex;
+  #search: Promise<Search> | undefined;
 
   constructor(driver: Driver, filters: Filters) {
     this.#driver = driver;
     this.#filters = filters;
-    this.#index = new PastIndex(driver.session.branch, driver.native);
   }
 
   /** The setting is on, and no other extension has taken the tool's name. */
@@ -43,28 +40,13 @@ export class Recall {
     return this.#isRegistered && [...declared, ...this.#driver.session.pi.getActiveTools()].includes(RECALL_TOOL);
   }
 
-  lookUp(lookup: Lookup): Promise<Recalled> {
-    this.#driver.session.branch.sync(this.#driver.session.ctx.sessionManager);
-    return this.#index.lookUp(lookup, this.#context());
+  async lookUp(lookup: Lookup): Promise<Recalled> {
+    return (await this.#loadedSearch()).lookUp(lookup);
   }
 
-  /** What the model can still see, as it was written. */
-  #context(): PastEntry[] {
-    const { branch } = this.#driver.session;
-    const [reader, start] = [new PastReader(branch), branch.firstKept];
-    return branch.entries.slice(start).flatMap((entry, offset) => {
-      const isReplaced = entry.type === "compaction" && entry !== branch.compaction;
-      const past = reader.read(start + offset);
-      return past && !isReplaced && this.#filters.seenAs(entry.id) === undefined ? past : [];
-    });
-  }
-
-  #imagesOf(id: string | undefined): (ImageContent | TextContent)[] {
-    const { branch, ctx, settings } = this.#driver.session;
-    const images = branch.messagesAt(branch.indexOf(id, -1)).flatMap(imagesIn);
-    const room = ctx.model?.input.includes("image") && !settings.getBlockImages() ? MOST_IMAGES : 0;
-    const note = { type: "text", text: `\n${images.length - room} of its images cannot be shown here.` } as const;
-    return images.length > room ? [...images.slice(0, room), note] : images;
+  /** Most sessions never search, so start-up does not load the code. */
+  #loadedSearch(): Promise<Search> {
+    return (this.#search ??= import("./search.ts").then(({ Search }) => new Search(this.#driver, this.#filters)));
   }
 
   tool(): ToolDefinition {
@@ -88,7 +70,8 @@ export class Recall {
         const given = Object.fromEntries(Object.entries(lookup).filter(([, value]) => value !== null));
         const { text, headline, isError, imagesOf } = await this.lookUp({ ...given, role: known });
         if (isError) throw new Error(text);
-        return { content: [{ type: "text", text }, ...this.#imagesOf(imagesOf)], details: { headline } };
+        const images = (await this.#loadedSearch()).imagesOf(imagesOf);
+        return { content: [{ type: "text", text }, ...images], details: { headline } };
       },
       renderCall: ({ query, id, role, tool, path }, theme) => {
         return renderToolCall(theme, RECALL_TOOL, [id || query, role, tool, path].filter(Boolean).join(" · "));
