@@ -186,6 +186,7 @@ impl Ticket {
     pub fn outcome_in_pi(&self, view: &View, ending: CompactionEnding, text: String, fault: Option<Fault>) -> Outcome {
         let bad = |fault| Outcome::Compacted(Quality::Bad(fault));
         match (self.landed(view), ending) {
+            (_, CompactionEnding::Cancelled) if self.was_stopped => Outcome::Cancelled,
             (Some(RowKind::PiCompaction), CompactionEnding::Done) => {
                 fault.or_else(|| judge::fault_in_pi_summary(&text)).map_or(Outcome::Compacted(Quality::Sound), bad)
             }

@@ -100,7 +100,7 @@ impl Arbiter {
         }
         let is_new = std::mem::replace(&mut self.last_compaction, now.view.history.compaction()) < self.last_compaction;
         let has_moved = matches!(event, Event::SessionStarted | Event::Navigated { .. });
-        let is_attended = matches!(event, Event::Prompted { .. } | Event::ModelChosen { .. }) || !now.view.facts.idle;
+        let is_attended = matches!(event, Event::Prompted { .. }) || !now.view.facts.idle;
         match self.attempt.take() {
             Attempt::None if is_new && !has_moved => {
                 self.finish(now, Ticket::bare(&now.view, Origin::Elsewhere), Outcome::Compacted(Quality::Sound));
@@ -121,6 +121,10 @@ impl Arbiter {
         if self.job.is_stale(&now.view) {
             now.add(self.job.discard());
             self.job_failed(now, Failure::HistoryChanged);
+        }
+        if !matches!(event, Event::PartReturned { .. } | Event::Shutdown) {
+            let progress = self.job.give_up_if_overdue(&now.view);
+            self.follow_job(now, progress);
         }
     }
 
@@ -189,8 +193,6 @@ impl Arbiter {
         if now.view.limit() == Some(Limit::Off) && self.attempt.is_none() && self.job.is_writing() {
             now.add(self.job.discard());
         }
-        let progress = self.job.give_up_if_overdue(&now.view);
-        self.follow_job(now, progress);
         self.withdraw_if_unwanted(now);
         self.serve_explicit(now);
         let is_new_limit = self.triggers.thresholds.was_changed(&now.view) && now.view.facts.idle;
@@ -414,8 +416,7 @@ impl Arbiter {
         }
         let ticket = self.open_ticket(now, Trigger::Idle);
         let view = &now.view;
-        let has_cut = view.pi_cut().is_some() || view.has_own_tail();
-        if has_cut && view.settings.prepare && !view.history.has_foreign_compaction() {
+        if view.pi_cut().is_some() && view.settings.prepare && !view.history.has_foreign_compaction() {
             self.attempt = Attempt::Waiting { ticket, at: Site::Pause };
         } else {
             self.call(now, ticket);
@@ -450,14 +451,14 @@ impl Arbiter {
         }
     }
 
-    /// Stops a compaction for a switch that the user has since decided against.
+    /// Stops a compaction for a switch or a threshold that the user has since decided against.
     fn withdraw_if_unwanted(&mut self, now: &mut Now) {
-        let (view, due) = (&now.view, self.triggers.switch.due().map(|(id, _)| id));
+        let (view, triggers) = (&now.view, &self.triggers);
         let is_unwanted = |ticket: &Ticket| {
-            ticket.switch_id.is_some_and(|id| Some(id) != due)
-                && ticket.goal.target.key != view.model.key
-                && ticket.landed(view).is_none()
-                && !ticket.is_repair()
+            let is_begun = ticket.landed(view).is_some() || ticket.is_repair();
+            !is_begun
+                && (ticket.is_call || ticket.switch_id.is_some())
+                && !triggers.still_wants(view, &ticket.goal, ticket.switch_id)
         };
         match self.attempt.take() {
             Attempt::Waiting { ticket, at } if is_unwanted(&ticket) => {
@@ -481,7 +482,8 @@ impl Arbiter {
         } else if view.fits(target) && target.keep_recent >= target.stock_keep_recent() {
             self.finish(now, ticket, Outcome::TooLittle);
         } else {
-            self.attempt = Attempt::Waiting { ticket, at: Site::Direct };
+            let at = if ticket.goal.trigger == Trigger::Idle { Site::Pause } else { Site::Direct };
+            self.attempt = Attempt::Waiting { ticket, at };
         }
     }
 
@@ -696,7 +698,8 @@ impl Arbiter {
                 self.triggers.idleness.put_off();
                 self.finish(now, ticket, Outcome::Withdrawn);
             }
-            (Some(_), _) if at == Site::Pause => self.call(now, ticket),
+            (Some(_), _) if at == Site::Pause && now.view.pi_cut().is_some() => self.call(now, ticket),
+            (Some(cut), _) if at == Site::Pause => return self.hand_over(now, ticket, Site::Direct, cut),
             (Some(cut), _) => return self.hand_over(now, ticket, at, cut),
             (None, None) if at == Site::Hook && ticket.ladder.failure().is_none() && !now.view.is_instant() => {
                 return self.leave_to_pi(now, ticket, None);
@@ -844,7 +847,7 @@ impl Arbiter {
             other => return self.attempt = other,
         };
         ticket.was_stopped |= was_stopped;
-        let known = known.filter(|_| ticket.landed(&now.view).is_none());
+        let known = known.filter(|_| ticket.was_stopped || ticket.landed(&now.view).is_none());
         let outcome = known.unwrap_or_else(|| ticket.outcome_in_pi(&now.view, ending, text, fault));
         match &outcome {
             Outcome::Compacted(Quality::Bad(fault)) if now.view.settings.rescue => {
@@ -891,7 +894,7 @@ impl Arbiter {
             now.add(self.output.watch_pace(&now.view, &ticket, self.backoff.turn()).map(Effect::Say));
         }
         now.add(output::remark(&now.view, &ticket, &outcome, &self.triggers, &mut self.backoff).map(Effect::Say));
-        if ticket.holds_prompt && ticket.was_stopped {
+        if ticket.holds_prompt && ticket.was_stopped && outcome == Outcome::Cancelled {
             now.act(Action::ReturnPrompts);
         }
 

@@ -1,6 +1,7 @@
 //! Checks the invariants of docs/architecture.md against its own books, never against the arbiter's.
 
-use crate::protocol::{Commit, Part, Row, RowKind};
+use super::branch::Branch;
+use crate::protocol::{Commit, Part, Revision, Row, RowKind};
 use std::collections::{HashMap, HashSet};
 
 /// What went into a summary.
@@ -19,6 +20,8 @@ pub struct Audit {
     pub rewrites: Vec<usize>,
     /// Continuations that may still be sent.
     pub continuations: HashSet<String>,
+    /// The ids of compactions whose text is no summary.
+    pub bad: HashSet<String>,
     sources: HashMap<String, Source>,
     in_flight: Option<Source>,
 }
@@ -27,15 +30,18 @@ pub fn summary_text(part: &Part) -> String {
     format!("Summary {}", part.id)
 }
 
-fn has_text(row: &Row) -> bool {
+pub fn has_text(row: &Row) -> bool {
     row.kind.is_message() && row.digest > 0.0
 }
 
 impl Audit {
-    pub fn requested(&mut self, part: &Part, rows: &[Row], first_kept: usize, window: f64) {
+    pub fn requested(&mut self, part: &Part, branch: &Branch, window: f64) {
         assert!(self.live.replace(part.clone()).is_none(), "1: two summary requests at once");
+        let (rows, previous) = (&branch.edited, part.previous_row.map(|row| row as usize));
+        let builds_on = if part.cached { branch.compaction() } else { previous };
+        assert!(builds_on.is_none_or(|row| rows[row].is_provisional != Some(true)), "5: it builds on a stand-in");
         let fresh = Source {
-            read: (first_kept, 0.0),
+            read: (branch.kept_by(previous), 0.0),
             rewrites_seen: self.rewrites.len(),
             instructions: part.instructions.clone(),
         };
@@ -46,12 +52,21 @@ impl Audit {
         for slice in &part.slices {
             let row = slice.row as usize;
             let is_next = row >= source.read.0 && !rows[source.read.0..row].iter().any(has_text);
-            assert!(is_next && slice.from == source.read.1, "5: {slice:?} does not follow {:?}", source.read);
+            // The middle of a giant is left out. None is smaller than four of the smallest windows.
+            let skips_middle = rows[row].estimate > 40_000.0 && source.read.1 > 0.0 && slice.from > source.read.1;
+            assert!(is_next && (slice.from == source.read.1 || skips_middle), "5: {slice:?} after {:?}", source.read);
             source.read = if slice.to < rows[row].digest { (row, slice.to) } else { (row + 1, 0.0) };
         }
         assert!(part.slices.iter().map(|slice| slice.to - slice.from).sum::<f64>() / 4.0 < window, "5: over budget");
         if part.cached {
             source.read = (rows.iter().rposition(|row| row.reply.is_some()).unwrap(), 0.0);
+        }
+        if let Some(span) = part.instant {
+            assert!(
+                !rows[source.read.0.min(span.from_row as usize)..span.from_row as usize].iter().any(has_text),
+                "5: a gap"
+            );
+            source.read = (span.cut_row as usize, 0.0);
         }
         self.in_flight = Some(source);
     }
@@ -61,15 +76,32 @@ impl Audit {
     }
 
     /// Returns the index of the first kept row.
-    pub fn committed(&mut self, commit: &Commit, rows: &[Row], first_kept: usize, instructions: bool) -> usize {
-        let source = self.sources.remove(&commit.summary).expect("2: a refused, aborted or repeated result");
-        let find = |id: &String| rows.iter().position(|row| row.id == *id).expect("3: an unknown entry");
+    pub fn committed(&mut self, commit: &Commit, branch: &Branch, instructions: bool) -> usize {
+        let rows = &branch.edited;
+        let find = |id| branch.index_of(Some(id)).expect("3: an unknown entry");
         let cut = commit.first_kept_id.as_ref().map_or(rows.len(), find);
-        self.assert_unchanged(&source, cut.min(source.read.0));
-        assert!(!instructions || source.instructions.is_some(), "2: instructions were not seen");
-        let first = rows[cut..].iter().find(|row| matches!(row.kind, RowKind::Assistant | RowKind::ToolResult));
-        assert!(cut >= first_kept && first.is_none_or(|row| row.kind == RowKind::Assistant), "3: a bad cut");
-        assert!(!rows[source.read.0.min(cut)..cut].iter().any(has_text), "5: rows were neither read nor kept");
+        let is_same_cut = |other: usize| !rows[other.min(cut)..other.max(cut)].iter().any(has_text);
+        match commit.revision {
+            None => {
+                let first = rows[cut..].iter().find(|row| matches!(row.kind, RowKind::Assistant | RowKind::ToolResult));
+                assert!(
+                    cut >= branch.first_kept() && first.is_none_or(|row| row.kind == RowKind::Assistant),
+                    "3: a bad cut"
+                );
+            }
+            Some(Revision::Edit | Revision::Rewrite) => assert!(is_same_cut(branch.first_kept()), "3: the cut moved"),
+            Some(Revision::Undo | Revision::Restore) => {
+                let beneath = branch.in_force().into_iter().rev().nth(1);
+                assert!(is_same_cut(branch.kept_by(beneath)), "3: not what the last compaction removed");
+                assert_eq!(beneath.is_some(), commit.restored_row.is_some(), "3: not the summary beneath");
+            }
+        }
+        if commit.revision.is_none_or(|revision| revision == Revision::Rewrite) {
+            let source = self.sources.remove(&commit.summary).expect("2: a refused, aborted or repeated result");
+            self.assert_unchanged(&source, cut.min(source.read.0));
+            assert!(!instructions || source.instructions.is_some(), "2: instructions were not seen");
+            assert!(!rows[source.read.0.min(cut)..cut].iter().any(has_text), "5: rows were neither read nor kept");
+        }
         cut
     }
 

@@ -15,7 +15,7 @@ const NEAR: Op = Limit("90000");
 
 /// What happens in a run that has reached 82k tokens.
 fn story(ops: &[Op]) -> String {
-    let mut world = World::new();
+    let mut world = World::new(Default::default());
     world.play([Prompt]).play([Turn(4000); 20]).play(ops.iter().copied()).story.join(", ")
 }
 
@@ -45,7 +45,7 @@ fn a_prepared_summary_that_would_not_fit_the_target_is_extended() {
 #[test]
 fn switch_and_idle_compact_once() {
     assert_eq!(story(&[LastTurn, SMALL, AWAY, YES, DONE, AWAY]), "Pi's summary, switch");
-    assert_eq!(story(&[LastTurn, AWAY, SMALL, YES, DONE]), "Pi's summary, switch");
+    assert_eq!(story(&[LastTurn, AWAY, SMALL, YES, DONE]), "summarize, our summary, switch");
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn request_and_idle_compact_once() {
 #[test]
 fn threshold_and_idle_share_one_summary() {
     assert_eq!(story(&[NEAR, LastTurn, AWAY, DONE, AWAY]), "summarize, our summary");
-    assert_eq!(story(&[LastTurn, AWAY, Limit("60000"), DONE, Prompt, LastTurn]), "Pi's summary");
+    assert_eq!(story(&[LastTurn, AWAY, Limit("60000"), DONE, Prompt, LastTurn]), "summarize, our summary");
 }
 
 #[test]
@@ -74,8 +74,11 @@ fn a_compaction_that_we_did_not_start_aborts_ours() {
 
 #[test]
 fn a_failed_idle_compaction_waits_for_the_next_idle_period() {
-    assert_eq!(story(&[LastTurn, AWAY, Answer(Failed), AWAY, DONE]), "");
-    assert_eq!(story(&[LastTurn, AWAY, Answer(Failed), Prompt, LastTurn, AWAY, DONE]), "summarize, our summary");
+    assert_eq!(story(&[LastTurn, AWAY, Answer(Failed), AWAY, DONE]), "summarize");
+    assert_eq!(
+        story(&[LastTurn, AWAY, Answer(Failed), Prompt, LastTurn, AWAY, DONE]),
+        "summarize, summarize, our summary"
+    );
 }
 
 #[test]

@@ -1,24 +1,31 @@
-//! Sends the arbiter events in the orders that Pi can, and does what it says.
+//! What the user, the providers and other extensions do. `pi` and `host` answer as Pi and the host would.
 
-use super::audit::{Audit, summary_text};
+use super::audit::{Audit, has_text, summary_text};
+use super::branch::{Branch, OVERHEAD, RATIO};
+use super::census::Census;
+use super::pi::{Compacting, Run, Stage};
 use crate::arbiter::Arbiter;
 use crate::command::set_limit;
-use crate::context::{Context, cut};
 use crate::moment::Known;
 use crate::protocol::*;
+use crate::settings::{IdleDelay, SummaryMethod};
+use crate::summary::judge::Fault;
 use std::collections::HashMap;
 
-pub const WINDOWS: [f64; 3] = [1e6, 64e3, 16e3];
-const OVERHEAD: f64 = 2000.0;
-/// Real tokens per estimated one.
-const RATIO: f64 = 1.25;
+/// The fourth is local, and the fifth's provider takes less than half of what it declares.
+pub const WINDOWS: [f64; 5] = [1e6, 64e3, 16e3, 32e3, 200e3];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
     Prompt,
+    Paste(u32),
+    /// Another extension starts a run, whatever Pi is doing.
+    Wake,
     /// An answer and a tool result of this size, and then the boundary.
     Turn(u32),
+    SlowTurn(u32),
     LastTurn,
+    FailedTurn(Ending),
     Request {
         alone: bool,
     },
@@ -36,441 +43,305 @@ pub enum Op {
     Wait(u32),
     Edit(usize),
     Navigate(usize),
+    Resume,
     PiCompacts,
+    Revise(Revision),
     Limit(&'static str),
+    Append(RowKind),
+    CacheExpires,
+    Neighbour(Meddling),
+    Flip(Switchable),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Phase {
-    #[default]
-    Idle,
-    Running,
-    AtBoundary {
-        goes_on: bool,
-        settling: bool,
-    },
-    InHook {
-        ours: bool,
-    },
-    PiWriting {
-        ours: bool,
-        cut: usize,
-    },
+/// What another extension does at its next chance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Meddling {
+    DropsDraft,
+    Drafts,
+    Writes,
+    Cancels,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Switchable {
+    Compaction,
+    Queue,
+    RepeatableRequest,
+    SummaryModel,
+    Shadow,
+    Patience,
+}
+
+/// What stays the same for a whole session.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub prepare: bool,
+    pub rescue: bool,
+    pub has_ui: bool,
+    pub has_defaults: bool,
+    pub summary: Option<SummaryMethod>,
+    pub idle: (Option<bool>, IdleDelay, f64),
+    pub cache_read_price: Option<f64>,
+    pub reasoning: Option<ReasoningRule>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self {
+            prepare: true,
+            rescue: true,
+            has_ui: true,
+            has_defaults: false,
+            summary: None,
+            idle: (None, IdleDelay::Minutes(5.0), 50e3),
+            cache_read_price: None,
+            reasoning: None,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct World {
+    pub setup: Setup,
     pub arbiter: Arbiter,
     pub known: Known,
     pub facts: Facts,
-    pub phase: Phase,
+    pub branch: Branch,
+    pub run: Run,
+    pub compacting: Option<Compacting>,
     pub audit: Audit,
+    pub census: Census,
     pub steps: Vec<Step>,
     /// What happened, in a word or two each.
     pub story: Vec<String>,
     pub question: Option<u32>,
-    rows: Vec<Row>,
-    /// The rows as edits have left them.
-    edited: Vec<Row>,
+    /// The model whose switch the user has confirmed, and not chosen against since.
+    pub wanted_model: Option<String>,
+    pub asked_model: String,
+    pub limits: HashMap<String, &'static str>,
+    /// The size of a prompt that has been submitted.
+    pub prompt: Option<f64>,
+    pub is_prompt_held: bool,
+    pub meddling: Option<Meddling>,
+    /// The user or a neighbour has stood in the way since the last answer that came through.
+    pub was_hindered: bool,
+    pub is_traced: bool,
+    pub last_ending: Ending,
+    /// Pi has used its one recovery from an overflow.
+    pub has_recovered: bool,
+    pub owes_commit: bool,
+    pub was_requested: bool,
+    pub calls_while_idle: u32,
+    pub failed_here: bool,
+    pub paid_requests: u32,
+    pub ended: Option<Part>,
     ids: usize,
-    ended: Option<Part>,
-    limits: HashMap<String, &'static str>,
-    has_prompt: bool,
-    calls_while_idle: u32,
-    failed_here: bool,
-}
-
-pub fn model(number: usize) -> Model {
-    let cache_lifetime_ms = Some(300e3);
-    Model {
-        key: format!("p/{number}"),
-        window: WINDOWS[number],
-        keep_recent: 20e3,
-        reserve: 16_384.0,
-        cache_lifetime_ms,
-        ..Model::default()
-    }
 }
 
 impl World {
-    pub fn new() -> Self {
-        let facts = Facts {
-            model: model(0),
+    pub fn new(setup: Setup) -> Self {
+        let mut world = Self { setup, ..Self::default() };
+        world.facts = Facts {
+            model: world.model(0),
             compaction_enabled: true,
-            has_ui: true,
+            has_ui: setup.has_ui,
             can_repeat_request: true,
+            could_repeat_request: Some(true),
             ..Facts::default()
         };
-        let mut world = Self { facts, ..Self::default() };
-        world.known.idle_settings.token_threshold = 50e3;
+        let Known { settings, idle_settings: idle, .. } = &mut world.known;
+        (settings.prepare, settings.rescue, settings.summary) = (setup.prepare, setup.rescue, setup.summary);
+        (idle.enabled, idle.delay, idle.token_threshold) = setup.idle;
+        world.push(RowKind::System, OVERHEAD, None);
         world.send(Event::SessionStarted);
         world
+    }
+
+    pub fn model(&self, number: usize) -> Model {
+        let tier = |cache_read| PriceTier { above: 0.0, input: 1.0, output: 5.0, cache_read, cache_write: 1.25 };
+        Model {
+            key: format!("p/{number}"),
+            window: WINDOWS[number],
+            keep_recent: 20e3,
+            reserve: 16_384.0,
+            default_keep_recent: self.setup.has_defaults.then_some(20e3),
+            default_reserve: self.setup.has_defaults.then_some(16_384.0),
+            cache_lifetime_ms: Some(300e3),
+            is_local: Some(number == 3),
+            prices: self.setup.cache_read_price.filter(|_| number != 3).map(tier).into_iter().collect(),
+        }
+    }
+
+    pub fn real_window(&self) -> f64 {
+        if self.facts.model.window == WINDOWS[4] { 90e3 } else { self.facts.model.window }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.run == Run::None && self.compacting.is_none_or(|compacting| compacting.stage == Stage::Failed)
+    }
+
+    pub fn step(&self) -> &Step {
+        self.steps.last().unwrap()
     }
 
     pub fn play(&mut self, ops: impl IntoIterator<Item = Op>) -> &mut Self {
         for op in ops {
             self.apply(op);
-            if matches!(self.phase, Phase::AtBoundary { .. } | Phase::InHook { .. }) {
-                self.ask(Event::Recheck);
-            }
-            if self.phase == Phase::Idle && self.has_prompt && !self.steps.last().unwrap().calling {
-                (self.has_prompt, self.phase, self.calls_while_idle) = (false, Phase::Running, 0);
-                self.send(Event::RunStarted);
-                self.push(RowKind::User, 20.0, None);
-                self.send(Event::TurnStarted { fault: None });
-            }
+            self.go_on();
         }
         self
     }
 
     fn apply(&mut self, op: Op) {
-        let is_free = self.phase == Phase::Idle;
+        let (is_free, is_asking) = (self.is_idle(), self.run == Run::Asking);
         match op {
-            Op::Prompt if is_free && !self.has_prompt => {
-                (self.has_prompt, self.calls_while_idle) = (true, 0);
+            Op::Prompt => self.apply(Op::Paste(20)),
+            Op::Paste(tokens) if is_free && self.prompt.is_none() => {
+                (self.prompt, self.calls_while_idle) = (Some(tokens.into()), 0);
+                self.is_prompt_held = false;
                 self.send(Event::Prompted { is_continuation: None });
             }
-            Op::Turn(tokens) if self.phase == Phase::Running => self.turn(Some(tokens.into()), true),
-            Op::LastTurn if self.phase == Phase::Running => self.turn(None, false),
-            Op::Request { alone } if self.phase == Phase::Running => {
-                let continuation = format!("Continue {}", self.ids);
-                self.audit.continuations = [continuation.clone()].into();
+            Op::Wake if self.run == Run::None && self.prompt.is_none() => self.start_run(RowKind::Aside, 20.0),
+            Op::Turn(tokens) if is_asking => self.turn(Ending::Complete, Some(tokens.into()), 0, true),
+            Op::SlowTurn(seconds) if is_asking => self.turn(Ending::Complete, Some(2000.0), seconds, true),
+            Op::LastTurn if is_asking => self.turn(Ending::Complete, None, 0, false),
+            Op::FailedTurn(ending) if is_asking => self.turn(ending, None, 0, false),
+            Op::Request { alone } if is_asking && self.branch.size() <= self.real_window() => {
+                let continuation = format!("Go on {}", self.steps.len());
+                self.audit.continuations.insert(continuation.clone());
                 self.send(Event::Requested { instructions: None, continuation: Some(continuation) });
-                self.turn(Some(10.0), !alone);
+                self.turn(Ending::Complete, Some(10.0), 0, !alone);
             }
-            Op::Answer(ending) => self.answer(ending, false),
-            Op::Blank => self.answer(SummaryEnding::Complete, true),
-            Op::Echo => self
-                .ended
-                .clone()
-                .into_iter()
-                .for_each(|part| self.deliver(&part, SummaryEnding::Complete, "Echo".into())),
+            Op::Answer(ending) => self.answer(ending, None),
+            Op::Blank => self.answer(SummaryEnding::Complete, Some(Fault::Blank)),
+            Op::Echo => {
+                if let Some(part) = self.ended.clone() {
+                    self.deliver(&part, SummaryEnding::Complete, "Echo".into(), None);
+                }
+            }
             Op::Escape => self.escape(),
-            Op::Choose { model: number, explicit } if model(number).key != self.facts.model.key => {
-                let outgoing = self.facts.model.clone();
-                self.set_model(&model(number).key);
+            Op::Choose { model, explicit } if self.model(model).key != self.facts.model.key => {
+                let (outgoing, key) = (self.facts.model.clone(), self.model(model).key);
+                self.wanted_model.take_if(|wanted| *wanted != key);
+                (self.asked_model, self.was_hindered) = (key.clone(), true);
+                self.set_model(&key);
                 self.send(Event::ModelChosen { outgoing, explicit });
             }
-            Op::Confirm(yes) => self
-                .question
-                .take()
-                .into_iter()
-                .for_each(|switch_id| drop(self.send(Event::SwitchAnswered { switch_id, yes }))),
-            Op::Wait(seconds) => {
-                self.facts.now += f64::from(seconds) * 1000.0;
-                if self.steps.last().unwrap().wake_at.is_some_and(|at| at <= self.facts.now) {
-                    self.send(Event::Tick);
-                }
+            Op::Confirm(yes) => {
+                let Some(switch_id) = self.question.take() else { return };
+                self.wanted_model = yes.then(|| self.asked_model.clone());
+                self.send(Event::SwitchAnswered { switch_id, yes });
             }
-            Op::Edit(back) if is_free || self.phase == Phase::Running => {
-                let messages = (0..self.rows.len()).rev().filter(|&index| self.rows[index].kind.is_message());
-                let Some(index) = { messages }.nth(back) else { return };
-                (self.edited[index].estimate, self.edited[index].digest) = (8.0, 32.0);
-                self.audit.rewrites.push(index);
+            Op::Wait(seconds) => self.wait(seconds),
+            Op::Edit(back) if self.compacting.is_none() && matches!(self.run, Run::None | Run::Asking) => {
+                let is_message = |&index: &usize| has_text(&self.branch.edited[index]);
+                let Some(index) = (0..self.branch.rows.len()).rev().filter(is_message).nth(back) else { return };
+                self.was_hindered = true;
                 self.push(RowKind::Replacement, 10.0, Some(index));
             }
-            Op::Navigate(back) if is_free => {
-                let prompts = (0..self.rows.len()).rev().filter(|&index| self.rows[index].kind == RowKind::User);
-                let Some(keep) = { prompts }.nth(back) else { return };
-                // Edits on the part that is left would have to be undone, which `Branch` does in the host.
-                if self.rows[keep..].iter().all(|row| row.kind != RowKind::Replacement) {
-                    self.rows.truncate(keep);
-                    self.edited.truncate(keep);
-                    self.known.history.sync(keep, Vec::new());
-                    self.audit.rewrites.push(0);
-                    self.calls_while_idle = 0;
-                    self.send(Event::Navigated { totals: None });
-                }
+            Op::Navigate(back) if self.run == Run::None && self.compacting.is_none() => {
+                let is_prompt = |&index: &usize| self.branch.rows[index].kind == RowKind::User;
+                let Some(keep) = (0..self.branch.rows.len()).rev().filter(is_prompt).nth(back) else { return };
+                self.branch.keep(keep);
+                self.known.history.sync(keep, Vec::new());
+                self.audit.rewrites.push(0);
+                self.calls_while_idle = 0;
+                self.send(Event::Navigated { totals: Some(Totals::default()) });
             }
-            Op::PiCompacts if is_free => self.enter_hook(false, None),
-            Op::Limit(typed) => {
-                if set_limit(&mut self.known, &self.arbiter, &self.facts, typed).level == Level::Info {
-                    self.limits.insert(self.facts.model.key.clone(), typed);
-                } else {
-                    self.limits.remove(&self.facts.model.key);
-                    set_limit(&mut self.known, &self.arbiter, &self.facts, "default");
-                }
-                self.send(Event::Tick);
+            Op::Resume if self.run == Run::None && self.compacting.is_none() => {
+                self.send(Event::Shutdown);
+                assert!(self.audit.live.is_none(), "9: a request outlives the session");
+                (self.arbiter, self.prompt, self.ended, self.calls_while_idle) = (Arbiter::default(), None, None, 0);
+                self.audit.continuations.clear();
+                self.send(Event::SessionStarted);
             }
+            Op::PiCompacts if self.run == Run::None && self.compacting.is_none() => {
+                self.compact(Cause::Manual, false, None)
+            }
+            Op::Revise(revision) => drop(self.send(Event::Revised { revision, text: Some("Mine".into()) })),
+            Op::Limit(typed) => self.choose_limit(typed),
+            Op::Append(kind) if self.run == Run::None && self.compacting.is_none() => self.push(kind, 10.0, None),
+            Op::CacheExpires if is_free && self.send(Event::CacheExpiring) == Verdict::Pass => {
+                self.apply(Op::Append(RowKind::CacheRefresh));
+            }
+            Op::Neighbour(meddling) => self.meddling = Some(meddling),
+            Op::Flip(fact) => self.flip(fact),
             _ => {}
         }
     }
 
-    fn first_kept(&self) -> usize {
-        let Some(at) = self.rows.iter().rposition(|row| row.kind.is_compaction()) else { return 0 };
-        self.rows.iter().position(|row| Some(&row.id) == self.rows[at].target.as_ref()).unwrap_or(at)
+    fn choose_limit(&mut self, typed: &'static str) {
+        let facts = self.known.suited(self.facts.clone());
+        self.known.settings.limits.overrides.remove(&facts.model.key);
+        set_limit(&mut self.known, &self.arbiter, &facts, typed);
+        self.limits.insert(facts.model.key, typed);
+        self.send(Event::Tick);
     }
 
-    pub fn size(&self) -> f64 {
-        let kept = self.edited[self.first_kept()..].iter().filter(|row| row.kind.is_message());
-        OVERHEAD + kept.map(|row| row.estimate * RATIO).sum::<f64>()
+    fn flip(&mut self, fact: Switchable) {
+        let (writer, facts) = (self.model(1), &mut self.facts);
+        match fact {
+            Switchable::Compaction => (facts.compaction_enabled, self.was_hindered) = (!facts.compaction_enabled, true),
+            Switchable::Queue => facts.has_queued_messages ^= true,
+            Switchable::RepeatableRequest => {
+                facts.can_repeat_request ^= true;
+                facts.could_repeat_request = Some(facts.can_repeat_request);
+            }
+            Switchable::SummaryModel => facts.summary_model = facts.summary_model.is_none().then_some(writer),
+            Switchable::Shadow => facts.is_shadowed = Some(facts.is_shadowed != Some(true)),
+            Switchable::Patience => facts.silence_limit_ms = 300e3 - facts.silence_limit_ms,
+        }
     }
 
-    fn push(&mut self, kind: RowKind, tokens: f64, target: Option<usize>) {
+    pub fn wait(&mut self, seconds: u32) {
+        self.facts.now += f64::from(seconds) * 1000.0;
+        if self.step().wake_at.is_some_and(|at| at <= self.facts.now) {
+            self.send(Event::Tick);
+        }
+    }
+
+    pub fn row(&mut self, kind: RowKind, tokens: f64, target: Option<usize>) -> Row {
         self.ids += 1;
-        let (now, prompt, estimate) = (self.facts.now, self.size(), tokens / RATIO);
-        let reply = Reply {
-            model: self.facts.model.key.clone(),
-            started_at: now,
-            prompt,
-            cached: prompt,
-            output: tokens,
-            ..Reply::default()
-        };
-        let row = Row {
-            id: self.ids.to_string(),
-            kind,
-            at: now,
-            estimate,
-            digest: (estimate * 4.0).round(),
-            reply: (kind == RowKind::Assistant).then_some(reply),
-            target: target.and_then(|index| self.rows.get(index)).map(|row| row.id.clone()),
-            ..Row::default()
-        };
-        self.known.history.push(row.clone());
-        self.edited.push(row.clone());
-        self.rows.push(row);
+        let (estimate, target) = (tokens / RATIO, target.and_then(|index| self.branch.rows.get(index)));
+        let digest = if kind == RowKind::System { 0.0 } else { (estimate * 4.0).round() };
+        let target = target.map(|row| row.id.clone());
+        Row { id: self.ids.to_string(), kind, at: self.facts.now, estimate, digest, target, ..Row::default() }
     }
 
-    fn set_model(&mut self, key: &str) {
-        self.facts.model = model(key[2..].parse().unwrap());
+    pub fn push(&mut self, kind: RowKind, tokens: f64, target: Option<usize>) {
+        self.audit.rewrites.extend(target);
+        let row = self.row(kind, tokens, target);
+        self.store(row);
+    }
+
+    pub fn store(&mut self, row: Row) {
+        self.census.count(&row.kind);
+        self.known.history.push(row.clone());
+        self.branch.push(row);
+    }
+
+    pub fn set_model(&mut self, key: &str) {
+        self.facts.model = self.model(key[2..].parse().unwrap());
         self.push(RowKind::ModelChange, 0.0, None);
     }
 
-    fn turn(&mut self, result: Option<f64>, goes_on: bool) {
-        self.failed_here = false;
-        let is_refused = self.size() > self.facts.model.window;
-        let ending = if is_refused { Ending::TooLarge } else { Ending::Complete };
-        self.send(Event::Answered {
-            ending,
-            size: (!is_refused).then(|| self.size() + 50.0),
-            estimate: 40.0,
-            stated_limit: None,
-        });
-        if !is_refused {
-            self.push(RowKind::Assistant, 50.0, None);
-            if let Some(tokens) = result {
-                self.send(Event::ToolFinished { estimate: tokens / RATIO });
-                self.push(RowKind::ToolResult, tokens, None);
-            }
-        }
-        self.reach_boundary(goes_on && !is_refused, false);
-    }
-
-    fn reach_boundary(&mut self, goes_on: bool, settling: bool) {
-        self.phase = Phase::AtBoundary { goes_on, settling };
-        let is_heard = self.steps.last().unwrap().wants_boundaries;
-        self.ask(if is_heard {
-            Event::Boundary { settling, run_goes_on: goes_on, aborted: false, has_compaction: None }
-        } else {
-            Event::Tick
-        });
-    }
-
-    fn enter_hook(&mut self, ours: bool, instructions: Option<String>) {
-        let Some(cut) = self.pi_cut() else { return assert!(!ours, "Pi was called with nothing to cut") };
-        self.phase = Phase::InHook { ours };
-        self.ask(Event::PiCompacting { cause: Cause::Manual, first_kept_id: self.rows[cut].id.clone(), instructions });
-    }
-
-    fn pi_cut(&self) -> Option<usize> {
-        cut::by_pi(&Context::new(&self.known.history, "", 0.0), 20e3)
-    }
-
-    /// Sends an event whose verdict Pi is waiting for.
-    fn ask(&mut self, event: Event) {
-        let (phase, was_requested) = (self.phase, self.steps.last().unwrap().is_requested);
-        match (self.send(event), phase) {
-            (Verdict::Wait { .. }, _) => assert!(self.audit.live.is_some(), "10: waiting for nothing"),
-            (verdict, Phase::AtBoundary { goes_on, settling }) => {
-                let retries = matches!(&verdict, Verdict::Commit { commit } if commit.retry);
-                if let Verdict::Commit { commit } = verdict {
-                    self.commit(&commit, was_requested);
-                }
-                if goes_on || retries {
-                    self.phase = Phase::Running;
-                    self.send(Event::TurnStarted { fault: None });
-                } else if settling {
-                    self.settle(false);
-                } else {
-                    self.reach_boundary(false, true);
-                }
-            }
-            (Verdict::Commit { commit }, Phase::InHook { ours }) => {
-                self.commit(&commit, was_requested && ours);
-                self.finish_compaction(ours, CompactionEnding::Done);
-            }
-            (Verdict::Cancel, Phase::InHook { ours }) => self.finish_compaction(ours, CompactionEnding::Cancelled),
-            (_, Phase::InHook { ours }) => {
-                assert!(self.audit.live.is_none(), "1: our request runs beside Pi's");
-                self.phase = Phase::PiWriting { ours, cut: self.pi_cut().unwrap() };
-            }
-            (verdict, phase) => panic!("{verdict:?} in {phase:?}"),
-        }
-    }
-
-    fn commit(&mut self, commit: &Commit, was_requested: bool) {
-        let (before, first_kept) = (self.size(), self.first_kept());
-        let is_explicit = matches!(commit.trigger, Trigger::Request | Trigger::Switch);
-        let cut = self.audit.committed(commit, &self.edited, first_kept, was_requested && is_explicit);
-        self.land(RowKind::OwnCompaction, cut);
-        assert!(self.size() < before, "4: the context did not shrink");
-        if commit.trigger == Trigger::Threshold && matches!(self.phase, Phase::AtBoundary { .. }) {
-            let limit: f64 = self
-                .limits
-                .get(&self.facts.model.key)
-                .and_then(|typed| typed.parse().ok())
-                .expect("8: no such threshold");
-            // The arbiter does not know the real size of a message that no request has carried yet.
-            assert!(before > 0.75 * limit, "8: committed at {before}, below {limit}");
-        }
-    }
-
-    fn land(&mut self, kind: RowKind, cut: usize) {
-        self.audit.rewrites.push(0);
-        self.push(kind, 3.0, Some(cut));
-        self.story.push(if kind == RowKind::PiCompaction { "Pi's summary" } else { "our summary" }.into());
-    }
-
-    fn settle(&mut self, aborted: bool) {
-        (self.phase, self.calls_while_idle) = (Phase::Idle, 0);
-        self.send(Event::Settled { aborted });
-    }
-
-    fn finish_compaction(&mut self, ours: bool, ending: CompactionEnding) {
-        self.send(Event::PiFinished { ending, text: "Pi's text".into(), fault: None, was_stopped: None });
-        self.phase = Phase::Idle;
-        self.send(if ours { Event::CallReturned { ending, error: String::new() } } else { Event::Tick });
-    }
-
-    fn answer(&mut self, ending: SummaryEnding, is_blank: bool) {
-        if let Phase::PiWriting { ours, cut } = self.phase {
-            let ending = match ending {
-                SummaryEnding::Complete => CompactionEnding::Done,
-                SummaryEnding::TooLarge => CompactionEnding::TooLarge,
-                _ => CompactionEnding::Failed,
-            };
-            if ending == CompactionEnding::Done {
-                self.land(RowKind::PiCompaction, cut);
-            }
-            return self.finish_compaction(ours, ending);
+    fn answer(&mut self, ending: SummaryEnding, fault: Option<Fault>) {
+        if self.compacting.is_some_and(|compacting| compacting.stage == Stage::Writing) {
+            return self.pi_was_answered(ending, fault);
         }
         let Some(part) = self.audit.live.take() else { return };
-        if ending == SummaryEnding::Complete && !is_blank {
+        if ending == SummaryEnding::Complete && fault.is_none() {
             self.audit.accepted(&part);
-        } else if ending != SummaryEnding::TooLarge && !part.cached {
-            self.failed_here = matches!(self.phase, Phase::AtBoundary { .. });
+        } else if ending == SummaryEnding::Failed && !part.cached && part.model == self.facts.model.key {
+            self.failed_here = matches!(self.run, Run::AtBoundary { .. }) && self.facts.summary_model.is_none();
         }
-        self.deliver(&part, ending, if is_blank { String::new() } else { summary_text(&part) });
-        self.ended = Some(part);
+        self.ended = Some(part.clone());
+        self.deliver(&part, ending, summary_text(&part), fault);
     }
 
-    fn deliver(&mut self, part: &Part, ending: SummaryEnding, text: String) {
+    pub fn deliver(&mut self, part: &Part, ending: SummaryEnding, text: String, fault: Option<Fault>) {
+        self.census.count(&ending);
         let spending = Spending { cache_read: 1.0, cost: 1.0, ..Spending::default() };
-        self.send(Event::PartReturned {
-            part_id: part.id,
-            model: part.model.clone(),
-            ending,
-            text,
-            spending,
-            fault: None,
-        });
-    }
-
-    fn escape(&mut self) {
-        if !matches!(self.phase, Phase::Idle | Phase::InHook { ours: false } | Phase::PiWriting { ours: false, .. }) {
-            self.audit.continuations.clear();
-        }
-        match self.phase {
-            Phase::Idle => drop(self.send(Event::Escaped)),
-            Phase::Running => self.settle(true),
-            Phase::AtBoundary { .. } => {
-                assert_eq!(self.send(Event::Escaped), Verdict::Pass, "2: a commit after Escape");
-                self.settle(true);
-            }
-            Phase::InHook { .. } => self.ask(Event::Escaped),
-            Phase::PiWriting { ours, .. } => self.finish_compaction(ours, CompactionEnding::Cancelled),
-        }
-    }
-
-    pub fn send(&mut self, event: Event) -> Verdict {
-        self.facts.idle = self.phase == Phase::Idle;
-        let is_timer = matches!(event, Event::Tick);
-        let was_explicit =
-            self.steps.last().is_some_and(|step| step.is_requested) || self.arbiter.triggers.switch.status().is_some();
-        let (step, _) = self.arbiter.step(&self.known, &self.facts, event);
-        self.steps.push(step.clone());
-        // Pi and the host answer these only after the step is over.
-        let (later, at_once): (Vec<_>, _) = step
-            .actions
-            .into_iter()
-            .partition(|action| matches!(action, Action::Call { .. } | Action::Append { .. } | Action::StopPi));
-        for action in at_once.into_iter().chain(later) {
-            match &action {
-                Action::Summarize { .. } => assert!(
-                    !self.failed_here
-                        || was_explicit
-                        || !matches!(self.phase, Phase::AtBoundary { .. } | Phase::Running),
-                    "7: a retry at the same boundary"
-                ),
-                Action::Call { .. } if is_timer && !was_explicit => {
-                    self.calls_while_idle += 1;
-                    assert_eq!(self.calls_while_idle, 1, "7: two compactions in one idle period");
-                }
-                _ => {}
-            }
-            self.perform(action);
-        }
-        step.verdict
-    }
-
-    fn perform(&mut self, action: Action) {
-        match action {
-            Action::Summarize { part } => {
-                let first_kept = self.first_kept();
-                self.audit.requested(
-                    &part,
-                    &self.edited,
-                    first_kept,
-                    WINDOWS[part.model[2..].parse::<usize>().unwrap()],
-                );
-                self.story
-                    .push(if part.instructions.is_some() { "summarize with instructions" } else { "summarize" }.into());
-            }
-            Action::Abort { part_id } => {
-                self.ended = self.audit.live.take_if(|part| part.id == part_id);
-                self.story.push("abort".into());
-            }
-            Action::Call { instructions } => {
-                assert_eq!(self.phase, Phase::Idle, "1: a second compaction");
-                self.enter_hook(true, instructions);
-            }
-            Action::Append { commit } => {
-                assert_eq!(self.phase, Phase::Idle, "1: a second compaction");
-                self.commit(&commit, false);
-                self.send(Event::CallReturned { ending: CompactionEnding::Done, error: String::new() });
-            }
-            Action::StopPi => self.finish_compaction(true, CompactionEnding::Cancelled),
-            Action::RevertModel { model } => self.set_model(&model),
-            Action::SetModel { model } => {
-                self.set_model(&model);
-                assert!(self.size() <= self.facts.model.window, "4: the switch does not fit");
-                self.story.push("switch".into());
-            }
-            Action::Ask { switch_id, .. } => self.question = Some(switch_id),
-            Action::CloseQuestion => self.question = None,
-            Action::Continue { prompt } => {
-                assert!(self.audit.continuations.remove(&prompt), "6: a continuation that was sent or given up");
-                self.story.push("continue".into());
-            }
-            Action::Notify { notice } if notice.text.contains("continuation was not sent") => {
-                self.audit.continuations.clear()
-            }
-            Action::ReturnPrompts
-            | Action::FailRun
-            | Action::Bill { .. }
-            | Action::Notify { .. }
-            | Action::Record { .. } => {}
-        }
+        self.send(Event::PartReturned { part_id: part.id, model: part.model.clone(), ending, text, spending, fault });
     }
 }

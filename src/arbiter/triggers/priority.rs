@@ -61,6 +61,18 @@ impl Triggers {
         goal
     }
 
+    pub fn still_wants(&self, view: &View, goal: &Goal, switch_id: Option<u32>) -> bool {
+        let is_same_model = goal.target.key == view.model.key;
+        match (switch_id, goal.trigger) {
+            (Some(id), _) => is_same_model || self.switch.due().is_some_and(|(due, _)| due == id),
+            // While a switch is being asked about, the model is about to be put back.
+            _ if !is_same_model && self.switch.status().is_some() => true,
+            (None, Trigger::Threshold) => self.thresholds.due(view) == Some(Trigger::Threshold),
+            (None, Trigger::Auto) => is_same_model && view.threshold().is_some_and(|own| own.trigger == Trigger::Auto),
+            (None, _) => true,
+        }
+    }
+
     /// The session cannot go on without a compaction.
     pub fn is_cornered(&self, view: &View) -> bool {
         view.settings.rescue && (self.rescue.need() == Need::Shrink || view.is_at_brink())
