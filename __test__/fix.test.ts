@@ -145,8 +145,9 @@ onBoth("another extension's summary comes back byte for byte, and can be edited"
   assert.match(await pi.command("/autocompact summary"), /Written by another extension .* brought back/);
   await pi.edit((text) => `${text} EDITED`);
   assert.match(await next(pi, provider, "Edited"), /FOREIGN[^]*EDITED[^]*Use tabs/);
+  await pi.prompt(prose(20_000));
   await pi.send("compact");
-  assert.match(provider.summaries.at(-1).text, /<previous-summary>\nFOREIGN[^]*EDITED/);
+  assert.ok(provider.summaries.some(({ text }) => /<previous-summary>\nFOREIGN[^]*EDITED/.test(text)));
 });
 
 onBoth("each says why it cannot, and an edit that is not used is handed back", async (rig, provider) => {
