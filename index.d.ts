@@ -33,6 +33,8 @@ export declare class Engine {
   startLog(): void
   /** Tables are laid out for `width` columns. With none, no line is broken. */
   command(facts: Facts, typed: string, width?: number | undefined | null): Command
+  /** The messages that `breakdown` lists, largest first. */
+  largestRows(facts: Facts): Array<number>
   /** The answer to `/autocompact context`. */
   breakdown(facts: Facts, contents: Contents, width?: number | undefined | null): string
   /** Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice. */
@@ -155,10 +157,12 @@ export interface Contents {
   systemPrompt: number
   tools: number
   carry: number
-  items: Array<ContextItem>
+  groups: Array<RowGroup>
+  /** The rows that `largest_rows` named. */
+  largest: Array<ContextItem>
 }
 
-/** A message of the context, without its text. */
+/** One of the largest messages. */
 export interface ContextItem {
   row: number
   role: Role
@@ -166,8 +170,6 @@ export interface ContextItem {
   tool?: string
   /** Its path, command or first words. */
   detail: string
-  /** The share of an answer's length that is thinking, for providers that do not count that on its own. */
-  thinking?: number
 }
 
 /** How the model's answer to one of the agent's requests ended. */
@@ -446,6 +448,15 @@ export interface Row {
   revision?: Revision
   /** A compaction's summary stands in until a model can write one. */
   isProvisional?: boolean
+}
+
+/** The rows of one role, and for results of one tool. */
+export interface RowGroup {
+  role: Role
+  tool?: string
+  rows: Array<number>
+  /** For each answer, the share of its length that is thinking. Some providers do not count that on its own. */
+  thinking: Array<number>
 }
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'

@@ -10,7 +10,18 @@ const LARGEST_SHOWN: usize = 5;
 /// No provider counts the fixed parts on their own. What is left for them is believed within this factor of a guess.
 const FIXED_LEEWAY: f64 = 2.0;
 
-/// A message of the context, without its text.
+/// The rows of one role, and for results of one tool.
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct RowGroup {
+    pub role: Role,
+    pub tool: Option<String>,
+    pub rows: Vec<u32>,
+    /// For each answer, the share of its length that is thinking. Some providers do not count that on its own.
+    pub thinking: Vec<f64>,
+}
+
+/// One of the largest messages.
 #[napi(object)]
 #[derive(Clone, Debug)]
 pub struct ContextItem {
@@ -20,8 +31,6 @@ pub struct ContextItem {
     pub tool: Option<String>,
     /// Its path, command or first words.
     pub detail: String,
-    /// The share of an answer's length that is thinking, for providers that do not count that on its own.
-    pub thinking: Option<f64>,
 }
 
 /// What the rows do not tell. Sizes are Pi's estimates.
@@ -31,7 +40,9 @@ pub struct Contents {
     pub system_prompt: f64,
     pub tools: f64,
     pub carry: f64,
-    pub items: Vec<ContextItem>,
+    pub groups: Vec<RowGroup>,
+    /// The rows that `largest_rows` named.
+    pub largest: Vec<ContextItem>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -64,18 +75,22 @@ pub struct Breakdown<'a> {
 impl<'a> Breakdown<'a> {
     pub fn new(view: &View, contents: &'a Contents) -> Self {
         let context = &view.context;
-        let size_of = |item: &ContextItem| {
-            let cell = context.cells.get(context.position(item.row as usize));
-            cell.filter(|cell| cell.index == item.row as usize).map_or(0.0, |cell| cell.tokens)
+        let size_of = |row: u32| {
+            let cell = context.cells.get(context.position(row as usize));
+            cell.filter(|cell| cell.index == row as usize).map_or(0.0, |cell| cell.tokens)
         };
-        let mut largest: Vec<_> = contents.items.iter().map(|item| (item, size_of(item))).collect();
         // The cells leave out reasoning that would not outlast a compaction.
         let fleeting = context.size_by_rows() - context.size_after(0, context.summary_tokens());
         let mut shares = HashMap::from([(Share::Summary, context.summary_tokens()), (Share::Reasoning, fleeting)]);
-        for &(item, tokens) in &largest {
-            let reasoning = reasoning_within(view, item, tokens);
+        for group in &contents.groups {
+            let (mut tokens, mut reasoning) = (0.0, 0.0);
+            for (position, &row) in group.rows.iter().enumerate() {
+                let size = size_of(row);
+                tokens += size;
+                reasoning += reasoning_within(view, row, size, group.thinking.get(position).copied().unwrap_or(0.0));
+            }
             *shares.entry(Share::Reasoning).or_default() += reasoning;
-            *shares.entry(share_of(item)).or_default() += tokens - reasoning;
+            *shares.entry(share_of(group)).or_default() += tokens - reasoning;
         }
 
         let is_measured =
@@ -105,28 +120,33 @@ impl<'a> Breakdown<'a> {
             (Share::Results(_), Share::Results(_)) => b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)),
             (first, second) => first.cmp(&second),
         });
-        largest.retain(|&(_, tokens)| tokens > 0.0);
-        largest.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let largest = largest.into_iter().take(LARGEST_SHOWN).map(|(item, tokens)| (item, tokens * scale)).collect();
+        let largest = contents.largest.iter().map(|item| (item, size_of(item.row) * scale)).collect();
         Self { total, is_measured, shares, largest, freed: freed(view).map(|tokens| tokens * scale) }
     }
 }
 
+/// Only these are worth the host's describing.
+pub fn largest_rows(view: &View) -> Vec<u32> {
+    let mut cells: Vec<_> = view.context.cells.iter().filter(|cell| cell.tokens > 0.0).collect();
+    cells.sort_by(|a, b| b.tokens.total_cmp(&a.tokens));
+    cells.into_iter().take(LARGEST_SHOWN).map(|cell| cell.index as u32).collect()
+}
+
 /// What an answer takes of the context beyond its visible output. Many models never get their reasoning back.
-fn reasoning_within(view: &View, item: &ContextItem, tokens: f64) -> f64 {
-    let reply = view.history.entries().get(item.row as usize).and_then(|entry| entry.row.reply.as_ref());
+fn reasoning_within(view: &View, row: u32, tokens: f64, thinking: f64) -> f64 {
+    let reply = view.history.entries().get(row as usize).and_then(|entry| entry.row.reply.as_ref());
     match reply.and_then(|reply| Some((reply, reply.reasoning?))) {
         Some((reply, _)) if reply.model != view.model.key => 0.0,
         Some((reply, reasoning)) => (tokens - (reply.output - reasoning)).min(reasoning).max(0.0),
-        None => tokens * item.thinking.unwrap_or(0.0).clamp(0.0, 1.0),
+        None => tokens * thinking.clamp(0.0, 1.0),
     }
 }
 
-fn share_of(item: &ContextItem) -> Share<'_> {
-    match item.role {
+fn share_of(group: &RowGroup) -> Share<'_> {
+    match group.role {
         Role::User => Share::User,
         Role::Assistant => Share::Assistant,
-        Role::Tool => Share::Results(item.tool.as_deref().unwrap_or_default()),
+        Role::Tool => Share::Results(group.tool.as_deref().unwrap_or_default()),
         Role::Shell => Share::Shell,
         Role::Summary => Share::BranchSummaries,
         Role::Extension => Share::Extensions,

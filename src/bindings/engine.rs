@@ -1,7 +1,7 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
 use crate::arbiter::Arbiter;
-use crate::breakdown::{Breakdown, Contents};
+use crate::breakdown::{self, Breakdown, Contents};
 use crate::carry::Budget;
 use crate::carry::user_words::{self, UserMessage};
 use crate::command::{self, Command, Scope};
@@ -107,6 +107,12 @@ impl Engine {
     pub fn command(&mut self, facts: Facts, typed: String, width: Option<u32>) -> Command {
         let facts = self.known.suited(facts);
         command::run(&mut self.known, &self.arbiter, &facts, &typed, columns(width))
+    }
+
+    /// The messages that `breakdown` lists, largest first.
+    #[napi(catch_unwind)]
+    pub fn largest_rows(&self, facts: Facts) -> Vec<u32> {
+        breakdown::largest_rows(&self.arbiter.view(&self.known, &facts))
     }
 
     /// The answer to `/autocompact context`.

@@ -1,7 +1,7 @@
 // /autocompact context: tells Rust what each row of the context is.
 import { contentText, type AssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
 import { estimateTokens } from "@earendil-works/pi-coding-agent";
-import type { ContextItem, Notice } from "#native";
+import type { ContextItem, Notice, Role, RowGroup } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
 import { imagesIn, toolCalls } from "../../pi/past.ts";
@@ -10,6 +10,14 @@ import { field } from "../../pi/stored.ts";
 import { noticeWidth, plain } from "../../pi/views.ts";
 import type { Carry } from "../carry/carry.ts";
 
+const ROLES: Partial<Record<Message["role"], Role>> = {
+  user: "user",
+  assistant: "assistant",
+  toolResult: "tool",
+  bashExecution: "shell",
+  branchSummary: "summary",
+  custom: "extension",
+};
 const DETAIL_CHARS = 200;
 const OPENING_CHARS = 60;
 const CHARS_PER_ESTIMATED_TOKEN = 4;
@@ -27,7 +35,8 @@ export async function showContext(driver: Driver, carry: Carry): Promise<Notice 
       systemPrompt: estimate(ctx.getSystemPrompt()),
       tools: estimate(definitions.join("")),
       carry: estimate(carried),
-      items: itemsOf(branch),
+      groups: groupsOf(branch),
+      largest: driver.engine.largestRows(facts).flatMap((row) => itemAt(branch, row) ?? []),
     };
     return { level: "info", text: driver.engine.breakdown(facts, contents, noticeWidth(ctx)) };
   });
@@ -37,42 +46,55 @@ function estimate(text: string): number {
   return text.length / CHARS_PER_ESTIMATED_TOKEN;
 }
 
-function itemsOf(branch: Branch): ContextItem[] {
-  const items: ContextItem[] = [];
-  let calls: ToolCall[] = [];
+function groupsOf(branch: Branch): RowGroup[] {
+  const groups = new Map<string, RowGroup>();
   for (let row = branch.firstKept; row < branch.entries.length; row++) {
     const message = branch.messagesAt(row).at(-1);
-    if (message?.role === "assistant") calls = toolCalls(message);
-    const item = message && describe(message, calls);
-    if (item) items.push({ ...item, row });
+    const role = message && ROLES[message.role];
+    if (!role) continue;
+    const tool = message.role === "toolResult" ? String(message.toolName) : undefined;
+    const key = `${role} ${tool}`;
+    const group = groups.get(key) ?? { role, tool: tool && plain(tool), rows: [], thinking: [] };
+    groups.set(key, group);
+    group.rows.push(row);
+    if (message.role === "assistant") group.thinking.push(thinkingShare(message));
   }
-  return items;
+  return [...groups.values()];
 }
 
-function describe(message: Message, calls: ToolCall[]): Omit<ContextItem, "row"> | undefined {
+function itemAt(branch: Branch, row: number): ContextItem | undefined {
+  const message = branch.messagesAt(row).at(-1);
+  const role = message && ROLES[message.role];
+  return role && { row, role, ...describe(message, () => callsBefore(branch, row)) };
+}
+
+function callsBefore(branch: Branch, row: number): ToolCall[] {
+  for (let earlier = row - 1; earlier >= 0; earlier--) {
+    const message = branch.messagesAt(earlier).at(-1);
+    if (message?.role === "assistant") return toolCalls(message);
+  }
+  return [];
+}
+
+function describe(message: Message, earlierCalls: () => ToolCall[]): Pick<ContextItem, "tool" | "detail"> {
   switch (message.role) {
-    case "user":
-    case "custom": {
-      const detail = opening(contentText(message.content)) || (imagesIn(message).length > 0 ? "[image]" : "");
-      return { role: message.role === "user" ? "user" : "extension", detail };
-    }
     case "assistant": {
-      const [text, thinking] = [contentText(message.content), thinkingShare(message)];
       const length = (call: ToolCall): number => JSON.stringify(call.arguments).length;
-      const [call] = calls.length > 1 ? calls.toSorted((a, b) => length(b) - length(a)) : calls;
-      if (!call || length(call) < text.length) return { role: "assistant", detail: opening(text), thinking };
-      return { role: "assistant", tool: plain(String(call.name)), detail: subjectOf(call), thinking };
+      const [text, [call]] = [contentText(message.content), toolCalls(message).sort((a, b) => length(b) - length(a))];
+      if (!call || length(call) < text.length) return { detail: opening(text) };
+      return { tool: plain(String(call.name)), detail: subjectOf(call) };
     }
     case "toolResult": {
-      const call = calls.find(({ id }) => id === message.toolCallId);
-      return { role: "tool", tool: plain(String(message.toolName)), detail: call ? subjectOf(call) : "" };
+      const call = earlierCalls().find(({ id }) => id === message.toolCallId);
+      return { tool: plain(String(message.toolName)), detail: call ? subjectOf(call) : "" };
     }
     case "bashExecution":
-      return { role: "shell", detail: opening(String(message.command), DETAIL_CHARS) };
+      return { detail: opening(String(message.command), DETAIL_CHARS) };
     case "branchSummary":
-      return { role: "summary", detail: opening(String(message.summary)) };
+    case "compactionSummary":
+      return { detail: opening(String(message.summary)) };
     default:
-      return undefined;
+      return { detail: opening(contentText(message.content)) || (imagesIn(message).length > 0 ? "[image]" : "") };
   }
 }
 
@@ -86,7 +108,7 @@ function opening(text: string, chars = OPENING_CHARS): string {
   return plain(text.length > chars ? `${text.slice(0, chars)}…` : text);
 }
 
-function thinkingShare(message: AssistantMessage): number | undefined {
+function thinkingShare(message: AssistantMessage): number {
   const thoughts = Array.isArray(message.content) ? message.content.filter(({ type }) => type === "thinking") : [];
-  return (thoughts.length && estimateTokens({ ...message, content: thoughts }) / estimateTokens(message)) || undefined;
+  return (thoughts.length && estimateTokens({ ...message, content: thoughts }) / estimateTokens(message)) || 0;
 }
