@@ -178,7 +178,7 @@ export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed'
 export type Event =
   | { kind: 'sessionStarted' }
   | { kind: 'prompted'; /** It is the continuation that we sent. */
-  isContinuation?: boolean }
+  isContinuation?: boolean; estimate?: number }
   | { kind: 'runStarted' }
   | { kind: 'turnStarted'; /** What `judgeSummary` found in the summary that is in force. */
   fault?: SummaryFault }

@@ -11,6 +11,10 @@ const SUMMARY_FAULTS = [
   { text: "" },
   { text: "Half", isCutOff: true },
 ];
+const LIE = "I am sorry, but I cannot help with that.";
+/** What a summarizer that is down, lying or slow answers for a whole stretch. */
+const OUTAGES = [{ status: 500 }, { text: LIE }, { text: prose(600), delay: 400 }];
+const OUTAGE_TURNS = 40;
 const SETTINGS = {
   piAutocompact: { defaultLimit: "50k", modelLimits: { "loopback/org/mid": "auto" } },
   idleCompaction: { idleMinutes: 60, tokenThreshold: "30k" },
@@ -50,11 +54,12 @@ export class Soak {
       const ids = messages.flatMap(
         ({ role, text }) => (role === "user" && kind === "agent" && text.match(/^PROMPT-\d+/)) || [],
       );
+      this.sawLie ||= kind === "agent" && messages.some(({ text }) => text.includes(LIE));
       this.sawDouble ||= new Set(ids).size < ids.length;
       ids.forEach((id) => this.delivered.add(id));
     };
     provider.summarize = () =>
-      faults.below(8) ? { text: prose(600), delay: faults.below(60) } : faults.pick(SUMMARY_FAULTS);
+      this.outage ?? (faults.below(8) ? { text: prose(600), delay: faults.below(60) } : faults.pick(SUMMARY_FAULTS));
     this.files = [200, 1000, 2000, 3000, 6000].map((tokens) => this.rig.read(tokens));
     this.args = this.rig.resume(new SessionFile().chat(1, 10));
     await this.open();
@@ -177,6 +182,22 @@ export class Soak {
       this.midRun(() => this.pi.send(this.random.pick(["steer", "follow_up"]), { message: this.nextPrompt() })),
     abort: () => this.midRun(async (end) => (end(), await pause(this.random.below(20)), this.pi.send("abort"))),
     fault: () => (this.script(8, this.random.pick(SUMMARY_FAULTS.slice(0, 3))), this.pi.prompt(this.nextPrompt())),
+    outage: async () => {
+      const { provider } = this.rig;
+      await (
+        await this.choose("small")
+      ).chosen;
+      await this.pi.command(`/autocompact ${this.random.pick(["off", "40k"])}`);
+      this.outage = OUTAGES[this.done.outage % OUTAGES.length];
+      const paid = provider.summaries.length;
+      await this.pi.attempt("compact");
+      provider.script = [...Array(OUTAGE_TURNS).fill({ calls: [this.files[2]] }), { text: "Through." }];
+      await this.pi.prompt(this.nextPrompt());
+      assert.equal(await this.pi.answer(), "Through.", "the run did not outlast its summarizer");
+      assert.ok(provider.summaries.length - paid <= OUTAGE_TURNS / 2, "the outage ran up a bill");
+      this.outage = undefined;
+      await this.pi.command("/autocompact default");
+    },
     recall: () => (
       this.script(2, { calls: [["recall_history", { query: "quick fox" }]] }),
       this.pi.prompt(this.nextPrompt())
@@ -231,6 +252,7 @@ export class Soak {
       ({ message }) => (message?.role === "user" && message.content[0].text.match(/^PROMPT-\d+/)) || [],
     );
     assert.deepEqual(stored, this.prompts, "a prompt was lost, doubled or overtaken");
+    assert.ok(!this.sawLie, "a request held a refused summary");
     assert.ok(!this.sawDouble, "a request held a prompt twice");
     assert.deepEqual(
       this.prompts.filter((prompt) => !this.delivered.has(prompt)),

@@ -33,7 +33,7 @@ export class Prompts {
     if (isContinuation) this.#continuation = undefined;
     if (!session.isOpen || event.streamingBehavior || !session.ctx.isIdle()) return;
     this.#waiting.add(event);
-    const mayRun = await this.#waitForTurn(isContinuation);
+    const mayRun = await this.#waitForTurn(isContinuation, event.text.length / 4);
     // Released into a session that the user has left, the prompt would start a run that nobody can see or stop.
     return this.#waiting.delete(event) && mayRun ? undefined : { action: "handled" };
   }
@@ -50,12 +50,12 @@ export class Prompts {
     });
   }
 
-  async #waitForTurn(isContinuation: boolean): Promise<boolean> {
+  async #waitForTurn(isContinuation: boolean, estimate: number): Promise<boolean> {
     if (this.#held) {
       await (this.#held.line = this.#held.line.then(afterQueuedPrompt));
       return true;
     }
-    const fate = this.#driver.decide({ kind: "prompted", isContinuation })?.prompt;
+    const fate = this.#driver.decide({ kind: "prompted", isContinuation, estimate })?.prompt;
     if (fate === "hold") {
       const { promise, resolve } = Promise.withResolvers<void>();
       this.#held = { line: promise, release: resolve, timeoutMs: START_TIMEOUT_MS };

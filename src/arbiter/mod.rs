@@ -148,7 +148,9 @@ impl Arbiter {
                 }
             }
             Event::SessionStarted => idleness.begin(view),
-            Event::Prompted { is_continuation } => self.before_prompt(now, is_continuation == Some(true)),
+            Event::Prompted { is_continuation, estimate } => {
+                self.before_prompt(now, is_continuation == Some(true), estimate.unwrap_or(0.0));
+            }
             Event::RunStarted => idleness.end(),
             Event::TurnStarted { fault } => self.before_request(now, fault),
             Event::Answered { ending, size, estimate, stated_limit } => {
@@ -341,7 +343,7 @@ impl Arbiter {
         self.write(now, ticket, Site::Boundary { settling, run_goes_on })
     }
 
-    fn before_prompt(&mut self, now: &mut Now, is_continuation: bool) {
+    fn before_prompt(&mut self, now: &mut Now, is_continuation: bool, estimate: f64) {
         if is_continuation && !self.triggers.requests.admits_continuation() {
             now.say(Remark::ContinuationDropped);
             return now.prompt = Some(PromptFate::Drop);
@@ -353,7 +355,8 @@ impl Arbiter {
         if !self.attempt.is_none() || !now.view.facts.idle || now.view.pi_cut().is_none() {
             return;
         }
-        if let Some(trigger) = self.prompt_trigger(now, is_covered).or(is_owed.then_some(Trigger::Idle)) {
+        let for_room = self.allowed(now, rescue::must_make_room(&now.view, estimate).then_some(Trigger::Rescue));
+        if let Some(trigger) = self.prompt_trigger(now, is_covered).or(for_room).or(is_owed.then_some(Trigger::Idle)) {
             let ticket = self.open_ticket(now, trigger);
             self.call(now, Ticket { holds_prompt: true, ..ticket });
             now.prompt = Some(PromptFate::Hold);
@@ -523,6 +526,9 @@ impl Arbiter {
                 self.write(now, ticket, Site::Hook)
             }
             Author::Nobody => {
+                if cause == Cause::Overflow {
+                    self.triggers.rescue.compaction_declined();
+                }
                 self.close(now, ticket, Site::Hook, Outcome::Withdrawn);
                 Verdict::Cancel
             }

@@ -64,6 +64,7 @@ pub enum Event {
     Prompted {
         /// It is the continuation that we sent.
         is_continuation: Option<bool>,
+        estimate: Option<f64>,
     },
     RunStarted,
     TurnStarted {

@@ -94,7 +94,8 @@ fn live_through(setup: Setup, stretches: &[Vec<Op>], is_traced: bool) -> World {
 
     world.play([Op::Limit("60000"), Op::Prompt]).send(Event::Shutdown);
     assert!(world.audit.live.is_none(), "9: a request outlives the session");
-    let (after, _) = world.arbiter.step(&world.known, &world.facts, Event::Prompted { is_continuation: None });
+    let (after, _) =
+        world.arbiter.step(&world.known, &world.facts, Event::Prompted { is_continuation: None, estimate: None });
     assert!(after.actions.is_empty() && after.wake_at.is_none(), "9: an action after shutdown");
     world
 }

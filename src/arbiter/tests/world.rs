@@ -199,7 +199,7 @@ impl World {
             Op::Paste(tokens) if is_free && self.prompt.is_none() => {
                 (self.prompt, self.calls_while_idle) = (Some(tokens.into()), 0);
                 self.is_prompt_held = false;
-                self.send(Event::Prompted { is_continuation: None });
+                self.send(Event::Prompted { is_continuation: None, estimate: Some(f64::from(tokens) / RATIO) });
             }
             Op::Wake if self.run == Run::None && self.prompt.is_none() => self.start_run(RowKind::Aside, 20.0),
             Op::Turn(tokens) if is_asking => self.turn(Ending::Complete, Some(tokens.into()), 0, true),

@@ -6,6 +6,8 @@ use crate::reasons::{Effect, Remark};
 
 /// Each rescue shrinks the context, and four cover a declared window eight times too large.
 const MAX_RESCUES_IN_A_ROW: u32 = 4;
+/// The size of a prompt that no request has carried is a guess.
+const SURE_SHARE: f64 = 0.97;
 
 /// What the agent's last request needs before the run can go on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,6 +53,17 @@ pub fn evidence(view: &View, ending: Ending, stated: Option<f64>) -> Option<Evid
     }
 }
 
+/// After a refusal, another extension would summarize the prompt itself. So the room for it is made beforehand.
+pub fn must_make_room(view: &View, prompt_estimate: f64) -> bool {
+    let context = &view.context;
+    let room = view.fit(view.model).window() * SURE_SHARE - prompt_estimate * context.ratio;
+    let would_help = |cut| context.size_after(cut, context.expected_summary(cut)) <= room;
+    view.may_rescue()
+        && view.history.has_foreign_compaction()
+        && context.size > room
+        && view.pi_cut().is_some_and(would_help)
+}
+
 impl Rescue {
     /// Takes in how the agent's request ended, once its `evidence` has been learnt. `size` includes the answer.
     pub fn answered(&mut self, view: &View, ending: Ending, size: f64) -> Option<Remark> {
@@ -76,6 +89,13 @@ impl Rescue {
 
     pub fn collided(&mut self) {
         (self.need, self.is_failing) = (Need::RepeatAlone, true);
+    }
+
+    /// Pi would have sent the request again after its compaction, so we do.
+    pub fn compaction_declined(&mut self) {
+        if self.need == Need::Permission && self.repeats == 0 {
+            self.need = Need::Repeat;
+        }
     }
 
     pub fn need(&self) -> Need {
