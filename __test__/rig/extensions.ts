@@ -35,5 +35,6 @@ export function clock(pi) {
   const now = Date.now;
   let skippedMs = 0;
   Date.now = () => now() + skippedMs;
+  globalThis.Date = new Proxy(Date, { construct: (real, args) => new real(...(args.length ? args : [Date.now()])) });
   pi.registerCommand("skip", { handler: (seconds) => void (skippedMs += seconds * 1000) });
 }

@@ -2,16 +2,25 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { test } from "node:test";
+import { after, test } from "node:test";
 import { NEWEST, PI, Rig, ROOT } from "./rig.ts";
 
 export { setTimeout as pause } from "node:timers/promises";
 export * from "./extensions.ts";
 export { until } from "./process.ts";
 export { countTokens, mockSummary } from "./provider.ts";
-export { NEWEST, PRICES, ROOT } from "./rig.ts";
+export { FREE, NEWEST, PRICES, ROOT } from "./rig.ts";
 export { prose, seeded, SessionFile } from "./sessions.ts";
 export { assert };
+
+function assertNoHarm(rig, { expectsBug = false } = {}) {
+  assert.ok(!rig.provider.refusals.includes("unpaired tool call"));
+  for (const pi of rig.processes) {
+    assert.deepEqual(pi.all("extension_error"), []);
+    assert.ok(!pi.child.exitCode, `Pi crashed: ${pi.stderr}`);
+    if (!expectsBug) assert.doesNotMatch(pi.notices.join("\n"), /internal error/);
+  }
+}
 
 function inPi(versions, name, body, options = {}) {
   for (const version of versions) {
@@ -19,18 +28,65 @@ function inPi(versions, name, body, options = {}) {
       const rig = await new Rig(version).start();
       t.after(() => rig.stop());
       await body(rig, rig.provider);
-      assert.ok(!rig.provider.refusals.includes("unpaired tool call"));
-      for (const pi of rig.processes) {
-        assert.deepEqual(pi.all("extension_error"), []);
-        assert.ok(!pi.child.exitCode, `Pi crashed: ${pi.stderr}`);
-        if (!options.expectsBug) assert.doesNotMatch(pi.notices.join("\n"), /internal error/);
-      }
+      assertNoHarm(rig, options);
     });
   }
 }
 
 export const onBoth = (...args) => inPi(Object.keys(PI), ...args);
 export const onNewest = (...args) => inPi([NEWEST], ...args);
+
+/** Gives an `onBoth` whose tests share the Pi of `rig.open`: a start takes ten times as long as a change of session. */
+export function sharingPi() {
+  const rigs = new Map();
+  after(() => Promise.all([...rigs.values()].map((rig) => rig.stop())));
+  return (name, body) => {
+    for (const version of Object.keys(PI)) {
+      test(`${name} (Pi ${version})`, { timeout: 180_000 }, async (t) => {
+        const rig = await (rigs.get(version)?.renew() ?? new Rig(version).start());
+        rigs.set(version, rig);
+        try {
+          await body(rig, rig.provider);
+          assertNoHarm(rig);
+        } catch (error) {
+          t.diagnostic(traffic(rig.provider));
+          for (const pi of rig.processes) t.diagnostic(pi.warnings.join("\n"));
+          rigs.delete(version);
+          await rig.stop();
+          throw error;
+        }
+        if (process.env.TRAFFIC) t.diagnostic(traffic(rig.provider));
+      });
+    }
+  };
+}
+
+/** Each request's kind and size in thousands of tokens, with a mark on those that were refused or given up. */
+function traffic({ requests }) {
+  const mark = ({ refused, error, wasAborted }) => (refused || error ? "!" : wasAborted ? "~" : "");
+  const kind = (request) => (request.kind === "agent" ? "" : `${request.kind}:`);
+  return requests.map((request) => kind(request) + Math.round(request.tokens / 1000) + mark(request)).join(" ");
+}
+
+export function assertAtMost(actual, most, what) {
+  assert.ok(actual <= most, `${what}: ${actual}, but at most ${most} will do`);
+}
+
+/** The agent made every scripted call, and gave its last answer. */
+export async function assertFinished(pi, provider) {
+  assert.equal(provider.script.length, 0, `the run stopped ${provider.script.length} turns short`);
+  assert.equal(await pi.answer(), "Done.");
+}
+
+export const largest = (requests) => Math.max(...requests.map(({ tokens }) => tokens));
+
+/** Moves on the clocks of the provider and of a Pi that has the `clock` extension, and lets its timers notice. */
+export async function skip(pi, provider, seconds) {
+  const { now } = provider;
+  provider.now = () => now() + seconds * 1000;
+  await pi.command(`/skip ${seconds}`);
+  await pi.command("/autocompact");
+}
 
 export const occurrences = (text, part) => text.split(part).length - 1;
 

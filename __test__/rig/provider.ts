@@ -74,6 +74,11 @@ export class Provider {
   keepsText = true;
   /** Puts the request to a real server, and gives the reply with that server's usage or fault. */
   relay = (_body, reply, _signal) => reply;
+  /** A further rule of the server's, for every kind of request. It gives `{ status, error }` to refuse one. */
+  rule = (_request) => undefined;
+  /** Like Ollama, the server keeps only this much of a prompt, and reports what it kept. */
+  truncatesAt = Infinity;
+  #open = new Set();
   #cache = new Map();
   server = createServer((incoming, response) => {
     this.#serve(incoming, response).catch((error) => {
@@ -122,6 +127,10 @@ export class Provider {
     const text = messages.map((message) => message.text).join("\n");
     const contents = { raw, body, headers: incoming.headers, messages, text };
     if (this.keepsText) Object.assign(request, contents);
+    // The requests that the server was still working on when this one came.
+    Object.defineProperty(request, "beside", { value: [...this.#open] });
+    this.#open.add(request);
+    response.on("close", () => this.#open.delete(request));
     const id = this.requests.push(request);
     this.onRequest?.({ ...request, ...contents });
     const closed = new AbortController();
@@ -139,6 +148,11 @@ export class Provider {
     if (hasUnpairedCall(messages)) return refuse(400, (request.refused = "unpaired tool call"));
     const objection = protocol.objection?.(body, messages, removed) ?? copilotObjection(incoming.headers, text);
     if (objection) return refuse(400, (request.refused = objection));
+    const broken = this.rule({ ...request, ...contents, beside: request.beside });
+    if (broken) {
+      request.refused = broken.error?.message ?? broken.error ?? `${broken.status} with no body`;
+      return refuse(broken.status, broken.error);
+    }
 
     const writesCache = request.kind !== "summary";
     request.cached = writesCache ? this.#readAndWriteCache(messages, sizes) : 0;
@@ -158,7 +172,8 @@ export class Provider {
     }));
     const { reasoning = 0 } = reply;
     const output = reasoning + this.count((reply.text ?? "") + calls.map((call) => call.json).join(""));
-    const usage = { prompt: tokens, cached: request.cached, output, reasoning, ...reply.usage };
+    const prompt = Math.min(tokens, this.truncatesAt);
+    const usage = { prompt, cached: prompt < tokens ? 0 : request.cached, output, reasoning, ...reply.usage };
     const signature = reasoning > 0 && rule !== "hidden" && sign(reasoning, messages.at(-1).prefix);
     const events = protocol
       .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache, signature, removed })

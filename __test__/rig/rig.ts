@@ -1,7 +1,7 @@
 // A scratch home with a loopback provider, and the ways to start Pi in it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { text as readText } from "node:stream/consumers";
@@ -23,6 +23,8 @@ const CATALOGUES = {
 };
 
 export const PRICES = { input: 3, output: 15, cacheRead: 0.3, cacheWrite: 3.75 };
+/** On loopback, a model with these prices is a local one. */
+export const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 const MODELS = {
   big: { contextWindow: 1_000_000, reasoning: true },
   "org/mid": { contextWindow: 200_000 },
@@ -52,6 +54,8 @@ export class Rig {
   #terminals = [];
   #files = 0;
   #providers = {};
+  /** The processes that `open` has started, by their extensions. */
+  #opened = new Map();
 
   constructor(version = NEWEST) {
     this.version = version;
@@ -150,6 +154,33 @@ export class Rig {
     this.processes.push(pi);
     await pi.send("get_state");
     return pi;
+  }
+
+  /** Like `rpc` on `session`, but in a Pi that is running already if there is one. Pi reads its files and extensions anew. */
+  async open(session) {
+    const key = this.extensions.map((path) => (path === ROOT ? path : readFileSync(path, "utf8"))).join();
+    if (!this.#opened.has(key)) this.#opened.set(key, await this.rpc());
+    const pi = this.#opened.get(key);
+    const sessionPath = typeof session === "string" ? session : this.resume(session)[1];
+    pi.events = [];
+    await pi.send("switch_session", { sessionPath });
+    // Pi restores the model only of a session that has messages.
+    const { provider, model } = session.author ?? {};
+    if (session.entries?.length === 1) await pi.setModel(model, provider);
+    return pi;
+  }
+
+  /** Starts over with a new provider and the usual files, and keeps the processes of `open`. */
+  async renew() {
+    const kept = [...this.#opened.values()];
+    this.#terminals.splice(0).forEach((terminal) => terminal.close());
+    for (const pi of this.processes) if (!kept.includes(pi)) pi.child.kill("SIGKILL");
+    for (const pi of kept) pi.events = [];
+    this.provider.stop();
+    rmSync(join(this.cwd, "AGENTS.md"), { force: true });
+    Object.assign(this, { provider: new Provider(), extensions: [ROOT], processes: kept });
+    this.#providers = {};
+    return this.start();
   }
 
   print(...args) {

@@ -22,9 +22,12 @@ export class SessionFile {
   #size = 2400;
   #cached = 0;
 
+  /** `model` is the id of a loopback model, or what `Rig.catalogue` gave. */
   constructor(model = "big") {
-    this.model = model;
-    this.add({ type: "model_change", provider: "loopback", modelId: model });
+    const { id = model, provider = "loopback", api = "openai-completions" } = model;
+    this.model = id;
+    this.author = { api, provider, model: id };
+    this.add({ type: "model_change", provider, modelId: id });
   }
 
   get lastId() {
@@ -58,7 +61,7 @@ export class SessionFile {
     const usage = { input, output, cacheRead, cacheWrite: 0, totalTokens: this.#size + output, cost };
     const stopReason = blocks.some((block) => block.type === "toolCall") ? "toolUse" : "stop";
     const content = [...(text ? [{ type: "text", text }] : []), ...blocks];
-    const author = { api: "openai-completions", provider: "loopback", model: this.model };
+    const author = { ...this.author, model: this.model };
     return this.message({ role: "assistant", content, ...author, usage, stopReason }, billed);
   }
 
@@ -94,8 +97,8 @@ export class SessionFile {
   }
 
   /** One prompt, answered after `count` reads of `tokens` each. */
-  work(count, tokens) {
-    this.user("Read the files.");
+  work(count, tokens, prompt = "Read the files.") {
+    this.user(prompt);
     for (let n = 0; n < count; n++) this.tools(["read", { path: `old/${n}.txt` }, prose(tokens, `old-${n}`)]);
     return this.assistant("All read.");
   }

@@ -1,0 +1,138 @@
+// Servers that take one request at a time, and local ones, whose price is time.
+import {
+  assert,
+  assertAtMost,
+  assertFinished,
+  clock,
+  FREE,
+  holdSummaries,
+  pause,
+  PRICES,
+  SessionFile,
+  sharingPi,
+  skip,
+} from "./rig/index.ts";
+
+const onBoth = sharingPi();
+const overlaps = ({ requests }) => requests.filter(({ beside }) => beside.length > 0);
+
+/** A 32k model with a threshold of 24k and 4k kept, on a session of about 2.4k and `reads` thousand tokens. */
+function open(rig, cost, reads, piAutocompact = {}, settings = {}) {
+  rig.extension(clock).models({ served: { contextWindow: 32_768, maxTokens: 4000, cost } });
+  const compaction = { keepRecentTokens: 4000, reserveTokens: 4000 };
+  rig.settings({ compaction, piAutocompact: { defaultLimit: "24k", ...piAutocompact }, ...settings });
+  return rig.open(new SessionFile("served").work(reads, 1000));
+}
+
+/** A summary takes as long as a few turns. */
+function slowSummaries(provider) {
+  const { summarize } = provider;
+  provider.summarize = (request) => ({ ...summarize(request), delay: 250 });
+}
+
+onBoth("on a local server no summary runs beside the agent, and each uses the cached prefix", async (rig, provider) => {
+  slowSummaries(provider);
+  provider.rule = ({ tokens, beside }) =>
+    beside.reduce((sum, other) => sum + other.tokens, tokens) > 32_768
+      ? { status: 500, error: "Context size has been exceeded." }
+      : undefined;
+  const pi = await open(rig, FREE, 12);
+  rig.reads(32, 1000);
+  await pi.prompt("Work");
+  await assertFinished(pi, provider);
+  assert.deepEqual([overlaps(provider).length, provider.refusals, (await pi.compactions()).length], [0, [], 2]);
+  for (const { kind, tokens, cached } of provider.summaries) {
+    assert.equal(kind, "cached");
+    assertAtMost(tokens - cached, 2000, "tokens evaluated for a summary");
+  }
+});
+
+onBoth(
+  "with no settings at all, a local model is compacted early enough for its cached prefix",
+  async (rig, provider) => {
+    const pi = await rig
+      .extension(clock)
+      .models({ served: { contextWindow: 32_768, maxTokens: 32_768, cost: FREE } })
+      .open(new SessionFile("served").work(5, 2000));
+    rig.reads(18, 2000);
+    await pi.prompt("Work");
+    await assertFinished(pi, provider);
+    assert.deepEqual(
+      [new Set(provider.summaries.map(({ kind }) => kind)), provider.refusals],
+      [new Set(["cached"]), []],
+    );
+  },
+);
+
+for (const [name, cost, piAutocompact] of [
+  ["with prepare set, a local model", FREE, { prepare: true }],
+  ["a model with prices behind a local proxy", PRICES, {}],
+]) {
+  onBoth(`${name} is summarized beside the agent`, async (rig, provider) => {
+    slowSummaries(provider);
+    const pi = await open(rig, cost, 14, piAutocompact);
+    rig.reads(10, 1000);
+    await pi.prompt("Work");
+    assert.ok(overlaps(provider).length > 0);
+  });
+}
+
+onBoth("a local server summarizes while the user reads, and gives way to the next prompt", async (rig, provider) => {
+  const [release, pi] = [holdSummaries(provider), await open(rig, FREE, 20)];
+  await pi.prompt("Hello");
+  await pi.until(() => provider.summaries.length, 5000);
+  await pi.prompt("Next");
+  assert.deepEqual([provider.summaries[0].wasAborted, overlaps(provider).length, pi.warnings], [true, 0, []]);
+
+  release();
+  await pi.until(() => provider.summaries.at(-1).answeredAt, 5000);
+  await pause(50);
+  const asked = provider.summaries.length;
+  rig.reads(3, 1000);
+  await pi.prompt("Work");
+  assert.deepEqual([(await pi.compactions()).length, provider.summaries.length], [1, asked]);
+});
+
+onBoth("a local server summarizes while a tool runs, and gives way when it ends", async (rig, provider) => {
+  holdSummaries(provider);
+  provider.onRequest = ({ kind }) => kind !== "agent" && rig.write("asked", "");
+  const pi = await open(rig, FREE, 20);
+  const command = "for n in $(seq 100); do [ -e asked ] && echo OVERLAPPED && break; sleep 0.05; done; rm -f asked";
+  provider.script.push({ calls: [["bash", { command }]] });
+  await pi.prompt("Work");
+  assert.equal(provider.turns[1].messages.at(-1).text.trim(), "OVERLAPPED");
+  assert.deepEqual([provider.summaries[0].wasAborted, overlaps(provider).length, pi.warnings], [true, 0, []]);
+});
+
+onBoth("a local cache does not expire, and nothing says that it has", async (rig, provider) => {
+  provider.cacheLifetimeMs = Infinity;
+  const pi = await open(rig, FREE, 12, {}, { idleCompaction: { idleMinutes: 10, tokenThreshold: "10k" } });
+  await pi.prompt("Hello");
+  await skip(pi, provider, 601);
+  assert.doesNotMatch(await pi.notice(/Idle compaction: compacted/), /expired/);
+  assert.deepEqual(
+    provider.summaries.map(({ kind }) => kind),
+    ["cached"],
+  );
+});
+
+onBoth(
+  "a hosted provider that refuses a second request at once stops no run, and gets none again",
+  async (rig, provider) => {
+    slowSummaries(provider);
+    provider.rule = ({ beside }) =>
+      beside.length > 0 ? { status: 429, error: "Too many concurrent requests" } : undefined;
+    // The summary is first at the server, so the agent's request is the one that fails.
+    rig.extension((pi) => pi.on("before_provider_request", () => new Promise((go) => setTimeout(go, 15))));
+    const pi = await open(rig, PRICES, 14);
+    rig.reads(30, 1000);
+    await pi.prompt("Work");
+    await assertFinished(pi, provider);
+    const refused = provider.requests.filter((request) => request.refused);
+    assert.ok(refused.some(({ kind }) => kind === "agent"));
+    assert.equal(refused.filter(({ kind }) => kind === "agent").length, 1);
+    const first = refused.find(({ kind }) => kind === "agent");
+    assert.ok(first === refused.at(-1) && first.beside[0].wasAborted);
+    assert.equal((await pi.compactions()).length, 2);
+  },
+);

@@ -1,0 +1,72 @@
+// A terminal that is left open changes nothing of what `pi -c` opens or shows.
+import { readFileSync } from "node:fs";
+import { assert, clock, holdSummaries, onBoth, pause, SessionFile, skip } from "./rig/index.ts";
+
+const IDLE = { idleMinutes: 5, tokenThreshold: "50k" };
+/** Long enough for a compaction that must not happen to have been written. */
+const GRACE_MS = 400;
+
+/** Terminal A, on a large session in Pi's own folder. `other` is a second terminal with no extensions. */
+async function leftOpen(rig) {
+  const pi = await rig.extension(clock).settings({ idleCompaction: IDLE }).rpc();
+  const { sessionFile } = await pi.send("get_state");
+  rig.write(sessionFile, new SessionFile().user("Work of A").assistant("Yes.").work(10, 8000).toText(rig.cwd));
+  await pi.send("switch_session", { sessionPath: sessionFile });
+  rig.extensions = [];
+  const other = async (...args) => (await rig.print(...args), rig.provider.turns.at(-1).text);
+  return { pi, other, file: () => readFileSync(sessionFile, "utf8") };
+}
+
+onBoth("what another terminal added to the session is still shown", async (rig, provider) => {
+  const { pi, other, file } = await leftOpen(rig);
+  await other("-c", "Work of B");
+  const before = file();
+  await skip(pi, provider, 301);
+  await pause(GRACE_MS);
+  assert.match(await other("-c", "Where were we?"), /Work of B/);
+  assert.ok(file().startsWith(before) && !file().includes("pi-autocompact"));
+  assert.deepEqual(provider.summaries, []);
+
+  await pi.prompt("Back at A");
+  assert.ok(provider.turns.at(-1).tokens < 40_000);
+});
+
+onBoth("a session that began elsewhere during the idle summary stays the newest", async (rig, provider) => {
+  const [release, { pi, other, file }] = [holdSummaries(provider), await leftOpen(rig)];
+  await skip(pi, provider, 301);
+  await pi.until(() => provider.summaries.length);
+  await other("Work of B");
+  const before = file();
+  release();
+  await pause(GRACE_MS);
+  assert.match(await other("-c", "Where were we?"), /Work of B/);
+  assert.equal(file(), before);
+
+  rig.reads(5, 8000);
+  await pi.prompt("Back at A");
+  assert.ok(provider.turns.at(-6).tokens < 40_000);
+  // A's session is the newest again, so the other one holds nothing back.
+  const compactions = (await pi.compactions()).length;
+  pi.events = [];
+  await skip(pi, provider, 301);
+  await pi.notice(/Idle compaction: compacted [\d,]+ tokens after 5 min idle/);
+  assert.equal((await pi.compactions()).length, compactions + 1);
+});
+
+onBoth("a newer session, or a setting turned off since, stops the idle timer", async (rig, provider) => {
+  const { pi, other, file } = await leftOpen(rig);
+  rig.settings({ idleCompaction: false });
+  await skip(pi, provider, 301);
+  await pause(GRACE_MS);
+  assert.equal(provider.summaries.length, 0, "it was turned off");
+
+  rig.settings({ idleCompaction: IDLE });
+  await pi.prompt("Hello");
+  await other("Work of B");
+  const before = file();
+  await skip(pi, provider, 301);
+  await pause(GRACE_MS);
+  assert.ok(file() === before, "the older session was written to");
+  await pi.prompt("Back at A");
+  assert.ok(provider.turns.at(-1).tokens < 40_000);
+});

@@ -1,0 +1,70 @@
+// What the model has not answered yet is the last thing to go.
+import { assert, assertFinished, prose, SessionFile, sharingPi } from "./rig/index.ts";
+
+const onBoth = sharingPi();
+const LIMITS = { "no settings": {}, "a threshold": { defaultLimit: "40k" } };
+
+/** An agent that reads `files` until it has seen them all whole, five times at most. */
+function readUntilSeen(rig, files) {
+  const [calls, agent] = [files.map((file) => rig.read(file)), { reads: 0, hasSeen: false }];
+  rig.provider.agent = ({ text }) => {
+    agent.hasSeen = files.every((file) => text.includes(file));
+    return agent.hasSeen || agent.reads === 5 ? { text: "Done." } : (agent.reads++, { calls });
+  };
+  return agent;
+}
+
+for (const [name, model, earlier, sizes] of [
+  ["one file of 10k on a 16k model is", "tiny", 700, [10_000]],
+  ["four files of 12k on a 64k model are", "small", 3000, [12_000, 12_000, 12_000, 12_000]],
+]) {
+  onBoth(`${name} seen at the first read`, async (rig, provider) => {
+    const files = sizes.map((size, n) => prose(size, `part-${n}`));
+    const agent = readUntilSeen(rig, files);
+    // From an earlier read we know that this provider counts more tokens than Pi estimates.
+    await (await rig.open(new SessionFile(model).work(1, earlier))).prompt("Read it");
+    assert.deepEqual([agent, provider.refusals], [{ reads: 1, hasSeen: true }, []]);
+    assert.deepEqual(
+      provider.requests.slice(0, 2).map(({ kind }) => kind),
+      ["agent", "agent"],
+    );
+  });
+}
+
+for (const [limit, piAutocompact] of Object.entries(LIMITS)) {
+  onBoth(`with ${limit}, a paste of 50k on a 64k model stays for its whole run`, async (rig, provider) => {
+    const paste = prose(50_000, "paste");
+    const pi = await rig.settings({ piAutocompact }).open(new SessionFile("small"));
+    rig.reads(3, 100);
+    await pi.prompt(paste);
+    await assertFinished(pi, provider);
+    assert.deepEqual(
+      provider.requests.slice(0, 4).map(({ kind, text }) => [kind, text.includes(paste)]),
+      Array.from({ length: 4 }, () => ["agent", true]),
+    );
+  });
+
+  onBoth(`with ${limit}, the older 38k makes room for a paste of 30k`, async (rig, provider) => {
+    const paste = prose(30_000, "paste");
+    const pi = await rig.settings({ piAutocompact }).open(new SessionFile("small").chat(9, 4000));
+    rig.reads(1, 100);
+    await pi.prompt(paste);
+    await assertFinished(pi, provider);
+    assert.deepEqual(
+      provider.turns.map(({ text }) => [text.includes(paste), text.includes("reply-0 100 ")]),
+      [
+        [true, false],
+        [true, false],
+      ],
+    );
+    assert.ok(provider.summaries[0].text.includes("reply-0 100 "));
+  });
+}
+
+onBoth("results that fit only once the older history has gone are seen whole", async (rig, provider) => {
+  const agent = readUntilSeen(rig, [prose(15_000, "one"), prose(15_000, "two"), prose(15_000, "three")]);
+  const pi = await rig.open(new SessionFile("small").chat(9, 4000));
+  await pi.prompt("Read them");
+  assert.deepEqual(agent, { reads: 1, hasSeen: true });
+  await assertFinished(pi, provider);
+});
