@@ -102,7 +102,7 @@ for (const [name, cause] of Object.entries(CAUSES)) {
     // Only the first request fails, so that the second is ours for every cause.
     const { summarize } = provider;
     provider.summarize = (request) => (provider.summaries.length === 1 ? { text: "" } : summarize(request));
-    const session = taskWith(1).chat(2, 100).user("More").assistant("Yes.").work(23, 2000);
+    const session = taskWith(24);
     const pi = await bringAbout(rig, cause, session, {}, { compaction: { reserveTokens: 50_000 } });
     rig.reads(4, 500);
     await pi.prompt("Go on");

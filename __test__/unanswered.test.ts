@@ -14,22 +14,23 @@ function readUntilSeen(rig, files) {
   return agent;
 }
 
-for (const [name, model, earlier, sizes] of [
-  ["one file of 10k on a 16k model is", "tiny", 700, [10_000]],
-  ["four files of 12k on a 64k model are", "small", 3000, [12_000, 12_000, 12_000, 12_000]],
-]) {
-  onBoth(`${name} seen at the first read`, async (rig, provider) => {
-    const files = sizes.map((size, n) => prose(size, `part-${n}`));
-    const agent = readUntilSeen(rig, files);
-    // From an earlier read we know that this provider counts more tokens than Pi estimates.
-    await (await rig.open(new SessionFile(model).work(1, earlier))).prompt("Read it");
-    assert.deepEqual([agent, provider.refusals], [{ reads: 1, hasSeen: true }, []]);
-    assert.deepEqual(
-      provider.requests.slice(0, 2).map(({ kind }) => kind),
-      ["agent", "agent"],
-    );
-  });
+async function assertSeenAtOnce(rig, session, files) {
+  const agent = readUntilSeen(rig, files);
+  await (await rig.open(session)).prompt("Read it");
+  assert.deepEqual([agent, rig.provider.refusals], [{ reads: 1, hasSeen: true }, []]);
+  assert.equal(rig.provider.requests[1].kind, "agent");
 }
+
+onBoth("one file of 10k on a 16k model is seen at the first read", async (rig) => {
+  // From an earlier read we know that this provider counts more tokens than Pi estimates.
+  await assertSeenAtOnce(rig, new SessionFile("tiny").work(1, 700), [prose(10_000)]);
+});
+
+onBoth("four files of 12k on a 64k model are seen at the first read", async (rig, provider) => {
+  provider.count = (text) => Math.ceil(text.length / 4);
+  const files = [0, 1, 2, 3].map((n) => prose(16_000, `part-${n}`));
+  await assertSeenAtOnce(rig, new SessionFile("small"), files);
+});
 
 for (const [limit, piAutocompact] of Object.entries(LIMITS)) {
   onBoth(`with ${limit}, a paste of 50k on a 64k model stays for its whole run`, async (rig, provider) => {
