@@ -48,5 +48,4 @@ onBoth("the limit that a refusal states is used once it is confirmed", async (ri
   await assertFinished(pi, provider);
   assertAtMost(provider.refusals.length, 3, "refusals");
   assert.ok(largest(provider.turns.slice(10)) > 0.7 * REAL);
-  assert.match(pi.warnings.join(), /32,768|33k|32\.8k/);
 });

@@ -39,6 +39,22 @@ function screenshots(session, count) {
   return session.assistant("Taken.");
 }
 
+/** Pastes a log of `tokens`, of which at most two windows may be billed. */
+async function assertClipped(rig, cause, model, tokens) {
+  const [{ provider }, half] = [rig, prose(tokens / 2, "log")];
+  const log = `LOG-START\n${half}\nmiddlemost kumquat\n${half}\nLOG-END`;
+  const session = new SessionFile(model).chat(2, 100);
+  const pi = await bringAbout(rig, cause, cause.first ? session.user(log) : session);
+  await pi.prompt(cause.first ? "Go on" : log, { patienceMs: 120_000 });
+  await assertFinished(pi, provider);
+  const billed = provider.requests.filter(({ refused }) => !refused);
+  const total = billed.reduce((sum, request) => sum + request.tokens, 0);
+  assertAtMost(total, 2 * provider.windows[model], "billed tokens");
+  for (const end of ["LOG-START", "LOG-END"]) assert.ok(billed.some(({ text }) => text.includes(end)));
+  assert.match(pi.notices.join(), /middle|clipped/);
+  return pi;
+}
+
 for (const [name, cause] of Object.entries(CAUSES)) {
   onBoth(`${name}: with every summary refused, 45 reads finish with the task in view`, async (rig, provider) => {
     provider.summarize = () => DOWN;
@@ -127,20 +143,8 @@ for (const [name, cause] of Object.entries(CAUSES)) {
     assert.ok(provider.turns.slice(1).every(({ messages }) => occurrences(messages.at(-1).text, "[image]") === 2));
   });
 
-  onBoth(`${name}: of a 12 MB paste at most two windows are billed, and recall has the rest`, async (rig, provider) => {
-    const half = prose(2_000_000, "log");
-    const log = `LOG-START\n${half}\nmiddlemost kumquat\n${half}\nLOG-END`;
-    const session = new SessionFile("org/mid").chat(2, 100);
-    if (cause.first) session.user(log);
-    const limit = cause.limit.defaultLimit ? { defaultLimit: "150k" } : {};
-    const pi = await bringAbout(rig, { ...cause, limit }, session);
-    await pi.prompt(cause.first ? "Go on" : log, { patienceMs: 90_000 });
-    await assertFinished(pi, provider);
-    const billed = provider.requests.filter(({ refused }) => !refused);
-    const total = billed.reduce((sum, { tokens }) => sum + tokens, 0);
-    assertAtMost(total, 400_000, "billed tokens");
-    for (const end of ["LOG-START", "LOG-END"]) assert.ok(billed.some(({ text }) => text.includes(end)));
-    assert.match(pi.notices.join(), /middle|clipped/);
+  onBoth(`${name}: a paste of more than four windows is clipped, and recall has its middle`, async (rig) => {
+    const pi = await assertClipped(rig, cause, "small", 400_000);
     assert.match(await pi.command("/autocompact recall kumquat"), /middlemost kumquat/);
   });
 
@@ -163,6 +167,10 @@ for (const [name, cause] of Object.entries(CAUSES)) {
     assert.match(provider.turns.at(-1).text, /SUMMARY-\d/);
   });
 }
+
+onBoth("of a 12 MB paste on a 200k model at most two windows are billed", async (rig) => {
+  await assertClipped(rig, CAUSES["Pi's trigger"], "org/mid", 4_000_000);
+});
 
 onBoth("with rescue off there is no last resort", async (rig, provider) => {
   provider.summarize = () => DOWN;

@@ -114,14 +114,17 @@ onBoth("a limit that has been lifted is unlearned", async (rig, provider) => {
 });
 
 onBoth("entries of old sessions that Pi can send are sized, compacted and carried", async (rig, provider) => {
-  const session = new SessionFile().message({ role: "user", content: "A plain prompt" }).assistant("x");
+  // Pi can send an answer that is a plain string only to its summarizer, so that one lies before the cut.
+  const session = new SessionFile(await rig.catalogue(...OF_1M))
+    .message({ role: "user", content: "A plain prompt" })
+    .assistant("x");
   session.entries.at(-1).message.content = "A plain answer";
   session.user("More").assistant("x");
   session.entries.at(-1).message.content = null;
   session.user("Again").tools(["read", { path: "a" }, "x"]);
   session.entries.at(-1).message.content = null;
   session.work(10, 8000).user("Last").assistant("x");
-  session.entries.at(-1).message.content = "Another plain answer";
+  session.entries.at(-1).message.content = null;
   const pi = await rig.settings({ piAutocompact: { defaultLimit: "50k" } }).open(session);
   await pi.prompt("Work");
   assert.deepEqual([pi.warnings, await pi.answer(), (await pi.notes()).length], [[], "Done.", 1]);

@@ -6,7 +6,6 @@ import {
   clock,
   FREE,
   holdSummaries,
-  pause,
   PRICES,
   SessionFile,
   sharingPi,
@@ -80,13 +79,14 @@ for (const [name, cost, piAutocompact] of [
 onBoth("a local server summarizes while the user reads, and gives way to the next prompt", async (rig, provider) => {
   const [release, pi] = [holdSummaries(provider), await open(rig, FREE, 20)];
   await pi.prompt("Hello");
-  await pi.until(() => provider.summaries.length, 5000);
+  await skip(pi, provider, 20);
+  await pi.until(() => provider.summaries.length);
   await pi.prompt("Next");
   assert.deepEqual([provider.summaries[0].wasAborted, overlaps(provider).length, pi.warnings], [true, 0, []]);
 
   release();
-  await pi.until(() => provider.summaries.at(-1).answeredAt, 5000);
-  await pause(50);
+  await skip(pi, provider, 20);
+  await pi.until(() => pi.status?.endsWith("summary ready"));
   const asked = provider.summaries.length;
   rig.reads(3, 1000);
   await pi.prompt("Work");

@@ -1,5 +1,5 @@
 // What the model has not answered yet is the last thing to go.
-import { assert, assertFinished, prose, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, prose, SessionFile, sharingPi } from "./rig/index.ts";
 
 const onBoth = sharingPi();
 const LIMITS = { "no settings": {}, "a threshold": { defaultLimit: "40k" } };
@@ -59,6 +59,7 @@ for (const [limit, piAutocompact] of Object.entries(LIMITS)) {
       ],
     );
     assert.ok(provider.summaries[0].text.includes("reply-0 100 "));
+    assertAtMost(provider.refusals.length, 1, "refusals");
   });
 }
 

@@ -29,7 +29,7 @@ onBoth("if the compaction does not help we stop, say so, and learn nothing", asy
   const pi = await rig.open(large());
   for (let n = 0; n < 4; n++) await pi.prompt("Work");
   assert.equal((await pi.compactions()).length, 1);
-  assertAtMost(provider.refusals.length, 7, "refusals");
+  assertAtMost(provider.refusals.length, 3 + 3, "refusals");
   assert.match(pi.warnings.join(), /not help|still refuse/i);
 
   provider.rule = () => undefined;

@@ -243,7 +243,8 @@ impl Arbiter {
             self.backoff.count_turn()
         }
         let has_failed = !matches!(ending, Ending::Complete | Ending::Starved | Ending::Aborted);
-        if self.traffic.agent_is_done(&now.view) && has_failed && !self.lessons.is_serial(&model.key) {
+        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
+        if self.traffic.agent_is_done(&now.view) && has_failed && !is_oversized && !self.lessons.is_serial(&model.key) {
             now.add(self.job.give_way());
             self.learn(now, Evidence::Collided { model: model.key.clone() });
             now.say(Remark::Collided { model: model.key.clone() });
@@ -365,7 +366,7 @@ impl Arbiter {
 
     /// `is_covered`: the cache has expired with a summary prepared for that.
     fn prompt_trigger(&self, now: &mut Now, is_covered: bool) -> Option<Trigger> {
-        let is_first = self.triggers.thresholds.is_due_first(&now.view);
+        let is_first = self.triggers.thresholds.is_due_first(&now.view, self.job.is_writing());
         let due = self.allowed(now, self.triggers.by_size(&now.view).or(is_first.then_some(Trigger::Auto)));
         let view = &now.view;
         let trigger = match due {

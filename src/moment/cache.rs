@@ -1,12 +1,13 @@
 //! What the provider's prompt cache holds at this moment, and what that makes a summary cost.
 
 use super::View;
-use crate::economy::{Prices, policy};
+use crate::economy::Prices;
+use crate::economy::policy::{self, Outlook};
 use crate::limits::Limit;
 use crate::protocol::ReasoningRule;
 use crate::settings::SummaryMethod;
 
-/// A summary may cost this share of a cold request on top of it. A dearer one is written first, in its place.
+/// A compaction may cost this share of a cold request on top of it. A dearer one is made first, in its place.
 const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
@@ -43,14 +44,18 @@ impl View<'_> {
     }
 
     /// Under `auto`, the next request would read the history uncached and make a summary due that reads it again.
-    pub fn would_pay_twice(&self) -> bool {
-        if self.limit() != Some(Limit::Auto) || self.is_cache_warm() || self.cache_is_about_to_warm() {
+    /// `is_under_way`: that summary has begun already.
+    pub fn would_pay_twice(&self, is_under_way: bool) -> bool {
+        if self.limit() != Some(Limit::Auto) || self.is_cache_warm() {
             return false;
         }
-        let outlook = self.outlook();
-        let price = Prices::of(self.model).at(outlook.size).write;
+        let (outlook, prices) = (self.outlook(), Prices::of(self.model));
+        let price = prices.at(outlook.size).write;
         let will_be_due = outlook.rent() + (outlook.size - outlook.resting) * price >= outlook.rent_limit();
-        let is_dear = self.is_instant() || outlook.standard_summary_cost() > SECOND_READ_SHARE * outlook.size * price;
-        outlook.size >= policy::floor(self.model) && will_be_due && is_dear
+        let mut warmed = Outlook { can_use_cache: self.cache_is_about_to_warm(), ..outlook };
+        warmed.meter.record(&prices, outlook.size, 0.0);
+        let second_read = outlook.standard_summary_cost() + outlook.resting * price;
+        let is_dear = !warmed.cached_is_cheaper() && second_read > SECOND_READ_SHARE * outlook.size * price;
+        outlook.size >= policy::floor(self.model) && will_be_due && (is_under_way || self.is_instant() || is_dear)
     }
 }

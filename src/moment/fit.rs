@@ -7,6 +7,8 @@ use crate::protocol::Model;
 const PI_MARGIN: f64 = 4096.0;
 const LEAST_OUTPUT: f64 = 1024.0;
 const AMPLE_OUTPUT: f64 = 8192.0;
+/// Half of 8k is Pi's margin alone. This leaves 512 tokens for the answer there.
+const MOST_HEADROOM_SHARE: f64 = 9.0 / 16.0;
 /// The instructions in a summary request.
 pub const PROMPT_TOKENS: f64 = 900.0;
 /// Our sizes are measured, but not exact.
@@ -28,7 +30,7 @@ impl Fit<'_> {
     /// The largest context on which the agent can still work.
     pub fn ceiling(self) -> f64 {
         let Model { window, reserve, .. } = *self.model;
-        let headroom = reserve.min(window / 4.0).max(PI_MARGIN + LEAST_OUTPUT).min(window / 2.0);
+        let headroom = reserve.min(window / 4.0).max(PI_MARGIN + LEAST_OUTPUT).min(window * MOST_HEADROOM_SHARE);
         (window - headroom).min(self.limit * SAFETY_SHARE)
     }
 

@@ -119,8 +119,13 @@ impl<'a> Plan<'a> {
         };
         let others = context.tail(0) - context.tail(cut) - prompt.tokens;
         let is_taken = !self.goal.is_refused && context.size <= self.window;
-        let is_rescue = self.goal.trigger == Trigger::Rescue && self.unanswered < context.end;
-        is_rescue && is_taken && prompt.index < cut && others < (prompt.tokens / 4.0).max(LEAST_SPAN_TOKENS)
+        let is_by_size = matches!(self.goal.trigger, Trigger::Rescue | Trigger::Threshold | Trigger::Auto);
+        let is_under_way = self.unanswered < context.end;
+        is_by_size
+            && is_under_way
+            && is_taken
+            && prompt.index < cut
+            && others < (prompt.tokens / 4.0).max(LEAST_SPAN_TOKENS)
     }
 
     /// Input that the model has not answered is the last thing to go.

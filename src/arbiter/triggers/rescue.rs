@@ -135,7 +135,11 @@ impl Rescue {
 
     /// Pi takes a run for a success if it has omitted the failed answer, or if that was only cut short.
     pub fn run_ended(&mut self, view: &View, aborted: bool) -> Vec<Effect> {
-        let Self { need, is_failing, .. } = std::mem::take(self);
+        let Self { need, is_failing, unexplained, rescues, .. } = std::mem::take(self);
+        // The one try has been made, so later prompts get neither another nor a repeat.
+        if unexplained >= 3 && rescues > 0 {
+            (self.unexplained, self.rescues) = (unexplained, 1);
+        }
         let is_lost = is_failing && need != Need::Nothing && !aborted && !view.facts.has_ui && view.may_rescue();
         if is_lost { vec![Effect::Say(Remark::RunLost), Effect::Do(Action::FailRun)] } else { Vec::new() }
     }

@@ -56,8 +56,8 @@ impl Thresholds {
     }
 
     /// On a cold cache it can be cheaper to compact before the prompt than after it.
-    pub fn is_due_first(&self, view: &View) -> bool {
-        trusted(view).is_some() && view.would_pay_twice()
+    pub fn is_due_first(&self, view: &View, is_under_way: bool) -> bool {
+        trusted(view).is_some() && view.would_pay_twice(is_under_way)
     }
 
     /// Below its hard limit, `auto` can commit whenever the summary is ready.
