@@ -8,6 +8,7 @@ import {
   mockSummary,
   occurrences,
   PIXEL,
+  PRICES,
   prose,
   SessionFile,
   sharingPi,
@@ -191,18 +192,25 @@ onBoth("our summary reads the originals behind another extension's placeholder",
   assert.ok(provider.summaries.some(({ text }) => text.includes(TASK) && text.includes("old-12 5 ")));
 });
 
-onBoth("under auto, the user hears of failing summaries by the third, once", async (rig, provider) => {
-  rig.models({ big: { cost: { input: 3, output: 15, cacheRead: 3, cacheWrite: 3.75 } } });
-  const pi = await rig.settings({ piAutocompact: { defaultLimit: "auto" } }).open(new SessionFile().work(12, 8000));
-  provider.summarize = () => ({ text: "" });
-  let failuresUnheard = 0;
-  provider.agent = () => {
-    if (pi.warnings.length === 0) failuresUnheard = provider.summaries.length;
-    const isOver = provider.summaries.length >= 5 || provider.turns.length > 40;
-    return isOver ? { text: "Done." } : { calls: [rig.read(100)], delay: 10 };
-  };
-  await pi.prompt("Work");
-  assert.ok(provider.summaries.length >= 4, `only ${provider.summaries.length} summaries failed`);
-  assertAtMost(failuresUnheard, 3, "failures with no notice");
-  assert.match(pi.warnings.join("\n"), /^[^\n]*blank[^\n]*$/);
-});
+for (const cache of ["warm", "cold"]) {
+  onBoth(
+    `under auto on a ${cache} cache, the user hears of failing summaries by the third, once`,
+    async (rig, provider) => {
+      rig.models({ big: { cost: { ...PRICES, cacheRead: 3 } } }).settings({ piAutocompact: { summary: "standard" } });
+      provider.summarize = () => ({ text: "" });
+      const pi = await rig.open(new SessionFile().work(11, 8000));
+      if (cache === "warm") await pi.prompt("Hello");
+      await pi.command("/autocompact auto");
+      let failuresUnheard = 0;
+      provider.agent = () => {
+        if (pi.warnings.length === 0) failuresUnheard = provider.summaries.length;
+        const isOver = provider.summaries.length >= 5 || provider.turns.length > 40;
+        return isOver ? { text: "Done." } : { calls: [rig.read(100)], delay: 10 };
+      };
+      await pi.prompt("Work");
+      assert.ok(provider.summaries.length >= 4, `only ${provider.summaries.length} summaries failed`);
+      assertAtMost(failuresUnheard, 3, "failures with no notice");
+      assert.match(pi.warnings.join("\n"), /^[^\n]*blank[^\n]*$/);
+    },
+  );
+}

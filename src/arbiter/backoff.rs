@@ -86,9 +86,9 @@ impl Backoff {
         self.has_ever_failed
     }
 
-    /// Nobody waited for these failures, so only a streak is worth a word.
+    /// Nobody waited for these failures, so only a streak that the user has not heard of is worth a word.
     pub fn notice_of_streak(&mut self) -> Option<Prospect> {
-        let is_due = self.failures >= 3 && self.notices < 3;
+        let is_due = self.failures >= 3 && self.notices == 0;
         self.notices = if is_due { 3 } else { self.notices };
         is_due.then_some(Prospect::RarerRetries)
     }
