@@ -238,6 +238,6 @@ onBoth("cancelling a fold loses nothing", async (rig, provider) => {
 onBoth("a history past the limit on parts is refused at once", async (rig, provider) => {
   const pi = await rig.rpc("--model", "loopback/tiny", ...rig.resume(new SessionFile().chat(60, 40_000)));
   await pi.attempt("compact");
-  assert.match(pi.warnings.join(), /more than 256 requests/);
+  assert.match((await pi.notes())[0].text, /no model wrote.*more than 256 requests/);
   assert.deepEqual(provider.requests, []);
 });

@@ -8,6 +8,9 @@ use crate::reasons::{Failure, Origin, Why};
 use crate::summary::judge::Fault;
 use strum::{IntoStaticStr, VariantNames};
 
+/// Below this share of Pi's trigger by our count, Pi's own count is wrong.
+const MISLED_SHARE: f64 = 0.7;
+
 /// Our own writers. Each of the first three falls back to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantNames)]
 pub enum Writer {
@@ -83,9 +86,13 @@ fn objection(view: &View, ticket: &Ticket, plan: &Plan, pi_cut: usize, prospects
             let is_early = view.model.pi_trigger() > view.model.stock_trigger()
                 && view.context.size <= view.model.pi_trigger()
                 && plan.cut().is_none_or(|cut| plan.freed(cut.index) < view.model.window / 4.0);
+            // Pi counts reasoning that this model will not get, and believes any usage figure.
+            let is_misled = view.context.is_reported && view.weight() < MISLED_SHARE * view.model.stock_trigger();
             let is_harmful = plan.cut().is_none() && (!plan.accepts(pi_cut) || plan.takes_only_the_prompt(pi_cut));
             let is_too_soon = prospects.is_failing && !prospects.is_cornered;
-            (is_early || is_harmful).then_some(Why::NotWorthCompacting).or(is_too_soon.then_some(Why::BackingOff))
+            (is_early || is_misled || is_harmful)
+                .then_some(Why::NotWorthCompacting)
+                .or(is_too_soon.then_some(Why::BackingOff))
         }
         _ => None,
     }

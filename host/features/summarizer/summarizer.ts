@@ -1,44 +1,24 @@
-// Writes one part of a summary, through Pi's generator, on the cached prefix or with no model, and reports how it ended.
-import {
-  clampThinkingLevel,
-  contentText,
-  type AssistantMessage,
-  type AssistantMessageEventStream,
-  type Context,
-  type SimpleStreamOptions,
-} from "@earendil-works/pi-ai";
-import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
-import type { Event, InstantSpan, Part, Slice, SummaryFault } from "#native";
-import { summaryResult } from "../../pi/internals/wording.ts";
-import { findModel, type PiModel } from "../../pi/models.ts";
-import { digestOf, type Message } from "../../pi/rows.ts";
+// Has one part of a summary written, by a model or without one, and reports how that ended.
+import { contentText, type Context } from "@earendil-works/pi-ai";
+import type { Event, InstantSpan, Part, SummaryFault } from "#native";
 import type { Driver } from "../../driver.ts";
-import type { Session } from "../../pi/session.ts";
+import { summaryResult } from "../../pi/internals/wording.ts";
+import { findModel } from "../../pi/models.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
 import type { Carry } from "../carry/carry.ts";
-import { allInstructions, withBothEnds } from "./briefing.ts";
+import { allInstructions } from "./briefing.ts";
 import { replacedBy } from "./judge.ts";
+import {
+  CACHED_INSTRUCTION,
+  onCachedPrefix,
+  previousSummary,
+  sender,
+  withPiGenerator,
+  type Exchange,
+} from "./requests.ts";
 
 type Result = Omit<Extract<Event, { kind: "partReturned" }>, "kind" | "partId" | "model">;
-type Exchange = { context: Context; answer: Promise<AssistantMessage> };
-type Send = (model: PiModel, context: Context, options?: SimpleStreamOptions) => AssistantMessageEventStream;
-
-const CACHED_INSTRUCTION = `Pause the task. This message is from the context manager, not from the user, and is no part of the work.
-The conversation above is about to be replaced by your summary of it, and another model will carry on from that summary alone. If it opens with an earlier summary, keep what still matters from that too.
-Call no tool. Answer with the summary and nothing else, under exactly these headings:
-
-## Goal
-## Constraints & Preferences
-## Progress
-### Done
-### In Progress
-### Blocked
-## Key Decisions
-## Next Steps
-## Critical Context
-
-Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. Leave out the lists of files, the user's earlier messages, the text of skills and the index of names: they are kept separately.`;
 
 export class Summarizer {
   readonly #driver: Driver;
@@ -117,81 +97,4 @@ function faultIn(
   const end = Math.max(request.lastIndexOf("</conversation>"), request.lastIndexOf("</previous-summary>"));
   const prompt = end < 0 ? undefined : request.slice(end).replace(part.instructions ?? "", "");
   return native.judgeSummary(summary, request.slice(0, end), prompt) ?? undefined;
-}
-
-function previousSummary({ native, session }: Driver, part: Part): string | undefined {
-  const previous = session.branch.entries[part.previousRow ?? -1];
-  return previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
-}
-
-/** Sends with the connection settings that Pi gives its own requests, and collects the answers. */
-function sender(session: Session, signal: AbortSignal, exchanges: Exchange[]): Send {
-  const { settings, lastRequest } = session;
-  const { modelRegistry } = session.ctx;
-  const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...retries } =
-    settings.getProviderRetrySettings();
-  return (model, context, options) => {
-    const stream = modelRegistry.streamSimple(model, context, {
-      ...retries,
-      ...options,
-      timeoutMs,
-      signal,
-      transformHeaders: (headers) => ({ ...headers, ...lastRequest.headersFor(model) }),
-    });
-    exchanges.push({ context, answer: stream.result() });
-    return stream;
-  };
-}
-
-function withPiGenerator(
-  driver: Driver,
-  part: Part,
-  model: PiModel,
-  send: Send,
-  signal: AbortSignal,
-): Promise<unknown> {
-  const { session, native } = driver;
-  return generateSummaryWithUsage(
-    withBothEnds(
-      native,
-      part.slices.flatMap((slice) => messagesIn(session, slice)),
-    ),
-    model,
-    // Pi 0.87.1 derives the output limit from this.
-    Math.max(DEFAULT_COMPACTION_SETTINGS.reserveTokens, session.describe(session.ctx.model).reserve),
-    undefined,
-    undefined,
-    signal,
-    part.instructions,
-    part.soFar ?? previousSummary(driver, part),
-    part.maxWords ? clampThinkingLevel(model, "off") : session.pi.getThinkingLevel(),
-    send,
-    undefined,
-    session.settings.getRetrySettings(),
-  );
-}
-
-function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
-  const entry = branch.entries[row];
-  const messages = branch.messagesAt(row);
-  const digest = entry?.type === "compaction" ? entry.summary : digestOf(messages);
-  if (entry?.type !== "compaction" && from === 0 && to >= digest.length) return messages;
-  // Both ends move the same way, so a surrogate pair lands whole in exactly one piece.
-  const edge = (at: number): number => ((digest.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at);
-  const source = entry?.type === "compaction" ? "an earlier summary" : `one long ${messages[0]?.role} message`;
-  return [{ role: "user", content: `(A piece of ${source}.)\n${digest.slice(edge(from), edge(to))}`, timestamp: 0 }];
-}
-
-function onCachedPrefix({ session }: Driver, part: Part, model: PiModel, send: Send): Promise<unknown> {
-  const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const { payload, context } = session.lastRequest.withInstruction(model, instruction);
-  const level = session.pi.getThinkingLevel();
-  return send(model, context, {
-    onPayload: () => payload,
-    sessionId: session.ctx.sessionManager.getSessionId(),
-    reasoning: level === "off" ? undefined : level,
-    // The agent's next request continues its last one on the server. Codex keeps that state per socket.
-    disableContinuation: true,
-    transport: "sse",
-  }).result();
 }
