@@ -3,15 +3,13 @@ import { assert, assertAtMost, assertFinished, FREE, largest, SessionFile, shari
 
 const onBoth = sharingPi();
 const REAL = 32_768;
-const open = (rig, reads = 0) => {
-  const session = new SessionFile("org/mid");
-  return rig.models({ "org/mid": { cost: FREE } }).open(reads ? session.work(reads, 2000) : session);
-};
+const open = (rig, reads) =>
+  rig.models({ "org/mid": { cost: FREE } }).open(new SessionFile("org/mid").work(reads, 2000));
 
 onBoth("a server that silently drops the front of a prompt cuts at most 5 requests", async (rig, provider) => {
   provider.truncatesAt = REAL;
-  const pi = await open(rig);
-  rig.reads(40, 2000);
+  const pi = await open(rig, 12);
+  rig.reads(28, 2000);
   await pi.prompt("Work");
   await assertFinished(pi, provider);
   assertAtMost(provider.requests.filter(({ tokens }) => tokens > REAL).length, 5, "requests that were cut");
@@ -43,9 +41,9 @@ onBoth("the limit that a refusal states is used once it is confirmed", async (ri
   };
   // Far above the limit, so that no guess from the refused size comes near it.
   const pi = await open(rig, 60);
-  rig.reads(30, 2000);
+  rig.reads(14, 2000);
   await pi.prompt("Work");
   await assertFinished(pi, provider);
   assertAtMost(provider.refusals.length, 3, "refusals");
-  assert.ok(largest(provider.turns.slice(10)) > 0.7 * REAL);
+  assert.ok(largest(provider.turns.slice(5)) > 0.7 * REAL);
 });

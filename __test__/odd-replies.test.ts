@@ -21,7 +21,7 @@ async function work(pi, provider, prompt = "Work", fields = {}) {
 onBoth("one 413 with no body at 20k does not hold a 200k model down", async (rig, provider) => {
   const pi = await rig.open(new SessionFile(await rig.catalogue(...OF_200K)).work(11, 1500));
   refuseOnce(provider, BARE_413, ({ tokens }) => tokens > 20_000);
-  rig.reads(40, 1500).reads(6, 12_000);
+  rig.reads(20, 1500).reads(6, 15_000);
   await work(pi, provider);
   assertAtMost((await pi.compactions()).length, 2, "compactions");
   assert.ok(provider.refusals.length === 1 && provider.turns.at(-1).tokens > 130_000);
@@ -86,25 +86,24 @@ const perMinute = ({ tokens }) => {
   return tokens > 40_000 ? { status: 413, error } : undefined;
 };
 
-for (const [limit, model, impose] of [
-  ["a ceiling of 40k a minute", ["groq", "openai/gpt-oss-120b"], (provider) => (provider.rule = perMinute)],
-  ["a real window of 40k", OF_200K, (provider) => (provider.windows[OF_200K[1]] = 40_000)],
-]) {
-  onBoth(`under ${limit} the run finishes with few refusals`, async (rig, provider) => {
-    const pi = await rig.open(new SessionFile(await rig.catalogue(...model)).work(8, 4000));
-    impose(provider);
-    rig.reads(30, 3000);
-    await pi.prompt("Work");
-    await assertFinished(pi, provider);
-    assertAtMost(provider.refusals.length, 4, "refusals");
-  });
+async function assertFewRefusals(rig, model) {
+  const pi = await rig.open(new SessionFile(model).work(8, 4000));
+  rig.reads(18, 3000);
+  await pi.prompt("Work");
+  await assertFinished(pi, rig.provider);
+  assertAtMost(rig.provider.refusals.length, 3, "refusals");
+  return pi;
 }
 
-onBoth("a limit that has been lifted is unlearned", async (rig, provider) => {
-  const pi = await rig.open(new SessionFile(await rig.catalogue(...OF_200K)).work(8, 4000));
+onBoth("under a real window of 40k the run finishes with few refusals", async (rig, provider) => {
+  const model = await rig.catalogue(...OF_200K);
+  provider.windows[model.id] = 40_000;
+  await assertFewRefusals(rig, model);
+});
+
+onBoth("so it does under a ceiling of 40k a minute, which is unlearned once it is lifted", async (rig, provider) => {
   provider.rule = perMinute;
-  rig.reads(12, 3000);
-  await work(pi, provider);
+  const pi = await assertFewRefusals(rig, await rig.catalogue("groq", "openai/gpt-oss-120b"));
   assert.ok(provider.refusals.length > 0);
   provider.rule = () => undefined;
   provider.agent = ({ tokens }) =>

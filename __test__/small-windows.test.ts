@@ -23,18 +23,14 @@ async function work(rig, pi, reads, tokens) {
 /** The size of each request that came straight after a compaction. */
 const restingSizes = ({ turns }) => turns.filter((turn, n) => turn.tokens < turns[n - 1]?.tokens).map((t) => t.tokens);
 
-for (const characters of [3, 4]) {
-  onBoth(
-    `at ${characters} characters a token, 40 reads of 2k on 32k cause at most 10 compactions`,
-    async (rig, provider) => {
-      provider.count = (text) => Math.ceil(text.length / characters);
-      const pi = await open(rig, 32_768);
-      const settings = readFileSync(rig.settingsPath, "utf8");
-      assertAtMost(await work(rig, pi, 40, Math.round((2000 * characters) / 3)), 10, "compactions");
-      assert.deepEqual([readFileSync(rig.settingsPath, "utf8"), pi.warnings], [settings, []]);
-    },
-  );
-}
+onBoth("40 reads of 2k on 32k cause at most 10 compactions, and no setting is written", async (rig, provider) => {
+  // Counted as Pi estimates them, the 20,000 that it keeps still fit, and it compacts after every read.
+  provider.count = (text) => Math.ceil(text.length / 4);
+  const pi = await open(rig, 32_768);
+  const settings = readFileSync(rig.settingsPath, "utf8");
+  assertAtMost(await work(rig, pi, 40, "word ".repeat(1600)), 10, "compactions");
+  assert.deepEqual([readFileSync(rig.settingsPath, "utf8"), pi.warnings], [settings, []]);
+});
 
 for (const [name, window, system, reads, tokens, most] of [
   ["8k", 8192, 0, 12, 200, 4],

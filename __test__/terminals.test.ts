@@ -1,20 +1,26 @@
 // A terminal that is left open changes nothing of what `pi -c` opens or shows.
 import { readFileSync } from "node:fs";
-import { assert, clock, holdSummaries, onBoth, pause, SessionFile, skip } from "./rig/index.ts";
+import { join } from "node:path";
+import { assert, clock, holdSummaries, pause, SessionFile, sharingPi, skip } from "./rig/index.ts";
 
+const onBoth = sharingPi();
 const IDLE = { idleMinutes: 5, tokenThreshold: "50k" };
 /** Long enough for a compaction that must not happen to have been written. */
 const GRACE_MS = 400;
 
 /** Terminal A, on a large session in Pi's own folder. `other` is a second terminal with no extensions. */
 async function leftOpen(rig) {
-  const pi = await rig.extension(clock).settings({ idleCompaction: IDLE }).rpc();
-  const { sessionFile } = await pi.send("get_state");
-  rig.write(sessionFile, new SessionFile().user("Work of A").assistant("Yes.").work(10, 8000).toText(rig.cwd));
-  await pi.send("switch_session", { sessionPath: sessionFile });
+  const folder = join(rig.agentDir, "sessions", `--${rig.cwd.slice(1).replaceAll("/", "-")}--`);
+  const save = (session) => rig.write(join(folder, `${crypto.randomUUID()}.jsonl`), session.toText(rig.cwd));
+  const path = save(new SessionFile().user("Work of A").assistant("Yes.").work(10, 8000));
+  const pi = await rig.extension(clock).settings({ idleCompaction: IDLE }).open(path);
   rig.extensions = [];
-  const other = async (...args) => (await rig.print(...args), rig.provider.turns.at(-1).text);
-  return { pi, other, file: () => readFileSync(sessionFile, "utf8") };
+  return {
+    pi,
+    other: async (...args) => (await rig.print(...args), rig.provider.turns.at(-1).text),
+    beginElsewhere: () => save(new SessionFile().user("Work of B").assistant("Yes.")),
+    file: () => readFileSync(path, "utf8"),
+  };
 }
 
 onBoth("what another terminal added to the session is still shown", async (rig, provider) => {
@@ -32,10 +38,10 @@ onBoth("what another terminal added to the session is still shown", async (rig, 
 });
 
 onBoth("a session that began elsewhere during the idle summary stays the newest", async (rig, provider) => {
-  const [release, { pi, other, file }] = [holdSummaries(provider), await leftOpen(rig)];
+  const [release, { pi, other, beginElsewhere, file }] = [holdSummaries(provider), await leftOpen(rig)];
   await skip(pi, provider, 301);
   await pi.until(() => provider.summaries.length);
-  await other("Work of B");
+  beginElsewhere();
   const before = file();
   release();
   await pause(GRACE_MS);
@@ -54,7 +60,7 @@ onBoth("a session that began elsewhere during the idle summary stays the newest"
 });
 
 onBoth("a newer session, or a setting turned off since, stops the idle timer", async (rig, provider) => {
-  const { pi, other, file } = await leftOpen(rig);
+  const { pi, beginElsewhere, file } = await leftOpen(rig);
   rig.settings({ idleCompaction: false });
   await skip(pi, provider, 301);
   await pause(GRACE_MS);
@@ -62,7 +68,7 @@ onBoth("a newer session, or a setting turned off since, stops the idle timer", a
 
   rig.settings({ idleCompaction: IDLE });
   await pi.prompt("Hello");
-  await other("Work of B");
+  beginElsewhere();
   const before = file();
   await skip(pi, provider, 301);
   await pause(GRACE_MS);
