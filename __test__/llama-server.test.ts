@@ -22,5 +22,5 @@ onNewest(
     assert.equal(await pi.answer(), "All read.");
     assert.ok((await pi.compactions()).length > 0);
   },
-  { skip: missingServer(), todo: true },
+  { skip: missingServer() },
 );

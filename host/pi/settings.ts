@@ -3,6 +3,9 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { CONFIG_DIR_NAME, getAgentDir, SettingsManager, type ExtensionContext } from "@earendil-works/pi-coding-agent";
 
+/** On Windows, a lock that is being removed or a file that an editor holds gives the last two. */
+const LOCKED: unknown[] = ["ELOCKED", ...(process.platform === "win32" ? ["EPERM", "EBUSY"] : [])];
+
 export class Settings {
   #manager: SettingsManager | undefined;
   #stamp = "";
@@ -23,7 +26,7 @@ export class Settings {
     const [failure] = fresh.drainErrors();
     this.#problem = failure && `The ${failure.scope} settings.json cannot be read: ${failure.error.message}`;
     // A locked file is worth another try; a malformed one is not until it changes.
-    if (!failure || !("code" in failure.error) || failure.error.code !== "ELOCKED") this.#stamp = stamp;
+    if (!failure || !("code" in failure.error) || !LOCKED.includes(failure.error.code)) this.#stamp = stamp;
     // An unreadable file reads as empty, which would silently turn compaction back on.
     if (!failure || !this.#manager) this.#manager = fresh;
     return this.#manager;
@@ -32,8 +35,9 @@ export class Settings {
 
 function stampOf(path: string): string {
   try {
+    // Some file systems, such as exFAT, keep no time of change.
     const stats = statSync(path, { throwIfNoEntry: false });
-    return `${stats?.ctimeMs}:${stats?.size}`;
+    return `${stats?.ctimeMs}:${stats?.mtimeMs}:${stats?.size}`;
   } catch {
     return "unreadable";
   }
