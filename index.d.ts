@@ -25,7 +25,7 @@ export declare class Engine {
   configureIdle(userJson: string, projectJson: string): Array<string>
   /** Keeps the first `keep` rows of the branch and appends `rows`. */
   sync(keep: number, rows: Array<Row>): void
-  /** The same, several times faster for many rows. If JSON could not hold some value, it does nothing and says false. */
+  /** The same, faster for many rows, and an id alone makes an empty row. If JSON could not hold some value, it does nothing and says false. */
   syncJson(keep: number, rowsJson: string): boolean
   /** No decision needs the size of an answer or a tool's result before this row. */
   reach(): number

@@ -34,7 +34,7 @@ function follower(manager) {
     assert.deepEqual([engine.reach(), engine.piCut(5000)], [whole.reach(), whole.piCut(5000)]);
     assert.ok(Math.abs(engine.size(MODEL) - whole.size(MODEL)) < 1);
     assert.equal(JSON.stringify(sent.slice(whole.reach())), JSON.stringify(rows.slice(whole.reach())));
-    return sent.filter(({ at }) => at === 0).length;
+    return sent.filter(({ kind }) => !kind).length;
   };
 }
 

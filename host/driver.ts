@@ -52,8 +52,9 @@ export class Driver {
   }
 
   configure(): Readonly<Configuration> {
-    const { settings, ctx } = this.session;
-    const totals = recordedTotals(ctx.sessionManager.getBranch());
+    const { settings, ctx, branch } = this.session;
+    branch.sync(ctx.sessionManager);
+    const totals = recordedTotals(branch.entries);
     return (this.#configuration = this.engine.configure(JSON.stringify(settings.getGlobalSettings()), totals));
   }
 

@@ -6,7 +6,7 @@ import type {
   ExtensionContext,
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Engine } from "#native";
+import type { Engine, Row } from "#native";
 import { messagesOf, outlineOf, toRow, type Message } from "./rows.ts";
 
 /** The rows of a long session are garbage while they are still cheap to collect. */
@@ -88,10 +88,10 @@ export class Branch {
     const isDistant = (index: number): boolean => index >= MEASURED.firstEntries && index < this.#outlineEnd;
     // Even no rows must cross, to drop those after `keep`.
     for (let from = keep; from === keep || from < this.#entries.length; from += BATCH_ROWS) {
-      const rows = this.#entries
-        .slice(from, from + BATCH_ROWS)
-        .map((entry, offset) => (isDistant(from + offset) && outlineOf(entry)) || toRow(entry, find));
-      if (!this.#engine.syncJson(from, JSON.stringify(rows))) this.#engine.sync(from, rows);
+      const batch = this.#entries.slice(from, from + BATCH_ROWS);
+      const whole = (entry: SessionEntry): Row => toRow(entry, find);
+      const rows = batch.map((entry, offset) => (isDistant(from + offset) && outlineOf(entry)) || whole(entry));
+      if (!this.#engine.syncJson(from, JSON.stringify(rows))) this.#engine.sync(from, batch.map(whole));
     }
   }
 

@@ -99,10 +99,10 @@ export function toRow(
 }
 
 /** A row that only holds the place of an answer or a tool's result. Measuring those is most of the cost of a start. */
-export function outlineOf(entry: SessionEntry): Row | undefined {
+export function outlineOf(entry: SessionEntry): Pick<Row, "id"> | undefined {
   const role = entry.type === "message" && entry.message?.role;
   const isBulk = role === "assistant" || role === "toolResult";
-  return isBulk ? { id: entry.id, kind: "other", at: 0, estimate: 0, digest: 0 } : undefined;
+  return isBulk ? { id: entry.id } : undefined;
 }
 
 function kindOf({ role }: Message): RowKind {

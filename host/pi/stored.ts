@@ -48,7 +48,7 @@ export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isPro
 }
 
 /** Each note carries the totals up to it. Summaries discarded since then have entries of their own. */
-export function recordedTotals(entries: SessionEntry[]): Totals {
+export function recordedTotals(entries: readonly SessionEntry[]): Totals {
   const noted = entries.findLastIndex((entry) => entry.type === "custom" && entry.customType === NOTE_TYPE);
   const note = entries[noted];
   const discards = entries

@@ -77,7 +77,7 @@ impl Engine {
         self.known.history.sync(keep as usize, rows);
     }
 
-    /// The same, several times faster for many rows. If JSON could not hold some value, it does nothing and says false.
+    /// The same, faster for many rows, and an id alone makes an empty row. If JSON could not hold some value, it does nothing and says false.
     #[napi(catch_unwind)]
     pub fn sync_json(&mut self, keep: u32, rows_json: String) -> bool {
         serde_json::from_str(&rows_json).map(|rows| self.sync(keep, rows)).is_ok()

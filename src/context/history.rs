@@ -4,7 +4,7 @@ use super::calibration::Calibration;
 use super::lineage::{Base, Lineage};
 use super::truncation::Truncation;
 use crate::protocol::{ReasoningRule, Reply, Row, RowKind};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// Another extension's summary is a placeholder if it is this short, and this many times shorter than what it replaced.
 const PLACEHOLDER: (f64, f64) = (250.0, 100.0);
@@ -52,7 +52,7 @@ pub struct Basis(usize);
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub(super) entries: Vec<Entry>,
-    by_id: HashMap<String, usize>,
+    by_id: FxHashMap<String, usize>,
     /// For every change other than an append, the first index that it touched.
     rewrites: Vec<usize>,
     typed: f64,

@@ -92,7 +92,7 @@ pub struct Reply {
 
 #[napi(object)]
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Row {
     pub id: String,
     pub kind: RowKind,
