@@ -97,3 +97,29 @@ onBoth(
     }
   },
 );
+
+onBoth("a failure that only our requests meet does not shut out Pi's own compaction", async (rig, provider) => {
+  rig.extension((pi) => {
+    let nonce = 0;
+    pi.on("before_provider_headers", ({ headers }) => void (headers["x-nonce"] = `${nonce++}`));
+  });
+  const nonces = () => provider.requests.map(({ headers }) => headers["x-nonce"]);
+  provider.summarize = ({ headers }) =>
+    nonces().filter((nonce) => nonce === headers["x-nonce"]).length > 1 || !headers["x-nonce"]
+      ? { status: 400, error: "replayed" }
+      : { text: mockSummary("By Pi.") };
+  const pi = await rig.reads(7, 8000).rpc("--model", "loopback/small", "--autocompact", "40k");
+  await pi.prompt("Work");
+  assert.match((await pi.compactions())[0].summary, /By Pi/);
+});
+
+onBoth("a limit on one message, which only summaries meet, does not cap the context", async (rig, provider) => {
+  provider.summarize = ({ tokens }) =>
+    tokens > 15_000 ? { status: 413, error: "Payload Too Large" } : { text: mockSummary("Part.") };
+  const pi = await rig.rpc(...rig.resume(new SessionFile().chat(10, 8000)));
+  await pi.prompt("Hello");
+  await pi.attempt("compact");
+  rig.reads(10, 8000);
+  await pi.prompt("Work");
+  assert.equal((await pi.compactions()).length, 1);
+});

@@ -104,6 +104,8 @@ for (const [kind, model, reasoning] of [
     rig.reads(35, 2000, { reasoning });
     await pi.prompt("Work");
     assert.equal(await switchAsks(pi), false);
+    // Pi itself counts that reasoning until the new model has answered, and so compacts.
+    if (model === BOUND) return;
     // The rig's own models hide their reasoning too.
     rig.reads(35, 2000, { reasoning: 1400 });
     await pi.prompt("Work");

@@ -8,6 +8,8 @@ import { afterQueuedPrompt } from "../pi/internals/order.ts";
 const START_TIMEOUT_MS = 5000;
 /** Once `before_agent_start` has fired, only slow hooks stand between it and the run. */
 const SLOW_START_TIMEOUT_MS = 120_000;
+const NOT_RETURNED =
+  "A waiting message was not sent. Only typed text goes back to the editor, not images or an extension's message.";
 
 export class Prompts {
   readonly #driver: Driver;
@@ -41,6 +43,8 @@ export class Prompts {
   /** The user has stopped the compaction or is leaving the session, so hand back what was still waiting. */
   giveBack(): void {
     const texts = [...this.#waiting].filter(({ source }) => source !== "extension").map(({ text }) => text);
+    const hasMore = [...this.#waiting].some(({ source, images }) => source === "extension" || images?.length);
+    if (hasMore) this.#driver.session.notify({ level: "warning", text: NOT_RETURNED });
     this.#waiting.clear();
     this.#release();
     if (texts.length === 0) return;
@@ -60,7 +64,9 @@ export class Prompts {
       const { promise, resolve } = Promise.withResolvers<void>();
       this.#held = { line: promise, release: resolve, timeoutMs: START_TIMEOUT_MS };
     }
-    await this.#driver.whenQuiet((step) => step.calling && (fate === "hold" || !step.isStoring));
+    // What we store ourselves holds up the run's first request instead, where `abort` can reach it.
+    const isIdle = (): boolean => this.#driver.guard(() => this.#driver.session.ctx.isIdle()) ?? true;
+    await this.#driver.whenQuiet((step) => step.calling && !(step.isStoring && isIdle()));
     if (fate === "hold") void this.#releaseIfNoRunStarts();
     return fate !== "drop";
   }

@@ -2,8 +2,8 @@
 
 use super::fold::Summary;
 use super::job::write_off;
+use super::ladder::{Ladder, Writer};
 use super::triggers::Request;
-use super::writers::{Ladder, Writer};
 use crate::moment::{Cut, Goal, View};
 use crate::protocol::{Cause, Commit, CompactionEnding, Revision, RowKind, Spending, Trigger};
 use crate::reasons::{Effect, Failure, Origin, Outcome, Quality, Remark};
@@ -127,12 +127,8 @@ impl Ticket {
     /// Turns to replacing the bad summary that is now in force.
     pub fn turn_to_repair(&mut self, view: &View, fault: Fault) {
         self.goal.revision = Some(Revision::Rewrite);
-        self.ladder = Ladder { pi_failed: Some(Failure::Refused(fault)), ..Ladder::default() };
+        self.ladder = Ladder { is_repair: true, pi_failed: Some(Failure::Refused(fault)), ..Ladder::default() };
         self.compaction_before = view.history.compaction();
-    }
-
-    pub fn is_repair(&self) -> bool {
-        self.goal.revision == Some(Revision::Rewrite) && self.goal.trigger != Trigger::Redo
     }
 
     /// An edit or an undo has its text already.

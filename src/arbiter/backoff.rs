@@ -18,6 +18,9 @@ pub struct Backoff {
     notices: u32,
     stale_in_a_row: u32,
     has_ever_failed: bool,
+    /// Pi's own request has failed: since the last sound summary, and at all.
+    pi_is_failing: bool,
+    pi_has_ever_failed: bool,
 }
 
 impl Backoff {
@@ -27,12 +30,15 @@ impl Backoff {
 
     /// `pi_failed` is true even if a fallback then made up for it.
     pub fn record(&mut self, outcome: &Outcome, pi_failed: bool) {
+        let pi_failed = pi_failed || matches!(outcome, Outcome::Compacted(Quality::Bad(_)));
         self.has_ever_failed |= pi_failed;
+        self.pi_is_failing |= pi_failed;
+        self.pi_has_ever_failed |= pi_failed;
         match outcome {
             Outcome::Compacted(Quality::Sound) => {
-                *self = Self { turn: self.turn, has_ever_failed: self.has_ever_failed, ..Self::default() };
+                let Self { turn, has_ever_failed, pi_has_ever_failed, .. } = *self;
+                *self = Self { turn, has_ever_failed, pi_has_ever_failed, ..Self::default() };
             }
-            Outcome::Compacted(Quality::Bad(_)) => self.has_ever_failed = true,
             Outcome::FailedAhead(Failure::HistoryChanged) => self.stale_in_a_row += 1,
             Outcome::Failed(Failure::HistoryChanged) => {
                 self.stale_in_a_row += 1;
@@ -49,7 +55,7 @@ impl Backoff {
             }
             // Whoever stopped an attempt does not want another straight away.
             Outcome::Cancelled => self.stopped_at = Some(self.turn),
-            Outcome::TooLittle | Outcome::Withdrawn => {}
+            Outcome::Compacted(Quality::Bad(_)) | Outcome::TooLittle | Outcome::Withdrawn => {}
         }
     }
 
@@ -80,6 +86,14 @@ impl Backoff {
 
     pub fn turns_left(&self) -> u32 {
         self.resume_at.saturating_sub(self.turn)
+    }
+
+    pub fn pi_is_failing(&self) -> bool {
+        self.pi_is_failing
+    }
+
+    pub fn pi_has_ever_failed(&self) -> bool {
+        self.pi_has_ever_failed
     }
 
     pub fn has_ever_failed(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A summary as a fold over parts: how far it has read, and the request that comes next.
 
-use super::writers::{Rung, Writer};
+use super::ladder::{Rung, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
 use crate::moment::{Goal, PROMPT_TOKENS, View};

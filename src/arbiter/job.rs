@@ -1,7 +1,7 @@
 //! The one summary being written. It can pause after a failure, and be extended once it is ready.
 
 use super::fold::{Brief, Flight, Fold, Summary};
-use super::writers::{Rung, Writer, is_cut_off};
+use super::ladder::{self, Rung, Writer, is_cut_off};
 use crate::moment::{Evidence, Prepared, REFUSED_SHARE, View};
 use crate::protocol::{Action, Spending, SummaryEnding};
 use crate::reasons::{Effect, Failure, Why};
@@ -141,7 +141,8 @@ impl Job {
             }
         };
         let (basis, started_at) = (view.history.basis(), view.facts.now);
-        self.state = State::Paused(Fold { basis, cut: fold.cut.max(cut), started_at, ..fold });
+        let rung = if rung == Rung::default() { fold.rung } else { rung };
+        self.state = State::Paused(Fold { basis, rung, cut: fold.cut.max(cut), started_at, ..fold });
         Progress { effects, evidence: None, next: Next::Resume }
     }
 
@@ -204,7 +205,7 @@ impl Job {
                 self.state = if is_last { State::Ready(fold) } else { State::Paused(fold) };
                 Progress { next, ..Progress::default() }
             }
-            Err(failure) => self.fall_back(view, fold, &flight, failure, bill),
+            Err(failure) => self.try_next_writer(view, fold, &flight, failure, bill),
         };
         if missed_cache && answer.spending.prompt() > 0.0 {
             progress.evidence = Some(Evidence::CacheMissed { model: flight.model.key });
@@ -216,10 +217,10 @@ impl Job {
         let is_overdue = self.deadline(view).is_some_and(|deadline| view.facts.now >= deadline);
         let Some((fold, flight)) = is_overdue.then(|| self.land(None)).flatten() else { return Progress::default() };
         let abort = Effect::Do(Action::Abort { part_id: flight.part_id });
-        self.fall_back(view, fold, &flight, Failure::TimedOut, Some(abort))
+        self.try_next_writer(view, fold, &flight, Failure::TimedOut, Some(abort))
     }
 
-    fn fall_back(
+    fn try_next_writer(
         &mut self,
         view: &View,
         mut fold: Fold,
@@ -232,14 +233,15 @@ impl Job {
             && flight.chunk_tokens > LEAST_CHUNK_TOKENS
             && flight.request_tokens <= view.fit(&flight.model).request_room();
         let mut evidence = None;
+        let lesson = || ladder::evidence(view, &flight.model.key, &failure, flight.request_tokens);
         match flight.writer {
             Writer::Cache => fold.rung.writer = Writer::SummaryModel,
             _ if can_shrink => {
                 fold.rung.max_request = Some(flight.request_tokens * REFUSED_SHARE);
-                evidence = Some(Evidence::summary_refused(&flight.model.key, flight.request_tokens));
+                evidence = lesson();
             }
             Writer::SummaryModel | Writer::SessionModel if is_cut_off(&failure) && !flight.states_length => {
-                evidence = Some(Evidence::CutOff { model: flight.model.key.clone() });
+                evidence = lesson();
             }
             Writer::SummaryModel if !fold.rung.skips_session_model => fold.rung.writer = Writer::SessionModel,
             Writer::SummaryModel | Writer::SessionModel | Writer::NoModel => {

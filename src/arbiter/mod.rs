@@ -5,6 +5,7 @@ mod attempt;
 mod backoff;
 mod fold;
 mod job;
+mod ladder;
 mod output;
 #[cfg(test)]
 mod tests;
@@ -24,10 +25,11 @@ use attempt::{Attempt, Site, Ticket};
 use backoff::Backoff;
 use fold::Brief;
 use job::{Job, Next, Progress};
+use ladder::{Rung, Writer};
 use output::{Now, Output};
 use traffic::Traffic;
 use triggers::{Triggers, rescue, revision};
-use writers::{Author, Fallback, Prospects, Rung, Writer};
+use writers::{Author, Fallback, Prospects};
 
 #[derive(Debug, Default)]
 pub struct Arbiter {
@@ -325,6 +327,7 @@ impl Arbiter {
         if let Some(failure) = self.backoff.fresh_failure()
             && self.triggers.is_cornered(view)
             && !ticket.is_asked_for()
+            && (matches!(ticket.origin, Origin::Own(_)) || self.backoff.pi_is_failing())
         {
             (ticket.ladder.we_failed, ticket.ladder.rung.writer) = (Some(failure.clone()), Writer::NoModel);
         }
@@ -352,7 +355,7 @@ impl Arbiter {
         let is_owed = self.triggers.idleness.is_owed(&now.view);
         let is_covered = self.triggers.idleness.user_returned(&now.view);
         self.traffic.stop_watching();
-        // A prompt waits only inside Pi's own compaction, where the user can stop it. `before_request` does the rest.
+        // A prompt is held only for Pi's own compaction, where the user can stop it. `before_request` does the rest.
         if !self.attempt.is_none() || !now.view.facts.idle || now.view.pi_cut().is_none() {
             return;
         }
@@ -459,7 +462,7 @@ impl Arbiter {
     fn withdraw_if_unwanted(&mut self, now: &mut Now) {
         let (view, triggers) = (&now.view, &self.triggers);
         let is_unwanted = |ticket: &Ticket| {
-            let is_begun = ticket.landed(view).is_some() || ticket.is_repair();
+            let is_begun = ticket.landed(view).is_some() || ticket.ladder.is_repair;
             !is_begun
                 && (ticket.is_call || ticket.switch_id.is_some())
                 && !triggers.still_wants(view, &ticket.goal, ticket.switch_id)
@@ -547,7 +550,8 @@ impl Arbiter {
         Prospects {
             is_prepared: self.job.follows(&Brief::of(&ticket.goal)),
             may_attempt: self.backoff.allows_attempt(),
-            is_failing: self.backoff.turns_left() > 0,
+            pi_is_failing: self.backoff.pi_is_failing() && self.backoff.turns_left() > 0,
+            pi_has_ever_failed: self.backoff.pi_has_ever_failed(),
             has_ever_failed: self.backoff.has_ever_failed(),
             is_cornered: self.triggers.is_cornered(view),
             need: self.triggers.rescue.need(),
@@ -862,7 +866,7 @@ impl Arbiter {
                 ticket.turn_to_repair(&now.view, *fault);
             }
             Outcome::FailedInPi(failure) if ticket.handed.is_none() => {
-                if let Some(evidence) = writers::evidence(&now.view, failure, request) {
+                if let Some(evidence) = ladder::evidence(&now.view, &now.view.model.key, failure, request) {
                     self.learn(now, evidence);
                 }
                 (ticket.ladder.pi_failed, ticket.ladder.is_for_pi) = (Some(failure.clone()), false);

@@ -2,8 +2,8 @@
 
 use super::attempt::Ticket;
 use super::backoff::Backoff;
+use super::ladder::Writer;
 use super::triggers::Triggers;
-use super::writers::Writer;
 use crate::moment::{View, suited_tail};
 use crate::protocol::{Action, Cause, Note, PromptFate, RowKind, Totals, Trigger};
 use crate::reasons::{Effect, Origin, Outcome, Prospect, Quality, Remark, Why};

@@ -123,7 +123,9 @@ impl History {
         let is_placeholder = row.kind == RowKind::ForeignCompaction
             && row.estimate <= PLACEHOLDER.0
             && row.estimate * PLACEHOLDER.1 < replaced;
-        let is_provisional = is_placeholder || row.is_provisional == Some(true) || row.digest == 0.0;
+        // Pi builds on whatever is in force.
+        let inherits = row.kind == RowKind::PiCompaction && self.lineage.is_provisional();
+        let is_provisional = is_placeholder || inherits || row.is_provisional == Some(true) || row.digest == 0.0;
         self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, is_provisional);
         self.compaction = Some(index);
         self.compactions += usize::from(row.revision.is_none());

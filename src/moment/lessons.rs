@@ -46,12 +46,6 @@ pub enum Evidence {
     },
 }
 
-impl Evidence {
-    pub fn summary_refused(model: &str, size: f64) -> Self {
-        Self::Refused { model: model.into(), refusal: Refusal { size, accepted: 0.0, stated: None, is_sure: true } }
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default)]
 enum Limit {
     #[default]

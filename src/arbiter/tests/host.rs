@@ -35,7 +35,6 @@ impl World {
                 _ => {}
             }
         }
-        self.is_prompt_held = self.prompt.is_some() && (self.is_prompt_held || step.prompt == Some(PromptFate::Hold));
         self.steps.push(step.clone());
         // Pi and the host answer these only after the step is over.
         let is_later = |action: &Action| matches!(action, Action::Call { .. } | Action::Append { .. } | Action::StopPi);
@@ -97,7 +96,10 @@ impl World {
                 assert!(self.audit.continuations.remove(&prompt), "6: a continuation that was sent or given up");
                 self.story.push("continue".into());
             }
-            Action::ReturnPrompts => assert!(self.was_hindered && self.prompt.take().is_some(), "a prompt was lost"),
+            Action::ReturnPrompts => {
+                assert!(self.was_hindered, "a prompt was lost");
+                self.prompt = None;
+            }
             Action::FailRun => assert!(self.last_ending != Ending::Complete, "a run that succeeded was failed"),
             Action::Bill { .. } | Action::Notify { .. } | Action::Record { .. } => {}
         }

@@ -62,7 +62,7 @@ impl World {
                 _ => {}
             }
             match self.run {
-                Run::None if self.is_idle() && (!self.step().calling || (is_storing && !self.is_prompt_held)) => {
+                Run::None if self.is_idle() && (!self.step().calling || is_storing) => {
                     self.prompt.take().into_iter().for_each(|tokens| self.start_run(RowKind::User, tokens));
                 }
                 Run::Between { goes_on } if self.compacting.is_none_or(|other| other.cause == Cause::Manual) => {

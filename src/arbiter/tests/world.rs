@@ -121,7 +121,6 @@ pub struct World {
     pub limits: HashMap<String, &'static str>,
     /// The size of a prompt that has been submitted.
     pub prompt: Option<f64>,
-    pub is_prompt_held: bool,
     pub meddling: Option<Meddling>,
     /// The user or a neighbour has stood in the way since the last answer that came through.
     pub was_hindered: bool,
@@ -198,7 +197,6 @@ impl World {
             Op::Prompt => self.apply(Op::Paste(20)),
             Op::Paste(tokens) if is_free && self.prompt.is_none() => {
                 (self.prompt, self.calls_while_idle) = (Some(tokens.into()), 0);
-                self.is_prompt_held = false;
                 self.send(Event::Prompted { is_continuation: None, estimate: Some(f64::from(tokens) / RATIO) });
             }
             Op::Wake if self.run == Run::None && self.prompt.is_none() => self.start_run(RowKind::Aside, 20.0),

@@ -1,4 +1,4 @@
-//! Which trigger goes first at each place where a compaction can begin, and what it aims for.
+//! Which trigger goes first when several are due, and what it aims for.
 
 use super::idle::Idleness;
 use super::request::Requests;
