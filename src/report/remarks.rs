@@ -52,12 +52,11 @@ pub(super) fn cause(failure: &Failure) -> String {
     }
 }
 
-fn stuck(cause: &str, limit: f64, resting: f64) -> Notice {
+fn stuck(cause: &str, limit: f64, higher: Option<f64>) -> Notice {
+    let cure = higher.map_or("Lower".into(), |size| format!("Raise it with /autocompact {}k, or lower", size / 1000.0));
     Notice::warning(format!(
-        "{cause}. The threshold of {} now waits for more new content. \
-         Raise it to {} or more with /autocompact, or lower compaction.keepRecentTokens.",
-        grouped(limit),
-        short((2.0 * resting.max(limit) / 10_000.0).ceil() * 10_000.0)
+        "{cause}. The threshold of {} now waits for more new content. {cure} compaction.keepRecentTokens.",
+        grouped(limit)
     ))
 }
 
@@ -139,16 +138,16 @@ pub fn notice(remark: &Remark) -> Notice {
             short(*overhead)
         )),
         Remark::LimitSkipped(complaint) => Notice::warning(complaint),
-        Remark::UsageDidNotFall { limit, resting } => {
-            stuck("The provider's reported usage did not fall after the last compaction", *limit, *resting)
+        Remark::UsageDidNotFall { limit, higher } => {
+            stuck("The provider's reported usage did not fall after the last compaction", *limit, *higher)
         }
-        Remark::LittleToFree { limit, resting, overhead, keep } => {
+        Remark::LittleToFree { limit, higher, overhead, keep } => {
             let cause = format!(
                 "A compaction would free little: about {} of system prompt and tools, {} of keepRecentTokens and the summary always stay",
                 short(*overhead),
                 short(*keep)
             );
-            stuck(&cause, *limit, *resting)
+            stuck(&cause, *limit, *higher)
         }
         Remark::TooLittle => Notice::info("There is too little to compact, so the context stays as it is."),
         Remark::RequestCancelled { had_continuation } => {

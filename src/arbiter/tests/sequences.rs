@@ -1,7 +1,7 @@
 //! Generated sequences with faults. `EVENTS=1000000 cargo test sequences -- --nocapture` runs a long one.
 
 use super::census::Census;
-use super::pi::Run;
+use super::pi::{Run, Stage};
 use super::world::{Meddling, Op, Setup, Switchable, WINDOWS, World};
 use crate::protocol::SummaryEnding::*;
 use crate::protocol::{Ending, Event, ReasoningRule, Revision, RowKind};
@@ -140,10 +140,12 @@ fn a_summarizer_that_is_down_lying_or_slow_runs_up_no_bill() {
         for limit in ["default", "40000", "auto"] {
             let mut world = World::new(Setup { has_defaults: true, ..Setup::default() });
             world.play([Op::Choose { model: 1, explicit: false }, Op::Limit(limit), Op::Prompt]);
-            // Pi's own request has no limit of ours, so the first one fails at once.
-            world.play([Op::Turn(2000); 24]).play([Op::Answer(Failed)]);
-            for _ in 0..200 {
+            for _ in 0..220 {
                 world.play([Op::Turn(2000), answer, answer]);
+                // Pi gives up on its own request by itself.
+                if world.compacting.is_some_and(|compacting| compacting.stage == Stage::Writing) {
+                    world.play([Op::Answer(Failed), answer]);
+                }
             }
             let turns = world.branch.rows.iter().filter(|row| row.kind == RowKind::ToolResult).count();
             assert!(turns > 200 && world.paid_requests <= 40, "{answer:?}, {limit}: {turns}, {}", world.paid_requests);

@@ -101,10 +101,13 @@ impl Thresholds {
         let Threshold { limit, trigger: Trigger::Threshold, .. } = view.threshold()? else { return None };
         let (overhead, keep) = (view.context.overhead, view.model.keep_recent);
         let resting = view.context.resting_size(keep);
+        let highest = (view.ceiling().min(view.model.pi_trigger()) / 1000.0).floor() * 1000.0;
+        let higher = ((2.0 * resting.max(limit) / 10_000.0).ceil() * 10_000.0).min(highest);
+        let higher = (0.8 * higher > resting.max(limit)).then_some(higher);
         if view.history.usage_did_not_fall() {
-            return Some(Remark::UsageDidNotFall { limit, resting });
+            return Some(Remark::UsageDidNotFall { limit, higher });
         }
-        (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, resting, overhead, keep })
+        (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, higher, overhead, keep })
     }
 }
 
