@@ -150,3 +150,25 @@ onBoth("speculation is bounded, says once that it keeps failing, and can be turn
   });
   assert.ok(provider.summaries.at(-1).wasAborted);
 });
+
+onBoth(
+  "a threshold below the size starts its summary at once, and a prompt sees one progress line",
+  async (rig, provider) => {
+    const release = holdSummaries(provider);
+    const pi = await rig.rpc(...rig.resume(new SessionFile().work(10, 8000)));
+    await pi.command("/autocompact 50k");
+    await pi.until(() => provider.summaries.length === 1);
+    const run = pi.prompt("Hello");
+    await pi.until(() => pi.all("compaction_start").length === 1);
+    release();
+    await run;
+    const lines = pi.ui("setWidget").filter(({ widgetLines }) => widgetLines);
+    assert.deepEqual([provider.summaries.length, (await pi.compactions()).length, lines], [1, 1, []]);
+
+    rig.reads(3, 8000);
+    await pi.command("/autocompact off");
+    await pi.prompt("Work");
+    await pi.send("compact");
+    assert.match(await pi.command("/autocompact"), /This session +2 compactions/);
+  },
+);

@@ -95,3 +95,12 @@ onBoth("the timer survives a sleep and never keeps pi -p alive", async (rig, pro
   await pi.command("/sleep");
   await pi.notice(/after 5 min idle/);
 });
+
+onBoth("the line does not say that a cache has expired when it may not have", async (rig) => {
+  const free = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
+  rig.models({ big: { promptCache: { short: 300 } }, "org/mid": free }).settings({ idleCompaction: SOON });
+  for (const model of ["big", "org/mid"]) {
+    const pi = await rig.rpc("--model", `loopback/${model}`, ...rig.resume(large()));
+    assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\.$/);
+  }
+});

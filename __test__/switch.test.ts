@@ -159,3 +159,11 @@ onBoth("a switch and a request share one compaction, in either order", async (ri
     assert.deepEqual([lastPrompts(provider), provider.summaries[0].text.includes("FOCUS")], [["Work", "Next"], true]);
   }
 });
+
+onBoth("the dialog says why it asks when the context is below the window", async (rig) => {
+  const pi = await rig.rpc(...rig.resume(new SessionFile().work(6, 8000)));
+  const chosen = pi.setModel("small");
+  (await pi.question()).answer(false);
+  await chosen;
+  assert.match(pi.ui("confirm")[0].message, /leaves only 1\d,\d{3} tokens for answers/);
+});
