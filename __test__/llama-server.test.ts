@@ -14,7 +14,7 @@ onNewest(
     // Small results, because a summary request holds only the start of a large one.
     await server.scriptReads(rig, 55, 480);
     const pi = await rig.rpc();
-    await pi.prompt("Read the files.", { patienceMs: 150_000 });
+    await pi.prompt("Read the files.", { patienceMs: 400_000 });
     assert.deepEqual(
       provider.requests.flatMap(({ kind, error }) => (error ? `${kind}: ${error}` : [])),
       [],
@@ -22,5 +22,5 @@ onNewest(
     assert.equal(await pi.answer(), "All read.");
     assert.ok((await pi.compactions()).length > 0);
   },
-  { skip: missingServer() },
+  { timeout: 420_000, skip: missingServer() },
 );

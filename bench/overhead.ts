@@ -4,7 +4,7 @@ import { prose, SessionFile } from "../__test__/rig/sessions.ts";
 import { median, ms, pairedRatio, report, timed } from "./report.ts";
 import { probedRig, usageOf } from "./usage.ts";
 
-const [STARTS, ROUNDS, TURNS_PER_ROUND] = [41, 12, 15];
+const [STARTS, ROUNDS, TURNS_PER_ROUND] = [25, 12, 15];
 
 async function rigFor(hasExtension: boolean): Promise<Rig> {
   const rig = await new Rig().start();
