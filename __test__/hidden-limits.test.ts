@@ -47,3 +47,11 @@ onBoth("the limit that a refusal states is used once it is confirmed", async (ri
   assertAtMost(provider.refusals.length, 3, "refusals");
   assert.ok(largest(provider.turns.slice(5)) > 0.7 * REAL);
 });
+
+onBoth("a real window of 32k behind a declared 200k gets a tail that suits it", async (rig, provider) => {
+  provider.windows["org/mid"] = 32_000;
+  const pi = await rig.reads(40, 2000).rpc("--model", "loopback/org/mid");
+  await pi.prompt("Work");
+  assert.equal(await pi.answer(), "Done.");
+  assert.ok((await pi.compactions()).length <= 6, `${(await pi.compactions()).length} compactions`);
+});

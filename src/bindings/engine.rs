@@ -91,7 +91,7 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn step(&mut self, facts: Facts, event: Event) -> Step {
-        let facts = self.known.suited(facts);
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
         let logged = self.is_logging.then(|| log::event(&event));
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         Step { log: logged.map(|event| log::line(event, &facts, &step, &trace)), ..step }
@@ -105,7 +105,7 @@ impl Engine {
     /// Tables are laid out for `width` columns. With none, no line is broken.
     #[napi(catch_unwind)]
     pub fn command(&mut self, facts: Facts, typed: String, width: Option<u32>) -> Command {
-        let facts = self.known.suited(facts);
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
         command::run(&mut self.known, &self.arbiter, &facts, &typed, columns(width))
     }
 
@@ -118,7 +118,7 @@ impl Engine {
     /// The answer to `/autocompact context`.
     #[napi(catch_unwind)]
     pub fn breakdown(&self, facts: Facts, contents: Contents, width: Option<u32>) -> String {
-        let facts = self.known.suited(facts);
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
         let view = self.arbiter.view(&self.known, &facts);
         report::breakdown(&view, &Breakdown::new(&view, &contents), columns(width))
     }
@@ -133,7 +133,7 @@ impl Engine {
         path: String,
         problem: Option<String>,
     ) -> Notice {
-        let facts = self.known.suited(facts);
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
         command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref())
     }
 
@@ -145,7 +145,7 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn set_limit(&mut self, facts: Facts, typed: String) -> Notice {
-        let facts = self.known.suited(facts);
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
         command::set_limit(&mut self.known, &self.arbiter, &facts, &typed)
     }
 
@@ -156,7 +156,7 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn carry_budget(&self, mut model: Model) -> Budget {
-        moment::suit(&self.known, &mut model);
+        moment::suit(&self.known, self.arbiter.lessons(), &mut model);
         moment::carry_budget(&self.known.settings, self.arbiter.lessons(), &model)
     }
 

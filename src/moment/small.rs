@@ -1,6 +1,6 @@
 //! Values that suit a small window, in place of Pi's defaults. Nothing is written to the settings.
 
-use super::{Fit, Known};
+use super::{Fit, Known, Lessons};
 use crate::context::Context;
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model};
@@ -17,14 +17,15 @@ pub fn suited_tail(limit: f64, overhead: f64) -> f64 {
 
 impl Known {
     /// Replaces the values that the user has not set.
-    pub fn suited(&self, mut facts: Facts) -> Facts {
-        suit(self, &mut facts.model);
+    pub fn suited(&self, lessons: &Lessons, mut facts: Facts) -> Facts {
+        suit(self, lessons, &mut facts.model);
         facts
     }
 }
 
-pub fn suit(known: &Known, model: &mut Model) {
-    if model.window >= SMALL_WINDOW || !known.settings.rescue {
+pub fn suit(known: &Known, lessons: &Lessons, model: &mut Model) {
+    let learnt = if lessons.is_firm(&model.key) { lessons.limit(&model.key) } else { f64::INFINITY };
+    if model.window.min(learnt) >= SMALL_WINDOW || !known.settings.rescue {
         return;
     }
     let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
@@ -32,6 +33,9 @@ pub fn suit(known: &Known, model: &mut Model) {
         Some((Limit::Tokens(limit), _)) => limit,
         _ => f64::INFINITY,
     });
+    if model.default_keep_recent.is_some() {
+        model.keep_recent = model.keep_recent.min(suited_tail(Fit { model, limit: learnt }.ceiling(), overhead));
+    }
 }
 
 /// The same for any threshold, as a replay needs it.

@@ -19,7 +19,8 @@ impl World {
         let is_timer = matches!(event, Event::Tick | Event::PartReturned { .. });
         let was_explicit = self.steps.last().is_some_and(|step| step.is_requested) || self.wanted_model.is_some();
         self.was_requested = self.steps.last().is_some_and(|step| step.is_requested);
-        let (step, trace) = self.arbiter.step(&self.known, &self.known.suited(self.facts.clone()), event);
+        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
+        let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         logged.into_iter().for_each(|event| println!("{}", log::line(event, &self.facts, &step, &trace)));
         self.census.count_name::<Attempt>(trace.after[0]);
         self.census.count_name::<State>(trace.after[1]);

@@ -269,7 +269,7 @@ impl World {
     }
 
     fn choose_limit(&mut self, typed: &'static str) {
-        let facts = self.known.suited(self.facts.clone());
+        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
         self.known.settings.limits.overrides.remove(&facts.model.key);
         set_limit(&mut self.known, &self.arbiter, &facts, typed);
         self.limits.insert(facts.model.key, typed);
