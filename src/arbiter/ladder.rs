@@ -49,8 +49,8 @@ pub fn is_cut_off(failure: &Failure) -> bool {
 /// What the failure of a summary request of `size` tokens teaches about `model`.
 pub fn evidence(view: &View, model: &str, failure: &Failure, size: f64) -> Option<Evidence> {
     // If the model has just taken more from the agent, the limit is on something else, such as one message.
-    let took_more =
-        view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == model && reply.prompt >= size);
+    let took_more = !view.lessons.has_refused(model)
+        && view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == model && reply.prompt >= size);
     let (model, refusal) = (model.into(), Refusal { size, accepted: 0.0, stated: None, is_sure: true });
     match failure {
         Failure::TooLarge(_) => (!took_more).then_some(Evidence::Refused { model, refusal }),

@@ -139,6 +139,11 @@ impl Lessons {
         self.by_model.get(model).map_or(f64::INFINITY, Lesson::tokens)
     }
 
+    /// It refused a request, and has taken none as large since.
+    pub fn has_refused(&self, model: &str) -> bool {
+        self.by_model.get(model).is_some_and(|lesson| lesson.sighting.is_some())
+    }
+
     pub fn is_firm(&self, model: &str) -> bool {
         self.by_model.get(model).is_some_and(|lesson| matches!(lesson.limit, Limit::Firm { .. }))
     }
