@@ -188,6 +188,8 @@ onBoth("edit, redo and undo in the TUI, at 130, 80 and 50 columns", async (rig, 
   const session = history();
   for (const summary of ["Oldest", "Older", "Newest"])
     session.work(1, 3000).add({ type: "compaction", summary, firstKeptEntryId: session.lastId, tokensBefore: 1 });
+  // On a fast machine, the Escapes of two rounds are close enough to open Pi's tree.
+  rig.settings({ doubleEscapeAction: "none" });
   const terminal = await rig.tui(...rig.resume(session));
   const stored = () => entriesOnDisk(rig.sessionPath).findLast((entry) => entry.type === "compaction").summary;
   const summarize = provider.summarize;
@@ -204,9 +206,10 @@ onBoth("edit, redo and undo in the TUI, at 130, 80 and 50 columns", async (rig, 
     await terminal.see(/Edit: your summary[^─:]*─/);
 
     provider.summarize = () => ({ stall: true });
+    const asked = provider.summaries.length;
     await terminal.submit("/autocompact redo");
     await terminal.see(/Esc to\s+cancel/);
-    await until(() => provider.summaries.some((request) => request.wasAborted === undefined));
+    await until(() => provider.summaries.length > asked);
     terminal.press("Escape");
     await until(() => provider.summaries.at(-1).wasAborted && !/Esc to\s+cancel/.test(terminal.screen()));
     assert.match(stored(), /and mine/);
