@@ -21,9 +21,12 @@ export function stage(pi) {
     return timer;
   };
   pi.registerCommand("skip", {
-    handler: (typed) => {
+    handler: async (typed) => {
       skippedMs += Number(typed);
-      for (const { fire, dueAt } of Array.from(waiting.values())) if (dueAt <= now()) schedule(fire);
+      for (const [timer, { fire, dueAt }] of Array.from(waiting))
+        if (dueAt <= now()) schedule(() => waiting.has(timer) && fire());
+      // An idle connection's timer that fired after the next prompt would end that prompt's request.
+      await new Promise((resolve) => schedule(resolve, 20));
     },
   });
   pi.registerTool({
