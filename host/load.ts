@@ -23,13 +23,18 @@ export async function load(pi: ExtensionAPI): Promise<{ host: Host; native: Nati
 
 function checkPi(api: Api | undefined): asserts api is Api {
   const needed = `It needs Pi ${OLDEST_PI} or newer`;
-  if (api?.VERSION && api.VERSION.localeCompare(OLDEST_PI, "en", { numeric: true }) < 0) {
+  if (api?.VERSION && rank(api.VERSION) < rank(OLDEST_PI)) {
     throw new Error(`this is Pi ${api.VERSION}. ${needed}: update Pi.`);
   }
   // Hosts accept handlers for events that they never fire, so ask for an export that the boundary API rests on.
   if (typeof api?.buildSessionProjection !== "function") {
     throw new Error(`this host lacks Pi's boundary API. ${needed}; oh-my-pi is not supported.`);
   }
+}
+
+/** A numeric `localeCompare` would load ICU's tables at every start. */
+function rank(version: string): number {
+  return version.split(".", 3).reduce((sum, part) => sum * 10_000 + Number.parseInt(part, 10), 0);
 }
 
 /** The core is not asked, so that this works even where the addon does not load. */
