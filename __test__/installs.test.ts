@@ -1,9 +1,9 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, globSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { assert, controls, onBoth, onNewest, ROOT, SessionFile } from "./rig/index.ts";
 import { Registry } from "./rig/registry.ts";
 
@@ -35,6 +35,16 @@ async function assertCompacts(rig) {
   await pi.prompt("Work");
   assert.deepEqual([(await pi.notes()).map((note) => note.trigger), pi.warnings], [["threshold"], []]);
   return pi;
+}
+
+function deadLinks(folder) {
+  const links = globSync("**/*.md", { cwd: folder }).flatMap((page) =>
+    Array.from(readFileSync(join(folder, page), "utf8").matchAll(/\]\((?!https:)([^)#]+)/g), ([, target]) =>
+      join(dirname(page), target),
+    ),
+  );
+  assert.ok(links.length > 0, `${folder} has no manual`);
+  return links.filter((link) => !existsSync(join(folder, link)));
 }
 
 const withoutRust = ({ env }) => ({
@@ -71,6 +81,7 @@ onBoth(
     const env = { ...withoutRust(rig), npm_config_ignore_scripts: "true" };
     await succeeds(manage(rig, ["install", "npm:pi-autocompact"], env));
     const pi = await assertCompacts(rig.extension(controls));
+    assert.deepEqual(deadLinks(join(rig.agentDir, "npm/node_modules/pi-autocompact")), []);
 
     rig.write(join(checkout, "package.json"), { ...manifest, version: "99.0.0" });
     await pack();

@@ -11,6 +11,10 @@ const RULES = {
     return prompt >= 0 && `prompt ${prompt} was not finished`;
   },
   "shows whole what stock Pi shows whole": (stock, ours) => [...stock.seen.difference(ours.seen)].join(", "),
+  "changes nothing but the tools before a compaction": (stock, ours) => {
+    const request = ours.opening.slice(0, stock.opening.length).findIndex((text, n) => text !== stock.opening[n]);
+    return request >= 0 && `request ${request} differs`;
+  },
   "makes few more summary requests": (stock, ours, { prompts }) => {
     const idlePeriods = prompts.filter(({ pause }) => pause === "long" || pause === "interrupted").length;
     const allowed = stock.summaries + idlePeriods + SPARE_SUMMARIES;

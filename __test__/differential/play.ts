@@ -1,4 +1,5 @@
 // Plays a scenario in one real Pi, with or without us, and reports what happened.
+import { hash } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { Rig } from "../rig/rig.ts";
 import { prose } from "../rig/sessions.ts";
@@ -10,6 +11,7 @@ const PAUSE_MS = { none: 0, short: 60_000, long: 600_000, interrupted: 600_000 }
 const [QUIET_MS, SLOW_SUMMARY_MS] = [250, 400];
 /** A session that makes this many requests is in a loop. Refusing the rest ends it. */
 const MAX_REQUESTS = 400;
+const LINE_ON_OUR_TOOLS = /\n.*(request_compaction|recall_history).*/g;
 
 export async function play(scenario, hasExtension) {
   const rig = await new Rig(scenario.version).start();
@@ -22,8 +24,12 @@ export async function play(scenario, hasExtension) {
 }
 
 class Play {
-  /** `finished` has a flag for each prompt, and `seen` names the messages that the agent's model was given whole. */
-  outcome = { finished: [], seen: new Set(), showedSecret: false, faults: [] };
+  /**
+   * `finished` has a flag for each prompt, and `seen` names the messages that the agent's model was given whole.
+   * `opening` has a hash of each request before the first compaction or fault.
+   */
+  outcome = { finished: [], seen: new Set(), showedSecret: false, faults: [], opening: [] };
+  #isOpening = true;
   #unseen = new Map();
   #replies = [];
   #asked = { agent: 0, summary: 0 };
@@ -58,6 +64,11 @@ class Play {
       return { status: 401, error: "no token" };
     const isFaulty = this.#asked[kind]++ === fault?.at && fault.on === kind;
     const reply = isFaulty ? FAULTS[fault.name](planned, request) : planned;
+    this.#isOpening &&= !isFaulty && !request.text.includes("<summary>") && this.provider.refusals.length === 0;
+    if (kind === "agent" && this.#isOpening)
+      this.outcome.opening.push(
+        hash("sha1", request.text.replaceAll(this.rig.home, "").replace(LINE_ON_OUR_TOOLS, "")),
+      );
     if (kind === "agent" && !reply.status && !reply.drop) {
       this.#replies.shift();
       this.outcome.showedSecret ||= request.text.includes(SECRET);

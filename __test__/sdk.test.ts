@@ -1,0 +1,34 @@
+// The manual's table for programs that embed Pi.
+import { pathToFileURL } from "node:url";
+import { assert, onBoth, ROOT } from "./rig/index.ts";
+import { PI } from "./rig/rig.ts";
+
+/** Runs in a process of its own, so it can use nothing from around it. Prints how many compactions there were. */
+async function program(sdk, extension, { binds, inMemory }) {
+  const { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager, SettingsManager } = await import(sdk);
+  const [cwd, agentDir] = [process.cwd(), getAgentDir()];
+  const settingsManager = inMemory && SettingsManager.inMemory(inMemory);
+  const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, additionalExtensionPaths: [extension] });
+  await resourceLoader.reload();
+  const sessionManager = SessionManager.inMemory();
+  const { session } = await createAgentSession({ resourceLoader, sessionManager, settingsManager });
+  if (binds) await session.bindExtensions({});
+  await session.prompt("Work");
+  console.log(sessionManager.getEntries().filter(({ type }) => type === "compaction").length);
+  session.dispose();
+}
+
+onBoth("under the SDK it works once the extensions are bound, and reads the settings files", async (rig) => {
+  const sdk = new URL("../index.js", pathToFileURL(PI[rig.version])).href;
+  const inMemory = { defaultProvider: "loopback", defaultModel: "big", compaction: { enabled: false } };
+  rig.settings({ piAutocompact: { defaultLimit: "50k" } });
+  for (const [options, compactions] of [
+    [{ binds: false }, 0],
+    [{ binds: true }, 1],
+    [{ binds: true, inMemory }, 1],
+  ]) {
+    const source = `await (${program})(...${JSON.stringify([sdk, ROOT, options])})`;
+    const result = await rig.reads(7, 8000).run([process.execPath, "--input-type=module", "--eval", source]);
+    assert.deepEqual(result, { stdout: `${compactions}\n`, stderr: "", code: 0 }, JSON.stringify(options));
+  }
+});
