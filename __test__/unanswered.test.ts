@@ -70,3 +70,17 @@ onBoth("results that fit only once the older history has gone are seen whole", a
   assert.deepEqual(agent, { reads: 1, hasSeen: true });
   await assertFinished(pi, provider);
 });
+
+onBoth("a result that leaves no room for an answer goes once nothing older can, and the run goes on", async (rig) => {
+  const { provider } = rig;
+  const { summarize } = provider;
+  // Each summary is a little shorter than the last, which must not pass for progress.
+  provider.summarize = (request) => ({
+    text: `${summarize(request).text}\n${prose(700 - 20 * provider.summaries.length, "- detail")}`,
+  });
+  const pi = await rig.open(new SessionFile("tiny").work(4, 1000));
+  rig.reads(1, 11_500).reads(2, 500);
+  await pi.prompt("Read the files.");
+  await assertFinished(pi, provider);
+  assertAtMost(provider.summaries.length, 3, "summaries");
+});

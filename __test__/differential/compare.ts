@@ -1,4 +1,4 @@
-// Stock Pi is the oracle: what counts as doing worse than it on the same session.
+// Stock Pi is the oracle: what counts as doing worse than it on the same session, or as wedging like it.
 import { play } from "./play.ts";
 import { describe, scenarioOf } from "./scenario.ts";
 
@@ -9,6 +9,11 @@ const RULES = {
   "finishes what stock Pi finishes": (stock, ours) => {
     const prompt = stock.finished.findIndex((isFinished, n) => isFinished && !ours.finished[n]);
     return prompt >= 0 && `prompt ${prompt} was not finished`;
+  },
+  "goes on where stock Pi wedges": (_, ours, { fault }) => {
+    const stopped = ours.finished.flatMap((isFinished, n) => (isFinished ? [] : `prompt ${n}`));
+    // No compaction cures a quota, which ends one run.
+    return stopped.length > (fault?.name === "a daily quota" ? 1 : 0) && stopped.join(", ");
   },
   "shows whole what stock Pi shows whole": (stock, ours) => [...stock.seen.difference(ours.seen)].join(", "),
   "changes nothing but the tools before a compaction": (stock, ours) => {

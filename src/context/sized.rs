@@ -186,7 +186,8 @@ impl Context {
 
     /// The tokens that a summary at `cut` stands in for.
     pub fn replaced(&self, cut: usize) -> f64 {
-        self.summary_tokens() + self.tail(0) - self.tail(cut)
+        // In any other order, rounding can make a cut that removes nothing look like a gain.
+        self.summary_tokens() + (self.tail(0) - self.tail(cut))
     }
 
     pub fn expected_summary(&self, cut: usize) -> f64 {

@@ -134,7 +134,9 @@ impl<'a> Plan<'a> {
         let room =
             self.window * if self.goal.trigger == Trigger::Rescue && !self.goal.is_refused { CLOSE_CALL } else { 1.0 };
         let would_be_taken = self.size_after(self.unanswered).min(self.context.size) <= room;
-        would_be_taken && (!self.goal.is_refused || self.makes_progress(self.unanswered))
+        // A summary of the summary alone may come out a little shorter, and would be refused in the same way.
+        let has_older = self.context.tail(0) > self.context.tail(self.unanswered);
+        would_be_taken && (!self.goal.is_refused || (has_older && self.makes_progress(self.unanswered)))
     }
 
     /// Whether Pi's own `cut` does as well as ours would.
