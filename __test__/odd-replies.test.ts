@@ -81,6 +81,20 @@ onBoth("so does a session's first figure", async (rig, provider) => {
   assert.deepEqual([provider.summaries.length, await pi.compactions(), pi.warnings], [0, [], []]);
 });
 
+onBoth(
+  "a doubled figure by which Pi leaves no room for any answer costs one compaction, not the session",
+  async (rig) => {
+    const { provider } = rig;
+    const pi = await rig.open(new SessionFile("tiny").work(4, 1000));
+    provider.script.push(doubled({ calls: [rig.read(200)] }));
+    rig.reads(2, 200);
+    await pi.prompt("Read the files.");
+    await assertFinished(pi, provider);
+    const capped = provider.requests.filter(({ kind }) => kind === "capped");
+    assert.deepEqual([capped.length, (await pi.compactions()).length], [1, 1]);
+  },
+);
+
 const perMinute = ({ tokens }) => {
   const error = `Request too large for model on tokens per minute (TPM): Limit 40000, Requested ${tokens}, please reduce your message size and try again.`;
   return tokens > 40_000 ? { status: 413, error } : undefined;

@@ -249,6 +249,18 @@ impl History {
         Some((anchor.index, self.entries[anchor.index].row.reply.as_ref()?))
     }
 
+    /// The size by which Pi caps an answer: the newest figure in the context, believed or not, and an estimate of the rest.
+    pub fn size_by_last_figure(&self) -> Option<f64> {
+        let mut later = 0.0;
+        for entry in self.since_compaction().iter().rev().filter(|entry| entry.is_sent()) {
+            match &entry.row.reply {
+                Some(reply) => return Some(reply.prompt + reply.output + later),
+                None => later += entry.estimate,
+            }
+        }
+        None
+    }
+
     /// When the prompt cache was last read or written, as far as the branch shows.
     pub fn cache_touched_at(&self) -> Option<f64> {
         self.since_compaction().iter().rev().find_map(|entry| match &entry.row {

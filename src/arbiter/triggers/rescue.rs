@@ -72,6 +72,8 @@ impl Rescue {
             return None;
         }
         let is_large = view.context.tail(0) > 1.5 * view.model.keep_recent;
+        // Pi omits a starved answer, so one inflated figure would cap every later one. A compaction voids that figure.
+        let size = view.history.size_by_last_figure().map_or(size, |by_figure| by_figure.max(size));
         self.unexplained += u32::from(ending == Ending::Refused);
         self.need = match ending {
             Ending::TooLarge | Ending::TooHeavy if self.repeats == 0 && view.weight() <= view.ceiling() => Need::Repeat,
