@@ -1,13 +1,14 @@
 // A session of 100,000 entries: what we add to its start, and the memory that its first recall takes.
 import { globSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
+import type { RpcPi } from "../__test__/rig/process.ts";
 import { mockSummary } from "../__test__/rig/provider.ts";
 import { ROOT } from "../__test__/rig/rig.ts";
 import { seeded, SessionFile } from "../__test__/rig/sessions.ts";
-import { median, ms, pairedRatio, report, timed } from "./report.ts";
+import { median, ms, pairedRatio, report } from "./report.ts";
 import { collectGarbage, probedRig, usageOf } from "./usage.ts";
 
-const [ENTRIES, STARTS] = [100_000, 7];
+const [ENTRIES, STARTS, RECALLS] = [100_000, 15, 5];
 const [READS_PER_PROMPT, PROMPTS_PER_COMPACTION, MEAN_RESULT_CHARS] = [9, 20, 2000];
 const NEEDLE = "the first prompt";
 
@@ -34,6 +35,18 @@ function largeSession(): { session: SessionFile; compactedBytes: number } {
   return { session, compactedBytes };
 }
 
+/** The bytes that it adds. Garbage from the start must not hide the growth. Garbage from the recall counts. */
+async function firstRecall(pi: RpcPi, wantedId: string): Promise<number> {
+  await collectGarbage(pi);
+  const before = await usageOf(pi);
+  await pi.command(`/autocompact recall "${NEEDLE}"`);
+  const answer = pi.notices.join();
+  if (!answer.includes(`id=${wantedId}`)) throw new Error(`Recall missed the first prompt: ${answer}`);
+  const after = await usageOf(pi);
+  await pi.quit();
+  return after.bytes - before.bytes;
+}
+
 export default async function large(): Promise<void> {
   const { session, compactedBytes } = largeSession();
   const rigs = [await probedRig(false), await probedRig(true)];
@@ -57,17 +70,16 @@ export default async function large(): Promise<void> {
       `stock takes ${ms(median(stock))}`,
     );
 
-    const pi = await rigs[1].rpc(...resumes[1]);
-    // Garbage from the start must not hide the growth. Garbage from the recall counts.
-    await collectGarbage(pi);
-    const before = await usageOf(pi);
-    const time = await timed(() => pi.command(`/autocompact recall "${NEEDLE}"`));
-    const answer = pi.notices.join();
-    if (!answer.includes(`id=${session.entries[1].id}`)) throw new Error(`Recall missed the first prompt: ${answer}`);
-    const after = await usageOf(pi);
-    const added = after.bytes - before.bytes;
-    const detail = `${megabytes(added)} for ${megabytes(compactedBytes)}, in ${ms(time)}`;
-    report("Memory that the first recall adds ÷ the text searched", added / compactedBytes, { atMost: 2 }, detail);
+    const added: number[] = [];
+    for (let start = 0; start < RECALLS; start++)
+      added.push(await firstRecall(await rigs[1].rpc(...resumes[1]), session.entries[1].id));
+    const detail = `${megabytes(median(added))} for ${megabytes(compactedBytes)}; at worst ${megabytes(Math.max(...added))}`;
+    report(
+      "Memory that the first recall adds ÷ the text searched",
+      median(added) / compactedBytes,
+      { atMost: 2 },
+      detail,
+    );
   } finally {
     for (const rig of rigs) await rig.stop();
   }
