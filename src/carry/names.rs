@@ -17,30 +17,37 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
+/// A table, since every byte of the history is looked up in it.
+const IS_NAME_BYTE: [bool; 128] = {
+    let (mut table, mut byte) = ([false; 128], 0_u8);
+    while byte < 128 {
+        let is_mark = matches!(byte, b'/' | b'.' | b'-' | b'_' | b'@' | b'~' | b'+' | b'#');
+        table[byte as usize] = is_mark || byte.is_ascii_alphanumeric();
+        byte += 1;
+    }
+    table
+};
+
+/// Scripts without case mostly have no spaces either, and would run into the names beside them.
+fn is_name_char(c: char) -> bool {
+    IS_NAME_BYTE.get(c as usize).copied().unwrap_or_else(|| c.is_lowercase() || c.is_uppercase())
+}
+
 /// Calls `emit` with each unbroken run of the characters that names are made of, and its offset.
 pub fn each_run<'a>(text: &'a str, mut emit: impl FnMut(usize, &'a str)) {
-    let mut start = None;
-    for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
-        let is_inside = match c {
-            '/' | '.' | '-' | '_' | '@' | '~' | '+' | '#' => true,
-            // Scripts without case mostly have no spaces either, and would run into the names beside them.
-            _ => c.is_ascii_alphanumeric() || (!c.is_ascii() && (c.is_lowercase() || c.is_uppercase())),
-        };
-        match start {
-            None if is_inside => start = Some(at),
-            Some(from) if !is_inside => {
-                emit(from, &text[from..at]);
-                start = None;
-            }
-            _ => {}
-        }
+    let mut end = 0;
+    while let Some(gap) = text[end..].find(is_name_char) {
+        let start = end + gap;
+        end = text[start..].find(|c| !is_name_char(c)).map_or(text.len(), |length| start + length);
+        emit(start, &text[start..end]);
     }
 }
 
 pub fn each_name<'a>(text: &'a str, mut emit: impl FnMut(Kind, &'a str)) {
     each_run(text, |at, run| {
         let run = run.trim_end_matches(['.', '-', '+', '#']);
-        if run.len() < 3 {
+        let is_plain_word = || matches!(run.as_bytes(), [first, rest @ ..] if first.is_ascii_alphabetic() && rest.iter().all(u8::is_ascii_lowercase));
+        if run.len() < 3 || is_plain_word() {
             return;
         }
         let is_called = text.as_bytes().get(at + run.len()) == Some(&b'(');

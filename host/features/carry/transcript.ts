@@ -34,7 +34,7 @@ export async function transcriptOf(source: Source, cut: number, end: number): Pr
     const stop = Math.min(isKept ? end : cut, index + BATCH_ENTRIES);
     for (let chars = 0; index < stop && chars < BATCH_CHARS; index++) {
       const message = reader.read(index, isKept);
-      if (message) batch.push({ ...message, row: index });
+      if (message) batch.push(Object.assign(message, { row: index }));
       chars += message?.text.length ?? 0;
     }
     transcript.add(batch, isKept);
