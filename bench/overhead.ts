@@ -4,7 +4,7 @@ import { prose, SessionFile } from "../__test__/rig/sessions.ts";
 import { median, ms, pairedRatio, report, timed } from "./report.ts";
 import { probedRig, usageOf } from "./usage.ts";
 
-const [STARTS, ROUNDS, TURNS_PER_ROUND] = [25, 12, 15];
+const [STARTS, ROUNDS, TURNS_PER_ROUND] = [41, 30, 7];
 
 async function rigFor(hasExtension: boolean): Promise<Rig> {
   const rig = await new Rig().start();
@@ -31,15 +31,16 @@ async function perTurn(entries: number): Promise<void> {
       rig.provider.script = Array(TURNS_PER_ROUND).fill({ calls: [["read", { path: "a.txt" }]] });
       await pi.prompt("Work");
       const turns = rig.provider.turns.slice(-TURNS_PER_ROUND - 1);
-      if (round > 0) gaps.push(...turns.slice(1).map((turn, n) => turn.arrivedAt - turns[n].answeredAt));
+      if (round > 0) gaps.push(median(turns.slice(1).map((turn, n) => turn.arrivedAt - turns[n].answeredAt)));
     }
   }
   const jobs = contenders.map(({ rig }) => rig.provider.summaries.length).join();
   if (jobs !== "0,0,1") throw new Error(`Expected one job, in the last contender, but saw ${jobs}`);
-  const [stock, quiet, busy] = contenders.map(({ gaps }) => median(gaps));
+  const [stock, quiet, busy] = contenders.map(({ gaps }) => gaps);
   const name = `Turn ÷ stock, ${entries.toLocaleString("en")} entries`;
-  report(name, quiet / stock, { atMost: 1.1 }, `${ms(quiet)} against ${ms(stock)}`);
-  report(`${name}, job in flight`, busy / stock, { atMost: 1.1 }, `${ms(busy)} against ${ms(stock)}`);
+  const detail = `stock takes ${ms(median(stock))}`;
+  report(name, pairedRatio(quiet, stock), { atMost: 1.1 }, detail);
+  report(`${name}, job in flight`, pairedRatio(busy, stock), { atMost: 1.1 }, detail);
   for (const { rig } of contenders) await rig.stop();
 }
 
