@@ -205,7 +205,14 @@ export class Soak {
     compact: () => this.pi.attempt("compact"),
     edit: () => this.revise("edit", () => this.pi.edit(() => `EDITED-${this.prompts.length}`)),
     redo: () => this.revise("rewrite", () => this.pi.command("/autocompact redo the tests")),
-    undo: () => this.revise("undo", () => this.pi.command("/autocompact undo")),
+    undo: () =>
+      this.revise("undo", async () => {
+        const said = await this.pi.command("/autocompact undo");
+        if (!said.includes("larger window")) return said;
+        // What a small model compacted seldom fits it again, so take the refusal's advice.
+        await this.pi.setModel("big");
+        return this.pi.command("/autocompact undo");
+      }),
     tree: async () => {
       const answers = (await this.branch()).filter(({ message }) => message?.stopReason === "stop");
       await this.pi.command(`/do-tree ${this.random.pick(answers.slice(-6)).id}`);
