@@ -1,5 +1,5 @@
 // A terminal that is left open changes nothing of what `pi -c` opens or shows.
-import { readFileSync } from "node:fs";
+import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { assert, clock, holdSummaries, pause, SessionFile, sharingPi, skip } from "./rig/index.ts";
 
@@ -17,6 +17,7 @@ async function leftOpen(rig) {
   rig.extensions = [];
   return {
     pi,
+    path,
     other: async (...args) => (await rig.print(...args), rig.provider.turns.at(-1).text),
     beginElsewhere: () => save(new SessionFile().user("Work of B").assistant("Yes.")),
     file: () => readFileSync(path, "utf8"),
@@ -75,4 +76,15 @@ onBoth("a newer session, or a setting turned off since, stops the idle timer", a
   assert.ok(file() === before, "the older session was written to");
   await pi.prompt("Back at A");
   assert.ok(provider.turns.at(-1).tokens < 40_000);
+});
+
+onBoth("a session written in the same tick of the file clock counts as newer", async (rig, provider) => {
+  const { pi, path, beginElsewhere, file } = await leftOpen(rig);
+  await pi.prompt("Hello");
+  const tick = Math.floor(Date.now() / 1000);
+  for (const written of [path, beginElsewhere()]) utimesSync(written, tick, tick);
+  const before = file();
+  await skip(pi, provider, 301);
+  await pause(GRACE_MS);
+  assert.ok(file() === before, "the older session was written to");
 });
