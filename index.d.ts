@@ -14,22 +14,22 @@ export declare class Advisor {
   /** Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do. */
   add(rowsJson: string, parents: Array<number>, models: Array<Model>): Promise<void>
   costs(): Array<PolicyCost>
-  report(options?: ReportOptions | undefined | null): string | null
+  report(options: ReportOptions): string | null
 }
 
 export declare class Engine {
   constructor()
   /** Takes the user's whole settings file, and the totals that the session has recorded. */
-  configure(userJson: string, totals?: Totals | undefined | null): Configuration
+  configure(userJson: string, totals: Totals): Configuration
   /** Returns the warnings that the user has not seen yet. */
   configureIdle(userJson: string, projectJson: string): Array<string>
-  /** Keeps the first `keep` rows of the branch and appends `rows`. */
-  sync(keep: number, rows: Array<Row>): void
-  /** The same, faster for many rows, and an id alone makes an empty row. If JSON could not hold some value, it does nothing and says false. */
-  syncJson(keep: number, rowsJson: string): boolean
+  /** Keeps the first `keep` rows of the branch and appends `Row`s. As JSON they cross faster, and an id alone makes an empty one. */
+  sync(keep: number, rowsJson: string): void
   /** No decision needs the size of an answer or a tool's result before this row. */
   reach(): number
   step(facts: Facts, event: Event): Step
+  /** Pi asks several times for one compaction, so this changes nothing. */
+  due(facts: Facts): Due
   startLog(): void
   /** Tables are laid out for `width` columns. With none, no line is broken. */
   command(facts: Facts, typed: string, width?: number | undefined | null): Command
@@ -42,7 +42,6 @@ export declare class Engine {
   /** The line for a user who has a large context and has chosen no limit, if that is the case. */
   hint(facts: Facts): string | null
   setLimit(facts: Facts, typed: string): Notice
-  wordsBudget(model: Model): number
   carryBudget(model: Model): CarryBudget
   /** The first kept entry by Pi's own estimates, for comparison with Pi. */
   piCut(keepRecent: number): string | null
@@ -55,7 +54,7 @@ export declare class RecallIndex {
   /** Entries go in oldest first, so await each call before the next. */
   add(entries: Array<PastEntry>): Promise<void>
   /** `context` is what the model can still see, so that the answer can say when the text is there. */
-  answer(lookup: Lookup, context?: Array<PastEntry> | undefined | null): Promise<Recalled>
+  answer(lookup: Lookup, context: Array<PastEntry>): Promise<Recalled>
 }
 
 /** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
@@ -70,15 +69,16 @@ export type Action =
   | { kind: 'summarize'; part: Part }
   | { kind: 'abort'; partId: number }
   | { kind: 'bill'; model: string; spending: Spending }
-  | { kind: 'call'; instructions?: string }
+  | { kind: 'compact'; /** A refused request is about to be repeated. */
+  isOverflow: boolean }
   | { kind: 'stopPi' }
+  | { kind: 'stopRun' }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
   | { kind: 'closeQuestion' }
   | { kind: 'setModel'; model: string }
   | { kind: 'continue'; prompt: string }
-  | { kind: 'returnPrompts' }
   | { kind: 'failRun' }
   | { kind: 'notify'; notice: Notice }
   | { kind: 'record'; note: Note }
@@ -121,17 +121,15 @@ export interface Commit {
   /** Absent when nothing but the summary is kept. */
   firstKeptId?: string
   spending: Spending
-  /** Repeat the request that the provider refused. */
-  retry: boolean
   revision?: Revision
   /** The compaction that an undo brings back. With none, the whole history comes back. */
   restoredRow?: number
-  isProvisional?: boolean
+  isProvisional: boolean
   /** The model that wrote it, if one did. */
   model?: string
 }
 
-export type CompactionEnding = 'done' | 'nothingToCut' | 'cancelled' | 'tooLarge' | 'failed' | 'cutOff'
+export type CompactionEnding = 'done' | 'cancelled' | 'failed'
 
 export interface Completion {
   value: string
@@ -145,8 +143,8 @@ export declare function completions(typed: string): Array<Completion>
 export interface Configuration {
   recall: boolean
   keepUserTokens: number
-  keepNameTokens?: number
-  rescue?: boolean
+  keepNameTokens: number
+  rescue: boolean
   instructions?: string
   summaryModel?: string
   warnings: Array<string>
@@ -172,38 +170,42 @@ export interface ContextItem {
   detail: string
 }
 
+/** The answer to Pi's "compact now, and keep how much?". What is absent stays as the user's settings have it. */
+export interface Due {
+  /** Pi must not compact by itself, not even for what it takes for an overflow. */
+  isOff: boolean
+  reserve?: number
+  keepRecent?: number
+}
+
 /** How the model's answer to one of the agent's requests ended. */
-export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'barred' | 'refused'
+export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'barred' | 'falseOverflow' | 'refused'
 
 export type Event =
   | { kind: 'sessionStarted' }
-  | { kind: 'prompted'; /** It is the continuation that we sent. */
-  isContinuation?: boolean; estimate?: number }
+  | { kind: 'prompted' }
   | { kind: 'runStarted' }
-  | { kind: 'turnStarted'; /** What `judgeSummary` found in the summary that is in force. */
-  fault?: SummaryFault }
+  | { kind: 'turnStarted' }
   | { kind: 'answered'; ending: Ending; size?: number; estimate: number; /** The limit that a refusal named. */
   statedLimit?: number }
-  | { kind: 'toolFinished'; estimate: number }
-  | { kind: 'boundary'; settling: boolean; runGoesOn: boolean; aborted: boolean; /** An earlier extension has drafted a compaction. */
-  hasCompaction?: boolean }
-  | { kind: 'settled'; aborted: boolean }
-  | { kind: 'recheck' }
-  | { kind: 'escaped' }
+  | { kind: 'turnEnded'; runGoesOn: boolean }
+  | { kind: 'settling' }
+  | { kind: 'settled' }
+  | { kind: 'stopped'; /** It only clears the way for `/compact`. */
+  isForCompaction: boolean }
   | { kind: 'requested'; instructions?: string; continuation?: string }
   | { kind: 'modelChosen'; outgoing: Model; explicit: boolean }
   | { kind: 'switchAnswered'; switchId: number; yes: boolean }
   | { kind: 'piCompacting'; cause: Cause; firstKeptId: string; instructions?: string }
-  | { kind: 'piFinished'; ending: CompactionEnding; text: string; /** What `judgeSummary` found in the summary. */
-    fault?: SummaryFault; /** The user cancelled it, not an extension. */
-  wasStopped?: boolean }
-  | { kind: 'callReturned'; ending: CompactionEnding; error: string }
+  | { kind: 'othersAnswered'; offer: Offer }
+  | { kind: 'piFinished'; ending: CompactionEnding; error: string; /** What `judgeSummary` found in a summary that Pi wrote itself. */
+  fault?: SummaryFault }
   | { kind: 'partReturned'; partId: number; model: string; ending: SummaryEnding; text: string; spending: Spending; /** What `judgeSummary` found in the summary. */
   fault?: SummaryFault }
   | { kind: 'revised'; revision: Revision; text?: string }
   | { kind: 'cacheExpiring' }
   | { kind: 'navigated'; /** What the new branch has recorded. */
-  totals?: Totals }
+  totals: Totals }
   | { kind: 'tick' }
   | { kind: 'shutdown' }
 
@@ -213,6 +215,10 @@ export interface Facts {
   /** The model that `piAutocompact.summaryModel` names, if Pi knows it. */
   summaryModel?: Model
   compactionEnabled: boolean
+  /** This Pi lets us into its compaction. Without that, no trigger works. */
+  hasSeam: boolean
+  /** Another extension handles `session_before_compact`. */
+  othersListen: boolean
   /** Pi is neither running nor compacting. */
   idle: boolean
   hasQueuedMessages: boolean
@@ -220,11 +226,11 @@ export interface Facts {
   /** The host holds the agent's last request and can send it again. */
   canRepeatRequest: boolean
   /** It could, once this model has had a request. */
-  couldRepeatRequest?: boolean
+  couldRepeatRequest: boolean
   /** How long Pi lets a connection stay silent. Infinite for no limit. */
   silenceLimitMs: number
   /** Writing to the session now would change what `pi -c` opens or shows. */
-  isShadowed?: boolean
+  isShadowed: boolean
 }
 
 export declare function fileLedger(touches: Array<FileTouch>): Ledger
@@ -233,6 +239,14 @@ export interface FileTouch {
   path: string
   modified: boolean
 }
+
+/** The answer to Pi's "who has a summary?". */
+export type Handover =
+  | { kind: 'ours'; commit: Commit }
+  | { kind: 'theirs' }
+  | { kind: 'pi' }
+  | { kind: 'failure'; error: string }
+  | { kind: 'cancel' }
 
 export interface InstantOrder {
   /** The last sound summary. */
@@ -291,7 +305,7 @@ export interface Model {
   prices: Array<PriceTier>
   cacheLifetimeMs?: number
   /** It has no prices, and its server is on the user's computer or local network. */
-  isLocal?: boolean
+  isLocal: boolean
 }
 
 /** The line that records a compaction. It is stored in the session: see docs/architecture.md. */
@@ -308,6 +322,9 @@ export interface Notice {
   level: Level
   text: string
 }
+
+/** What the other extensions made of `session_before_compact`. */
+export type Offer = 'nothing' | 'blank' | 'summary' | 'veto'
 
 /** One summary request. */
 export interface Part {
@@ -378,8 +395,6 @@ export interface PriceTier {
   cacheWrite: number
 }
 
-export type PromptFate = 'hold' | 'drop'
-
 /** When a model's earlier reasoning leaves its prompts. With no rule it stays. */
 export type ReasoningRule = 'hidden' | 'untilUserText' | 'bound'
 
@@ -400,11 +415,11 @@ export interface ReplaySettings {
   /** The size of every summary. Unset, a typical one. */
   summaryTokens?: number
   keepUserTokens: number
-  /** The size of the index of names beside each of our summaries. Unset, the default one. */
-  indexTokens?: number
+  /** The size of the index of names beside each of our summaries. */
+  indexTokens: number
   cacheWarming: boolean
-  /** `piAutocompact.rescue`. Unset, it is on. */
-  rescue?: boolean
+  /** `piAutocompact.rescue` */
+  rescue: boolean
 }
 
 /** What the provider reported for a request that it answered. */
@@ -424,7 +439,7 @@ export interface ReportOptions {
   /** The columns that the table and the plot may take. Unset, as many as they need. */
   width?: number
   /** Some of the models are paid for by a subscription. */
-  hasSubscription?: boolean
+  hasSubscription: boolean
 }
 
 /** How a compaction entry relates to the one before, if it is no new cut. */
@@ -448,6 +463,8 @@ export interface Row {
   revision?: Revision
   /** A compaction's summary stands in until a model can write one. */
   isProvisional?: boolean
+  /** A failed answer that Pi takes for an overflow, though it is about keys, quota or rate. */
+  isFalseOverflow?: boolean
 }
 
 /** The rows of one role, and for results of one tool. */
@@ -501,22 +518,20 @@ export interface Step {
   actions: Array<Action>
   wakeAt?: number
   status?: string
-  /** Set while we compact with no spinner of Pi's. Escape should then send `escaped`. */
+  /** What to show while a summary is awaited and Pi's own spinner does not say enough. */
   progress?: string
-  /** A handler on a boundary makes Pi copy the whole branch twice, so the host listens only while this is set. */
-  wantsBoundaries: boolean
+  /** A compaction is under way, and no prompt or request may go ahead of it. */
+  holds: boolean
+  /** Set from when the answer is known until Pi has left its compaction. */
+  handover?: Handover
+  /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
+  wantsSettling: boolean
   /** A summary may need the agent's last request, so the host should hold on to it. */
   wantsRequests: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean
-  /** We are compacting outside a run. */
-  calling: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
   switching: boolean
-  /** A summary is being written for the host to store itself. A hook that is open should wait for it. */
-  isStoring?: boolean
-  /** What becomes of the prompt that was just submitted, if it does not simply go ahead. */
-  prompt?: PromptFate
   /** This step as one line of JSON, once `Engine.startLog` has been called. */
   log?: string
 }
@@ -549,25 +564,15 @@ export interface Totals {
   discardedCost: number
 }
 
-export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'repair' | 'edit' | 'redo' | 'undo'
+export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'manual' | 'pi' | 'overflow' | 'edit' | 'redo' | 'undo'
 
 /** The answer to an edit that changed nothing, or whose `text` could not be used. */
-export declare function unusedEdit(text?: string | undefined | null, isOutdated?: boolean | undefined | null): Notice
-
-export interface UserMessage {
-  id: string
-  text: string
-}
-
-export declare function userWords(messages: Array<UserMessage>, budgetTokens: number, canRecall: boolean): string
+export declare function unusedEdit(text: string | undefined | null, isOutdated: boolean): Notice
 
 /** The answer for the hook that sent the event. */
 export type Verdict =
   | { kind: 'pass' }
-  | { kind: 'passUnsplit' }
-  | { kind: 'passAt'; firstKeptId: string }
-  | { kind: 'wait'; message: string }
-  | { kind: 'commit'; commit: Commit }
+  | { kind: 'cut'; firstKeptId?: string; instructions?: string }
   | { kind: 'retry' }
   | { kind: 'cancel' }
 

@@ -11,13 +11,14 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const { driver, gates, prompts, switcher, recall, carry, hint, commits, judge } = new host.Host(pi, native);
+  const { driver, gates, prompts, switcher, recall, carry, hint, commits, hooks } = new host.Host(pi, native);
   const { lastRequest } = driver.session;
 
   pi.registerCommand("autocompact", host.command(driver, recall, carry));
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
-  pi.on("session_start", (_, ctx) => host.start(driver, ctx, host.requestTool(driver), recall));
+  // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.
+  pi.on("session_start", (_, ctx) => host.start(driver, ctx, hooks, recall));
   pi.on("session_tree", () => host.navigated(driver));
   pi.on("session_shutdown", ({ reason }) => {
     if (reason !== "reload") prompts.giveBack();
@@ -25,20 +26,15 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   });
 
   pi.on("input", (event) => prompts.admit(event));
-  pi.on("before_agent_start", () => prompts.runIsStarting());
   pi.on("agent_start", () => {
-    prompts.runStarted();
+    driver.send({ kind: "runStarted" });
     driver.guard(() => commits.writeBills());
   });
-  pi.on("turn_start", () => host.turnStarted(driver, judge));
+  pi.on("turn_start", () => gates.turnStarted());
   pi.on("message_end", (event) => host.messageEnded(driver, event));
-  pi.on("agent_settled", (event) => host.settled(driver, event));
+  pi.on("agent_settled", () => gates.settled());
   pi.on("model_select", (event) => switcher.modelSelected(event));
   pi.on("cache_warming_decision", () => host.cacheExpiring(driver));
-
-  pi.on("session_before_compact", (event) => gates.beforeCompact(event));
-  pi.on("session_compact", (event) => gates.compacted(event));
-  pi.on("session_compact_failed", (event) => gates.compactionFailed(event));
 
   pi.on("turn_start", () => hint.consider());
   pi.on("agent_settled", () => hint.consider());
@@ -48,6 +44,5 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
     host.dropVoidedThinking(driver, event);
   });
   pi.on("context_with_system", (event) => carry.addAfterForeignSummary(event));
-  pi.on("before_provider_headers", (event, ctx) => driver.guard(() => lastRequest.noteHeaders(event, ctx)));
   pi.on("before_provider_request", (event, ctx) => driver.guard(() => lastRequest.notePayload(event, ctx)));
 }

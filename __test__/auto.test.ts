@@ -49,9 +49,9 @@ onBoth(
       rig.reads(14, 8000);
       await pi.prompt("Work");
       assert.ok((await pi.notes()).length > 0 && provider.turns.every((turn) => turn.tokens <= limit), model);
+      assert.deepEqual([...new Set((await pi.notes()).map(({ trigger }) => trigger))], ["auto"]);
       assert.match(await pi.command("/autocompact"), reason);
     }
-    assert.deepEqual(pi.all("compaction_start"), []);
     await pi.send("new_session");
     rig.settings({ piAutocompact: { defaultLimit: "auto" }, compaction: { keepRecentTokens: 20_000 } });
     await pi.setModel("tiny");

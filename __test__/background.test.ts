@@ -63,7 +63,7 @@ onBoth("a summary that has fallen far behind is brought up to date", async (rig,
 });
 
 const STALE = {
-  "another compaction": (pi) => pi.send("compact"),
+  "another compaction": (pi) => pi.send("compact", { customInstructions: "FOCUS" }),
   "a context edit": (pi, session) => pi.command(`/edit ${session.entries[7].id} REDACTED`),
   "tree navigation": (pi, session) => pi.command(`/do-tree ${session.entries.at(-2).id}`),
   "a fork": async (pi) => pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages.at(-1).entryId }),
@@ -90,6 +90,7 @@ for (const [change, make] of Object.entries(STALE)) {
 
 const STARTS = {
   "a prompt": async (pi) => (await pi.command("/autocompact 80k"), pi.prompt("Go")),
+  "/compact": (pi) => pi.send("compact"),
   idleness: (pi, rig) => (
     rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" } }),
     pi.prompt("Go")
@@ -120,9 +121,11 @@ onBoth("another extension can cancel a prepared compaction, or keep its own summ
     tokensBefore: 1,
     fromHook: true,
   });
-  const { pi } = await prepared(rig.extension(ownSummarizer, { isFirst: true }), { session: session.work(21, 4000) });
+  const pi = await rig.extension(ownSummarizer, { isFirst: true }).rpc(...rig.resume(session.work(21, 4000)));
+  await pi.prompt("Hello");
   await STARTS["a switch"](pi);
   assert.deepEqual(await summaryOf(pi), ["FOREIGN", "FOREIGN"]);
+  assert.equal(rig.provider.summaries.length, 1, "a summary was prepared beside an extension that writes its own");
 });
 
 onBoth("speculation is bounded, says once that it keeps failing, and can be turned off", async (rig, provider) => {
@@ -159,11 +162,12 @@ onBoth(
     await pi.command("/autocompact 50k");
     await pi.until(() => provider.summaries.length === 1);
     const run = pi.prompt("Hello");
-    await pi.until(() => pi.all("compaction_start").length === 1);
+    await pi.until(() => pi.ui("setWidget").some(({ widgetLines }) => /Hello/.test(widgetLines)));
     release();
     await run;
-    const lines = pi.ui("setWidget").filter(({ widgetLines }) => widgetLines);
-    assert.deepEqual([provider.summaries.length, (await pi.compactions()).length, lines], [1, 1, []]);
+    const shown = pi.ui("setWidget").flatMap(({ widgetLines }) => widgetLines ?? []);
+    const lines = new Set(shown.filter((line) => line.startsWith("Compacting")));
+    assert.deepEqual([provider.summaries.length, (await pi.compactions()).length, lines.size], [1, 1, 1]);
 
     rig.reads(3, 8000);
     await pi.command("/autocompact off");

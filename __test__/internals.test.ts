@@ -52,11 +52,11 @@ assumes(
 assumes(
   "preparation.ts",
   "Pi summarizes from the preparation as a hook left it, and that a null first kept entry keeps nothing",
-  (pi, { unsplit, setFileLists, asHookResult }) =>
+  (pi, { recut, setFileLists, asHookResult }) =>
     pi.on("session_before_compact", ({ preparation, customInstructions }) => {
       if (customInstructions)
         return { compaction: asHookResult({ summary: "ALL", firstKeptEntryId: null }, preparation) };
-      unsplit(preparation);
+      recut(preparation, preparation.firstKeptEntryId, preparation.turnPrefixMessages);
       setFileLists(preparation, { readFiles: ["ours.txt"], modifiedFiles: [] });
     }),
   async (rig, provider) => {
@@ -76,28 +76,135 @@ assumes(
 
 assumes(
   "wording.ts",
-  "Pi's errors tell an empty cut, a cancellation, an overflow and a failure apart",
-  (pi, { compactionEnding }) =>
-    pi.registerCommand("try", {
-      handler: (typed, ctx) =>
-        new Promise((resolve) => {
-          ctx.compact({ onError: ({ message }) => resolve(ctx.ui.notify(compactionEnding(message), "info")) });
-          if (typed) setTimeout(() => ctx.abort(), 200);
-        }),
+  "Pi's errors tell an overflow, a rate limit that reads like one, and a failure apart",
+  (pi, { answerEnding }) =>
+    pi.on("message_end", ({ message }, ctx) => {
+      if (message.role === "assistant")
+        ctx.ui.notify(
+          answerEnding(message, 16_000, () => false),
+          "info",
+        );
     }),
   async (rig, provider) => {
     const pi = await rig.rpc();
-    assert.equal(await pi.command("/try"), "info: nothingToCut");
-    await pi.send("switch_session", { sessionPath: rig.resume(large())[1] });
-    for (const [reply, ending, typed = ""] of [
+    for (const [reply, ending] of [
       [{ status: 400, error: "prompt is too long" }, "tooLarge"],
       [{ status: 413, error: null }, "tooLarge"],
+      [{ status: 429, error: "Too many tokens today" }, "falseOverflow"],
+      [{ status: 401, error: "Invalid key" }, "barred"],
       [{ status: 500 }, "failed"],
-      [{ text: "Half", stall: true }, "cancelled", "abort"],
     ]) {
-      provider.summarize = () => reply;
-      assert.equal(await pi.command(`/try ${typed}`), `info: ${ending}`);
+      await pi.send("new_session");
+      provider.script.push(reply);
+      await pi.prompt("Hello");
+      assert.equal(pi.notices.at(-1), `info: ${ending}`);
     }
+  },
+);
+
+/** Attaches the seam with `changes` to hooks that do nothing, and offers `/seam <expression>`. */
+const withSeam = (changes) => `(pi, { Seam }) => {
+  let seam;
+  const hooks = (ctx) => ({
+    due: (settings) => settings,
+    beforeCompact: (_, askOthers) => askOthers(),
+    afterCompact() {},
+    async turnEnded() {},
+    stopped() {},
+    ...(${changes})(ctx, (text) => ctx.ui.notify(String(text), "info")),
+  });
+  pi.on("session_start", (_, ctx) => void (seam ??= new Seam(ctx, hooks(ctx))));
+  pi.registerCommand("seam", { handler: async (typed, ctx) => ctx.ui.notify(String(await eval(typed)), "info") });
+}`;
+
+assumes(
+  "seam.ts",
+  "Pi asks the session's settings manager whether to compact and what to keep, and takes the runner's answer",
+  withSeam((_, say) => ({
+    due: (settings) => ({ ...settings, reserveTokens: 1e15, keepRecentTokens: 1 }),
+    beforeCompact: ({ preparation }) => ({ compaction: { ...preparation, summary: "OURS" } }),
+    afterCompact: ({ type }) => say(type),
+  })),
+  async (rig, provider) => {
+    const pi = await rig.rpc();
+    await pi.prompt("Hello");
+    assert.deepEqual(
+      [(await pi.compactions()).map(({ summary }) => summary), pi.notices],
+      [["OURS"], ["info: session_compact"]],
+    );
+    assert.deepEqual(provider.summaries, []);
+  },
+);
+
+assumes(
+  "seam.ts",
+  "the automatic compaction can be started with a single message, refuses no prompt, and reports a hook's error",
+  withSeam((_, say) => ({
+    due: (settings) => ({ ...settings, keepRecentTokens: 1 }),
+    beforeCompact: ({ branchEntries }) => (
+      say(branchEntries.at(-1).id),
+      new Promise((_, no) => (globalThis.fail = no))
+    ),
+  })),
+  async (rig) => {
+    const pi = await rig.rpc(...rig.resume(new SessionFile().user("Alone")));
+    const started = pi.command("/seam seam.compact(false)");
+    assert.equal(await pi.notice(/./), `info: ${(await pi.entries()).at(-1).id}`);
+    await pi.prompt("Meanwhile");
+    await pi.command("/seam fail(new Error('NO SUMMARY'))");
+    await started;
+    assert.match(pi.all("compaction_end")[0].errorMessage, /NO SUMMARY/);
+  },
+);
+
+assumes(
+  "seam.ts",
+  "the run waits for a listener on the agent, which comes after other extensions' drafts are stored",
+  withSeam((ctx, say) => ({
+    turnEnded: () => new Promise((go) => setTimeout(() => go(say(ctx.sessionManager.getLeafEntry().type)), 50)),
+  })),
+  async (rig) => {
+    rig.extension((pi) => pi.on("turn_end", () => ({ entries: [{ type: "custom", customType: "mark" }] })));
+    const pi = await rig.reads(1, 10).rpc();
+    await pi.prompt("Work");
+    assert.deepEqual(pi.notices, ["info: custom", "info: custom"]);
+  },
+);
+
+assumes(
+  "seam.ts",
+  "abort and /compact pass through abortCompaction, and a session that poses as running queues a prompt",
+  withSeam((_, say) => ({ stopped: say })),
+  async (rig, provider) => {
+    const pi = await rig.rpc();
+    await pi.send("abort");
+    await pi.attempt("compact");
+    assert.deepEqual(pi.notices, ["info: false", "info: true"]);
+    await pi.command("/seam seam.poseAsRunning(true)");
+    await pi.send("prompt", { message: "Queued" });
+    assert.deepEqual([await pi.command("/seam seam.takeQueue()"), provider.requests], ["info: Queued", []]);
+  },
+);
+
+assumes(
+  "seam.ts",
+  "the agent's stream function runs header hooks, and warms only a request whose id it finds to be the session's",
+  withSeam(() => ({})),
+  async (rig, provider) => {
+    rig.models({ big: { promptCache: { short: 10.2 } } }).settings({ cacheWarming: "idle" });
+    rig.extension((pi) => {
+      pi.on("before_provider_headers", ({ headers }) => void (headers["x-hook"] = "ran"));
+      pi.on("cache_warming_decision", () => ({ action: "warm" }));
+    });
+    const pi = await rig.rpc();
+    await pi.prompt("Hello");
+    const context = '{ messages: [{ role: "user", content: "SIDE", timestamp: 0 }] }';
+    const stream = `seam.stream(model, ${context}, { ...route, sessionId: ctx.sessionManager.getSessionId() })`;
+    await pi.command(`/seam seam.route(ctx.model).then(async ({ model, ...route }) => (await ${stream}).result())`);
+    const side = provider.requests.findIndex(({ text }) => text.includes("SIDE"));
+    assert.equal(provider.requests[side].headers["x-hook"], "ran");
+    const refresh = await until(() => provider.requests.slice(side + 1).find(({ kind }) => kind === "capped"));
+    assert.match(refresh.text, /Hello$/);
   },
 );
 

@@ -7,6 +7,7 @@ import { assert, LARGE_SESSION, mockSummary, onBoth, prose, SessionFile } from "
 const COMPACTED_SESSION = join(LARGE_SESSION, "../before-compaction.jsonl");
 
 onBoth("every part of Pi's own prompts is known for no summary, without the prompt", async (rig, provider) => {
+  rig.extensions = [];
   const pi = await rig.rpc(...rig.resume(new SessionFile().chat(3, 3000).work(6, 8000)));
   await pi.send("compact");
   rig.reads(4, 8000);

@@ -61,7 +61,7 @@ onBoth(
   async (rig) => {
     // Makes the host claim more rows than Rust has, which Rust asserts against.
     const branch = join(copyPackage(rig, ADDON), "host/pi/branch.ts");
-    rig.write(branch, readFileSync(branch, "utf8").replace(/engine\.syncJson\(\s*from/, "$& * 100"));
+    rig.write(branch, readFileSync(branch, "utf8").replace(/engine\.sync\(\s*from/, "$& * 100"));
     await assertOffWithOneWarning(rig, /internal error: the host and the core disagree.*\/reload/);
     assert.equal(rig.processes[0].stderr, "");
   },

@@ -23,14 +23,13 @@ function longSession(fields = {}) {
 function follower(manager) {
   const [engine, sent] = [new Engine(), []];
   const branch = new Branch({
-    sync: () => assert.fail("JSON holds these rows"),
-    syncJson: (keep, json) => (sent.splice(keep, Infinity, ...JSON.parse(json)), engine.syncJson(keep, json)),
+    sync: (keep, json) => (sent.splice(keep, Infinity, ...JSON.parse(json)), engine.sync(keep, json)),
     reach: () => engine.reach(),
   });
   return () => {
     branch.sync(manager);
     const [whole, rows] = [new Engine(), manager.getBranch().map((entry) => toRow(entry, () => undefined))];
-    whole.sync(0, rows);
+    whole.sync(0, JSON.stringify(rows));
     assert.deepEqual([engine.reach(), engine.piCut(5000)], [whole.reach(), whole.piCut(5000)]);
     assert.ok(Math.abs(engine.size(MODEL) - whole.size(MODEL)) < 1);
     assert.equal(JSON.stringify(sent.slice(whole.reach())), JSON.stringify(rows.slice(whole.reach())));

@@ -15,7 +15,10 @@ onBoth(
         (await pi.compactions()).map((entry) => entry.summary),
         ["FOREIGN summary"],
       );
-      assert.deepEqual([provider.summaries, pi.warnings], [[], []]);
+      assert.deepEqual(
+        [provider.requests.splice(0).filter(({ kind }) => kind === "summary").length, pi.warnings],
+        [1, []],
+      );
     }
   },
 );

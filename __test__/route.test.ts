@@ -10,7 +10,6 @@ import {
   mockSummary,
   onBoth,
   onNewest,
-  pause,
   SessionFile,
   until,
 } from "./rig/index.ts";
@@ -75,8 +74,8 @@ onBoth("a switch that is called off compacts nothing", async (rig, provider) => 
   (await pi.question()).answer(true);
   await pi.until(() => provider.summaries.length);
   await pi.setModel("org/mid");
+  await pi.until(() => provider.summaries[0].wasAborted);
   release();
-  await pi.until(() => pi.all("compaction_end").length);
   await pi.prompt("Hello");
   assert.deepEqual([await pi.compactions(), await pi.model(), pi.warnings], [[], "org/mid", []]);
   assert.ok(provider.turns[0].tokens > 60_000);
@@ -90,8 +89,7 @@ onBoth(
     await pi.until(() => provider.summaries.length);
     provider.script.push({ calls: [request("Next")] });
     await pi.command("/wake");
-    await pi.until(() => pi.all("agent_end").length);
-    await pause(100);
+    await pi.until(() => pi.all("agent_start").length);
     release();
     await pi.until(() => lastPrompts(provider).includes("Next"));
     assert.ok(provider.turns.at(-1).tokens < 45_000);
@@ -113,7 +111,7 @@ onBoth("Escape in a run that went ahead of the continuation drops the continuati
   assert.deepEqual(lastPrompts(provider), ["Work", "Typed"]);
 });
 
-onBoth("a draft that a later extension discards is committed another way", async (rig, provider) => {
+onBoth("an extension that discards every draft does not stop a compaction", async (rig, provider) => {
   const pi = await rig.extension((pi) => pi.on("turn_end", () => ({ entries: [] }))).rpc(...rig.resume(large()));
   provider.script.push({ calls: [request("Next"), rig.read(10)] });
   await pi.prompt("Work");
@@ -138,7 +136,7 @@ onBoth("the cost of a discarded summary is kept across a resume", async (rig) =>
   const pi = await rig.rpc(...args);
   await pi.prompt("Hello");
   await pi.until(() => pi.status?.endsWith("summary ready"));
-  await pi.send("compact");
+  await pi.send("compact", { customInstructions: "FOCUS" });
   const [discarded] = (await pi.command("/autocompact")).match(/\$0.0\d\d discarded/);
   await pi.quit();
   assert.ok((await (await rig.rpc(...args)).command("/autocompact")).includes(discarded));
@@ -164,9 +162,9 @@ onNewest(
       .split("\n")
       .map((line) => JSON.parse(line));
     assert.equal(lines.filter(({ event }) => event.kind === "TurnStarted").length, provider.turns.length);
-    const commit = lines.find(({ verdict }) => verdict === "Commit");
+    const commit = lines.find(({ handover }) => handover === "Ours");
     assert.ok(commit.facts.size > 50_000 && commit.phase[1] === "Handed");
-    assert.match(lines.flatMap(({ why }) => why).join(), /NearThreshold.*Began\(Own\(Threshold\)\).*Compacted/);
+    assert.match(lines.flatMap(({ why }) => why).join(), /NearThreshold.*Began\(Threshold\).*Compacted/);
 
     rig.env.PI_AUTOCOMPACT_LOG = join(rig.home, "no/such/folder");
     const unlogged = await rig.rpc();

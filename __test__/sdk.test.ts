@@ -18,17 +18,18 @@ async function program(sdk, extension, { binds, inMemory }) {
   session.dispose();
 }
 
-onBoth("under the SDK it works once the extensions are bound, and reads the settings files", async (rig) => {
+onBoth("under the SDK it works once the extensions are bound, and obeys settings in memory", async (rig) => {
   const sdk = new URL("../index.js", pathToFileURL(PI[rig.version])).href;
   const inMemory = { defaultProvider: "loopback", defaultModel: "big", compaction: { enabled: false } };
   rig.settings({ piAutocompact: { defaultLimit: "50k" } });
   for (const [options, compactions] of [
     [{ binds: false }, 0],
     [{ binds: true }, 1],
-    [{ binds: true, inMemory }, 1],
+    [{ binds: true, inMemory }, 0],
   ]) {
     const source = `await (${program})(...${JSON.stringify([sdk, ROOT, options])})`;
     const result = await rig.reads(7, 8000).run([process.execPath, "--input-type=module", "--eval", source]);
+    assert.equal(rig.provider.requests.splice(0).filter(({ kind }) => kind === "summary").length, compactions);
     assert.deepEqual(result, { stdout: `${compactions}\n`, stderr: "", code: 0 }, JSON.stringify(options));
   }
 });

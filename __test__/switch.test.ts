@@ -1,4 +1,4 @@
-import { assert, holdSummaries, holdTurn, lastPrompts, onBoth, pause, SessionFile } from "./rig/index.ts";
+import { assert, holdSummaries, holdTurn, lastPrompts, onBoth, SessionFile } from "./rig/index.ts";
 
 const large = () => new SessionFile().work(10, 8000);
 
@@ -119,17 +119,21 @@ onBoth(
       ["small", "small"],
     ]) {
       provider.summarize = summarize;
+      Object.assign(provider, { requests: [] });
       const [release, pi] = [holdSummaries(provider), await rig.rpc(...rig.resume(large()))];
       const chosen = pi.setModel("small");
       (await pi.question()).answer(true);
-      await pi.until(() => pi.all("compaction_start").length);
+      await pi.until(() => provider.summaries.length);
       await pi.command("/later");
       await chosen;
       if (meanwhile) await pi.setModel(meanwhile);
       assert.equal(await pi.model(), meanwhile ?? "big");
       if (expected === "small") release();
-      await pi.until(() => pi.all("compaction_end").length);
-      await pause(50);
+      await pi.until(async () =>
+        expected === "small"
+          ? (await pi.notes()).length && (await pi.model()) === "small"
+          : provider.summaries[0].wasAborted,
+      );
       assert.deepEqual([await pi.model(), pi.ui("confirm").length], [expected, 1]);
       assert.equal((await pi.notes()).length, expected === "small" ? 1 : 0);
     }

@@ -90,7 +90,7 @@ onBoth(
 );
 
 onBoth(
-  "a compaction that Pi does not know of shows progress, keeps typed prompts and yields to Escape",
+  "a summary that Pi does not know of yet shows progress, keeps typed prompts and yields to Escape",
   async (rig, provider) => {
     const session = new SessionFile();
     for (let n = 0; n < 10; n++) session.user(`質問 ${n}`).assistant("日本語。".repeat(1500));
@@ -104,7 +104,7 @@ onBoth(
       if (key) await terminal.see(/Compaction cancelled. Staying on loopback\/big/);
     }
     await terminal.submit("First");
-    await until(() => !terminal.screen().includes("First"));
+    await terminal.see(/Steering: First/);
     await terminal.submit("Second");
     release();
     await until(

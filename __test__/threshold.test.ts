@@ -11,7 +11,10 @@ onBoth("60 turns under 50k compact with no turn lost or added", async (rig, prov
   assert.ok(compactions.length >= 2);
   assert.deepEqual([provider.turns.length, provider.refusals, lastPrompts(provider)], [60, [], ["Work"]]);
   assert.deepEqual([pi.all("agent_start").length, pi.all("turn_end").length, await pi.answer()], [1, 60, "Done."]);
-  assert.doesNotMatch(pi.notices.join(), /hook|warning/);
+  assert.deepEqual(
+    pi.notices.slice(1),
+    compactions.flatMap(() => ["info: hook: before", "info: hook: after"]),
+  );
 
   const sizes = provider.turns.map((turn) => turn.tokens);
   const drops = sizes.flatMap((size, turn) => (size < sizes[turn - 1] ? [[sizes[turn - 1], size]] : []));
@@ -103,5 +106,5 @@ onBoth("crossing our threshold and Pi's in one turn gives one compaction", async
   const pi = await rig.rpc("--model", "loopback/small", "--autocompact", "45k");
   rig.reads(5, 8000).reads(1, 12_000);
   await pi.prompt("Work");
-  assert.deepEqual([(await pi.compactions()).length, pi.all("compaction_start"), provider.refusals], [1, [], []]);
+  assert.deepEqual([(await pi.compactions()).length, pi.all("compaction_start").length, provider.refusals], [1, 1, []]);
 });

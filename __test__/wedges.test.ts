@@ -99,7 +99,10 @@ onBoth("file lists survive 30 compactions of ours and Pi's, once and within boun
       .assistant("Read.")
       .add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
   }
-  const pi = await rig.settings({ compaction: { keepRecentTokens: 10 } }).rpc(...rig.resume(session));
+  // With rescue off, Pi writes the summary for /compact itself.
+  const pi = await rig
+    .settings({ compaction: { keepRecentTokens: 10 }, piAutocompact: { rescue: false } })
+    .rpc(...rig.resume(session));
   provider.summarize = ({ text }) => ({
     text: `${mockSummary("Work.")} ${text.match(/<read-files>[^]*<\/modified-files>/) ?? ""}`,
   });
@@ -155,7 +158,7 @@ for (const [limit, impose] of Object.entries({
   });
 }
 
-onBoth("/compact is rescued only where Pi cannot succeed, and not with rescue off", async (rig, provider) => {
+onBoth("/compact succeeds where Pi cannot, but not with rescue off", async (rig, provider) => {
   const compact = async (session) => {
     const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
     await pi.attempt("compact", { customInstructions: "FOCUS" });
@@ -163,8 +166,9 @@ onBoth("/compact is rescued only where Pi cannot succeed, and not with rescue of
   };
   assert.deepEqual(await compact(new SessionFile().chat(24, 8000)), [true]);
   assert.ok(provider.summaries.every((summary) => summary.text.includes("FOCUS")));
-  assert.deepEqual(await compact(new SessionFile().work(12, 8000)), [false]);
+  assert.deepEqual(await compact(new SessionFile().work(12, 8000)), [true]);
   rig.settings({ piAutocompact: { rescue: false } });
+  assert.deepEqual(await compact(new SessionFile().work(12, 8000)), [false]);
   assert.deepEqual(await compact(new SessionFile().chat(24, 8000)), []);
 });
 
@@ -188,28 +192,25 @@ onBoth("an oversized image, a rate limit or one small refusal teaches no lasting
   }
 });
 
-onBoth(
-  "after another extension's compaction, we step in once Pi's attempt has failed or fallen short",
-  async (rig, provider) => {
-    const session = new SessionFile().chat(1, 10);
-    session
-      .add({
-        type: "compaction",
-        summary: "Theirs.",
-        firstKeptEntryId: session.lastId,
-        tokensBefore: 1,
-        fromHook: true,
-      })
-      .chat(24, 8000);
-    const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
-    assert.deepEqual([(await pi.attempt("compact")).success, (await pi.compactions()).length], [false, 2]);
+onBoth("after the compaction of an extension that is gone, we write again", async (rig, provider) => {
+  const session = new SessionFile().chat(1, 10);
+  session
+    .add({
+      type: "compaction",
+      summary: "Theirs.",
+      firstKeptEntryId: session.lastId,
+      tokensBefore: 1,
+      fromHook: true,
+    })
+    .chat(24, 8000);
+  const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(session));
+  assert.deepEqual([(await pi.attempt("compact")).success, (await pi.compactions()).length], [true, 2]);
 
-    const switching = await rig.rpc(...rig.resume(session));
-    await Promise.all([switching.setModel("tiny"), switching.question().then(({ answer }) => answer(true))]);
-    await switching.prompt("Hello");
-    assert.deepEqual([provider.turns.map(({ model }) => model), provider.refusals.length], [["tiny"], 1]);
-  },
-);
+  const switching = await rig.rpc(...rig.resume(session));
+  await Promise.all([switching.setModel("tiny"), switching.question().then(({ answer }) => answer(true))]);
+  await switching.prompt("Hello");
+  assert.deepEqual([provider.turns.map(({ model }) => model), provider.refusals.length], [["tiny"], 0]);
+});
 
 onBoth(
   "a tool call with null arguments, and a provider that reports no usage, still compact",

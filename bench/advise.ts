@@ -47,12 +47,20 @@ async function agreement(): Promise<void> {
   const stock = await bill(turns);
   const fallback = {
     key: "loopback/org/mid",
+    isLocal: false,
     window: 200_000,
     keepRecent: 20_000,
     reserve: 16_384,
     prices: [{ above: 0, ...PRICES }],
   };
-  const advisor = new Advisor({ fallback, summaryTokens: SUMMARY_TOKENS, keepUserTokens: 4000, cacheWarming: false });
+  const advisor = new Advisor({
+    fallback,
+    summaryTokens: SUMMARY_TOKENS,
+    keepUserTokens: 4000,
+    indexTokens: 2000,
+    rescue: true,
+    cacheWarming: false,
+  });
   await advisor.add(JSON.stringify(stock.session.rows), stock.session.parents, [fallback]);
   for (const { policy, cost, rereadCost } of advisor
     .costs()

@@ -16,7 +16,7 @@ const MAX_ABOVE_FIRST_RELEASE = 0.03;
 function modelOf(window: number, cacheRead: number): Model {
   // An input token costs what it does on the traces' most used model.
   const prices = [{ above: 0, input: 5, output: 25, cacheRead: 5 * cacheRead, cacheWrite: 6.25 }];
-  return { key: "", window, keepRecent: 20_000, reserve: 16_384, prices, cacheLifetimeMs: 300_000 };
+  return { key: "", window, keepRecent: 20_000, reserve: 16_384, prices, isLocal: false, cacheLifetimeMs: 300_000 };
 }
 
 /** Each trace's cost under each policy. */
@@ -27,6 +27,8 @@ function replay(traces: Trace[], fallback: Model, rule: { indexTokens?: number }
         fallback,
         summaryTokens: SUMMARY_TOKENS,
         keepUserTokens: 4000,
+        indexTokens: 2000,
+        rescue: true,
         cacheWarming: true,
         ...rule,
       });

@@ -98,7 +98,7 @@ async function outcomesIn(file: string, path: string): Promise<Outcome[]> {
     const withInstant = written + (await carried(source, written));
     const index = new PastIndex(source.branch, native);
     for (const need of needs) {
-      const { body } = await index.lookUp({ query: queryFor(need) });
+      const { body } = await index.lookUp({ query: queryFor(need) }, []);
       const [inStock, inOurs, inInstant, inAnswer] = [stock, ours, withInstant, body].map((text) =>
         text.includes(need.text),
       );

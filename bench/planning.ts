@@ -3,11 +3,15 @@ import { Engine, type Facts, type Row } from "#native";
 import { median, ms, report } from "./report.ts";
 import { predictionErrors, readTraces } from "./traces.ts";
 
-const model = { key: "p/m", window: 64_000, keepRecent: 20_000, reserve: 16_384, prices: [] };
+const model = { key: "p/m", window: 64_000, keepRecent: 20_000, reserve: 16_384, prices: [], isLocal: false };
 const facts: Facts = {
   now: 0,
   model,
   compactionEnabled: true,
+  hasSeam: true,
+  othersListen: false,
+  isShadowed: false,
+  couldRepeatRequest: false,
   idle: false,
   hasQueuedMessages: false,
   hasUi: true,
@@ -15,7 +19,7 @@ const facts: Facts = {
   silenceLimitMs: Infinity,
 };
 
-/** The step at a boundary that sizes the context, cuts it and plans every chunk. */
+/** The step after a turn that sizes the context, cuts it and plans every chunk. */
 function planningTime(entries: number): number {
   const rows = Array.from({ length: entries }, (_, n): Row => {
     const reply =
@@ -24,12 +28,12 @@ function planningTime(entries: number): number {
   });
   const times = Array.from({ length: 101 }, () => {
     const engine = new Engine();
-    engine.sync(0, rows);
+    engine.sync(0, JSON.stringify(rows));
     engine.setLimit(facts, "40k");
     const start = performance.now();
-    const { verdict } = engine.step(facts, { kind: "boundary", settling: false, runGoesOn: true, aborted: false });
+    const { progress } = engine.step(facts, { kind: "turnEnded", runGoesOn: true });
     const time = performance.now() - start;
-    if (verdict.kind !== "wait" || !verdict.message.includes("part 1 of")) throw new Error("No fold was planned");
+    if (!progress?.includes("part 1 of")) throw new Error("No fold was planned");
     return time;
   });
   return median(times);

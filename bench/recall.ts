@@ -73,7 +73,7 @@ async function indexBytes(branch: Branch, count: number): Promise<number> {
   const sizes: number[] = [];
   while (sizes.length < 2) {
     for (let n = 0; n < count; n++)
-      await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" });
+      await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" }, []);
     sizes.push(await nativeBytes());
   }
   return (sizes[1] - sizes[0]) / count;
@@ -88,7 +88,7 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
     globalThis.gc?.();
     delay.enable();
     await pause(5);
-    builds.push(await timed(() => index.lookUp({ query: questions[0].query })));
+    builds.push(await timed(() => index.lookUp({ query: questions[0].query }, [])));
     await pause(5);
     delay.disable();
     holds.push(delay.max / 1e6);
@@ -100,7 +100,7 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   const [warm, found] = [[] as number[], new Set<Question>()];
   for (const question of questions) {
     const start = performance.now();
-    const { body } = await indices[builtBefore].lookUp({ query: question.query });
+    const { body } = await indices[builtBefore].lookUp({ query: question.query }, []);
     warm.push(performance.now() - start);
     if ((question.kind === "loose" ? body : body.split("\n\nid=")[0]).includes(question.expected)) found.add(question);
   }

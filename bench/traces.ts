@@ -81,7 +81,7 @@ export function predictionErrors({ rows }: Trace): number[] {
     const reply = rows[next]?.reply;
     if (!reply) return [];
     const engine = new Engine();
-    engine.sync(0, rows.slice(0, next));
+    engine.sync(0, JSON.stringify(rows.slice(0, next)));
     return Math.abs(engine.size(reply.model) / reply.prompt - 1);
   });
 }

@@ -17,8 +17,10 @@ const STATUS_KEY = "autocompact";
 export interface Performers {
   /** Returns a promise only if later actions must wait for this one. */
   perform(action: Action): Promise<void> | void;
+  /** The user pressed Escape where Pi does not listen for it. */
+  stopped(): void;
   /** Returns the function that stops listening. */
-  listenAtBoundaries(): () => void;
+  listenBeforeSettling(): () => void;
 }
 
 export class Driver {
@@ -34,6 +36,7 @@ export class Driver {
   #timer: NodeJS.Timeout | undefined;
   #stopListening: (() => void) | undefined;
   #stopAwaitingEscape: (() => void) | undefined;
+  #heldPrompt: string | undefined;
 
   constructor(native: Native, engine: Engine, session: Session, performers: Performers) {
     this.native = native;
@@ -68,24 +71,19 @@ export class Driver {
   }
 
   /** Also brings Rust's rows up to date. */
-  facts(): Facts {
-    return this.session.facts(this.#configuration?.summaryModel);
+  facts(isShadowed = false): Facts {
+    return this.session.facts(this.#configuration?.summaryModel, isShadowed);
   }
 
   /** Never throws, so it is safe in timers and background promises. */
-  decide(event: Event): Step | undefined {
+  send(event: Event): Verdict {
     const step = this.guard(() => {
-      const facts = this.facts();
-      const step = this.engine.step({ ...facts, isShadowed: this.#isShadowedAt(event, facts.now) }, event);
+      const step = this.engine.step(this.facts(this.#isShadowedAt(event)), event);
       this.#apply(step);
       return step;
     });
-    if (event.kind !== "recheck") this.#announceChange();
-    return step;
-  }
-
-  send(event: Event): Verdict {
-    return this.decide(event)?.verdict ?? { kind: "pass" };
+    this.#announceChange();
+    return step?.verdict ?? { kind: "pass" };
   }
 
   /** After a bug our state cannot be trusted, so step aside and leave the session to Pi. */
@@ -101,24 +99,16 @@ export class Driver {
     }
   }
 
-  /** Resolves after the next event, or when the session closes. */
-  nextChange(): Promise<void> {
-    return this.#change.promise;
-  }
-
-  /** Resolves once every action so far has been performed and `isBusy` no longer holds. */
-  async whenQuiet(isBusy: (step: Step) => boolean = () => false): Promise<void> {
+  /** The one wait, wherever Pi is held: until every action so far has been performed and `isBusy` no longer holds. */
+  async whenQuiet(isBusy: (step: Step) => boolean = (step) => step.holds): Promise<void> {
     while (this.session.isOpen && (this.#backlog || (this.#step && isBusy(this.#step))))
-      await (this.#backlog ?? this.nextChange());
+      await (this.#backlog ?? this.#change.promise);
   }
 
-  /** Holds up Pi while a summary is being written for us to store. `signal` cancels that. */
-  async whenStored(signal: AbortSignal | undefined): Promise<void> {
-    const escape = (): void => void this.send({ kind: "escaped" });
-    if (signal?.aborted && this.#step?.isStoring) escape();
-    signal?.addEventListener("abort", escape);
-    while (this.session.isOpen && this.#step?.isStoring) await this.nextChange();
-    signal?.removeEventListener("abort", escape);
+  /** Shows a prompt that waits, which Pi would not until its run starts. */
+  showHeld(prompt: string | undefined): void {
+    this.#heldPrompt = prompt;
+    this.guard(() => this.#showProgress(this.#step?.progress));
   }
 
   /** Makes later actions wait for `pending`. */
@@ -135,9 +125,9 @@ export class Driver {
   }
 
   /** Only what happens unattended needs to know. */
-  #isShadowedAt({ kind }: Event, now: number): boolean {
+  #isShadowedAt({ kind }: Event): boolean {
     const { ctx } = this.session;
-    const isDue = kind === "tick" || now >= (this.#step?.wakeAt ?? Infinity);
+    const isDue = kind === "tick" || Date.now() >= (this.#step?.wakeAt ?? Infinity);
     return (isDue || kind === "partReturned") && ctx.isIdle() && isShadowed(ctx);
   }
 
@@ -156,8 +146,8 @@ export class Driver {
       const nap = Math.min(Math.max(step.wakeAt - Date.now(), 1), LONGEST_NAP_MS);
       this.#timer = setTimeout(() => this.#wake(), nap).unref();
     }
-    if (step.wantsBoundaries) {
-      this.#stopListening ??= this.#performers.listenAtBoundaries();
+    if (step.wantsSettling) {
+      this.#stopListening ??= this.#performers.listenBeforeSettling();
     } else {
       this.#stopListening?.();
       this.#stopListening = undefined;
@@ -177,9 +167,9 @@ export class Driver {
 
   #showProgress(text: string | undefined): void {
     const { ctx } = this.session;
-    showProgress(ctx, text);
+    showProgress(ctx, text, this.#heldPrompt);
     this.#stopAwaitingEscape?.();
-    this.#stopAwaitingEscape = text ? onInterrupt(ctx, () => this.send({ kind: "escaped" })) : undefined;
+    this.#stopAwaitingEscape = text && ctx.isIdle() ? onInterrupt(ctx, () => this.#performers.stopped()) : undefined;
   }
 
   /** Actions run in order, and at once unless an earlier one is still under way. */

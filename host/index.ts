@@ -6,17 +6,17 @@ import { Carry } from "./features/carry/carry.ts";
 import { Filters } from "./features/carry/filters.ts";
 import { Hint } from "./features/commands/hint.ts";
 import { Commits } from "./features/commits.ts";
+import { Compaction } from "./features/compaction.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
 import { Recall } from "./features/recall/recall.ts";
-import { Judge } from "./features/summarizer/judge.ts";
 import { Summarizer } from "./features/summarizer/summarizer.ts";
 import { Switcher } from "./features/switcher.ts";
+import type { Hooks } from "./pi/internals/seam.ts";
 import { Session } from "./pi/session.ts";
 
 export { command } from "./features/commands/command.ts";
-export { requestTool } from "./features/request-tool.ts";
-export { cacheExpiring, messageEnded, navigated, settled, turnStarted } from "./features/runs.ts";
+export { cacheExpiring, messageEnded, navigated } from "./features/runs.ts";
 export { start } from "./features/start.ts";
 export { dropVoidedThinking } from "./features/voided-thinking.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
@@ -31,14 +31,16 @@ export class Host {
   readonly carry: Carry;
   readonly hint: Hint;
   readonly commits: Commits;
-  readonly judge: Judge;
+  readonly hooks: Hooks;
+  readonly #compaction: Compaction;
   readonly #summarizer: Summarizer;
 
   constructor(pi: ExtensionAPI, native: Native) {
     const engine = new native.Engine();
     this.driver = new Driver(native, engine, new Session(pi, engine), {
       perform: (action) => this.#perform(action),
-      listenAtBoundaries: () => this.gates.listenAtBoundaries(),
+      stopped: () => this.hooks.stopped(false),
+      listenBeforeSettling: () => this.gates.listenBeforeSettling(),
     });
     const filters = new Filters(this.driver.session.branch);
     this.recall = new Recall(this.driver, filters);
@@ -46,10 +48,23 @@ export class Host {
     this.hint = new Hint(this.driver);
     this.commits = new Commits(this.driver);
     this.#summarizer = new Summarizer(this.driver, this.carry);
-    this.judge = new Judge(this.driver);
-    this.gates = new Gates(this.driver, this.commits, this.judge);
+    this.#compaction = new Compaction(this.driver, this.commits);
     this.prompts = new Prompts(this.driver);
+    this.gates = new Gates(this.driver, this.prompts);
     this.switcher = new Switcher(this.driver);
+    this.hooks = {
+      due: (settings) => this.#compaction.due(settings),
+      beforeCompact: (event, askOthers) => this.#compaction.beforeCompact(event, askOthers),
+      afterCompact: (event) => {
+        this.#compaction.afterCompact(event);
+        this.prompts.afterCompact();
+      },
+      turnEnded: (turn) => this.gates.turnEnded(turn),
+      stopped: (isForCompaction) => {
+        this.prompts.stopped();
+        this.driver.send({ kind: "stopped", isForCompaction });
+      },
+    };
   }
 
   #perform(action: Action): Promise<void> | void {
@@ -60,12 +75,14 @@ export class Host {
         return this.#summarizer.abort(action.partId);
       case "bill":
         return this.commits.bill(action.model, action.spending);
-      case "call":
-        return this.commits.call(action.instructions);
+      case "compact":
+        return void this.#compaction.start(action.isOverflow);
       case "stopPi":
-        return this.commits.stopPi();
+        return this.driver.session.seam?.abortCompaction();
+      case "stopRun":
+        return this.driver.session.ctx.abort();
       case "append":
-        return this.commits.append(action.commit);
+        return void this.commits.append(action.commit);
       case "record":
         return this.commits.record(action.note);
       case "revertModel":
@@ -78,8 +95,6 @@ export class Host {
         return this.switcher.set(action.model);
       case "continue":
         return this.prompts.sendContinuation(action.prompt);
-      case "returnPrompts":
-        return this.prompts.giveBack();
       case "failRun":
         if (this.driver.session.ctx.mode === "print") process.exitCode = 1;
         return;

@@ -166,6 +166,7 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<
     };
     match limit.misfit(&Model { keep_recent, ..view.model.clone() }) {
         Some(why) => Err(Refusal::Misfit { why, view }),
+        None if limit != Limit::Off && !view.facts.has_seam => Err(Refusal::NoSeam),
         None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Refusal::CompactionDisabled),
         None => Ok(Some(choice)),
     }

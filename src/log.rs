@@ -25,16 +25,13 @@ fn fingerprint(model: &str) -> String {
 pub fn event(event: &Event) -> Value {
     let detail = match event {
         Event::Answered { ending, size, .. } => json!({ "ending": format!("{ending:?}"), "size": size }),
-        Event::ToolFinished { estimate } => json!({ "estimate": estimate }),
-        Event::Boundary { settling, run_goes_on, aborted, .. } => {
-            json!({ "settling": settling, "runGoesOn": run_goes_on, "aborted": aborted })
-        }
-        Event::Settled { aborted } => json!({ "aborted": aborted }),
+        Event::TurnEnded { run_goes_on } => json!({ "runGoesOn": run_goes_on }),
+        Event::OthersAnswered { offer } => json!({ "offer": format!("{offer:?}") }),
         Event::SwitchAnswered { yes, .. } => json!({ "yes": yes }),
         Event::PiCompacting { cause, first_kept_id, .. } => {
             json!({ "cause": format!("{cause:?}"), "firstKeptId": first_kept_id })
         }
-        Event::PiFinished { ending, .. } | Event::CallReturned { ending, .. } => {
+        Event::PiFinished { ending, .. } => {
             json!({ "ending": format!("{ending:?}") })
         }
         Event::PartReturned { part_id, ending, spending, .. } => {
@@ -73,6 +70,8 @@ pub fn line(event: Value, facts: &Facts, step: &Step, trace: &Trace) -> String {
             "reserve": model.reserve,
             "size": trace.size.round(),
             "compactionEnabled": facts.compaction_enabled,
+            "hasSeam": facts.has_seam,
+            "othersListen": facts.others_listen,
             "idle": facts.idle,
             "hasQueuedMessages": facts.has_queued_messages,
             "hasUi": facts.has_ui,
@@ -82,6 +81,7 @@ pub fn line(event: Value, facts: &Facts, step: &Step, trace: &Trace) -> String {
         "phase": [trace.before[0], trace.after[0]],
         "job": [trace.before[1], trace.after[1]],
         "verdict": <&str>::from(&step.verdict),
+        "handover": step.handover.as_ref().map(<&str>::from),
         "actions": step.actions.iter().map(action).collect::<Vec<_>>(),
         "why": trace.reasons.iter().map(|why| format!("{why:?}")).collect::<Vec<_>>(),
     });

@@ -1,27 +1,8 @@
 //! Why things happen, as values. `report` turns them into sentences and `log` into lines.
 
-use crate::protocol::{Action, Cause, Trigger};
+use crate::protocol::{Action, Trigger};
 use crate::summary::judge::Fault;
 use strum::{IntoStaticStr, VariantNames};
-
-/// Who started a compaction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    Own(Trigger),
-    Pi(Cause),
-    /// Another extension, with no hook of ours in between.
-    Elsewhere,
-}
-
-impl Origin {
-    /// We write for a compaction that is not ours only to rescue it.
-    pub fn trigger(self) -> Trigger {
-        match self {
-            Self::Own(trigger) => trigger,
-            Self::Pi(_) | Self::Elsewhere => Trigger::Rescue,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr)]
 pub enum Failure {
@@ -42,7 +23,7 @@ pub enum Failure {
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
 pub enum Quality {
     Sound,
-    /// Pi wrote it, and repair is off.
+    /// Pi wrote it, since rescue is off.
     Bad(Fault),
     /// No model could write one.
     StandIn(Failure),
@@ -62,29 +43,30 @@ pub enum Outcome {
     Compacted(Quality),
     TooLittle,
     Cancelled,
+    /// Another extension cancelled it.
+    Vetoed,
     /// No longer wanted, or not now. A request that it carried is still owed.
     Withdrawn,
     Failed(Failure),
-    /// Pi has shown the error itself.
-    FailedInPi(Failure),
     /// A summary ahead of need failed, with nobody waiting for it.
     FailedAhead(Failure),
 }
 
 /// What follows from a failure, as far as the user should hear of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prospect {
-    Retry,
-    RarerRetries,
+pub enum Retries {
+    Later,
+    Rarer,
     Unsaid,
 }
 
 /// Something to tell the user. Models are named by key, and sizes are in tokens.
 #[derive(Clone, Debug, PartialEq, IntoStaticStr)]
 pub enum Remark {
-    Failed { origin: Origin, failure: Failure, prospect: Prospect },
+    Failed { trigger: Trigger, failure: Failure, retries: Retries },
     BadSummaryLanded(Fault),
     Cancelled,
+    Vetoed,
     CannotRevise(Trigger, Obstacle),
     Clipped,
     Truncated { model: String, limit: f64, window: f64 },
@@ -121,7 +103,7 @@ impl Remark {
             | Self::Collided { model: subject }
             | Self::LimitSkipped(subject) => Some(format!("{kind} {subject}")),
             Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
-            Self::Thrashing { .. } => Some(kind.into()),
+            Self::Thrashing { .. } | Self::Vetoed => Some(kind.into()),
             _ => None,
         }
     }
@@ -130,24 +112,16 @@ impl Remark {
 /// The reason for a decision, for the log. It is `Copy`, so it cannot hold anyone's text.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Why {
-    Began(Origin),
-    Ended(Origin, &'static str),
+    Began(Trigger),
+    Ended(Trigger, &'static str),
     Said(&'static str),
     NearThreshold,
     CacheAboutToExpire,
     BackingOff,
-    AnotherCompactionRuns,
-    AnotherExtensionCompacts,
-    PiCanSucceed,
-    PiCannotSucceed,
-    OwnSummaryPreferred,
-    DraftDropped,
-    NotWorthCompacting,
-    NotAboutSize,
     ServerIsBusy,
     CacheIsCold,
     AnotherTerminalIsAhead,
-    FellBack(&'static str),
+    Asked(&'static str),
     PartFailed(&'static str),
 }
 

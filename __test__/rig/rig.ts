@@ -47,6 +47,7 @@ export class Rig {
     LANG: "C.UTF-8",
     PI_CODING_AGENT_DIR: this.agentDir,
     PI_OFFLINE: "1",
+    PI_AUTOCOMPACT_LOG: process.env.PI_AUTOCOMPACT_LOG,
   };
   processes = [];
   /** Awaited before the home is removed. */

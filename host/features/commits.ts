@@ -3,9 +3,7 @@ import type { Commit, Note, Spending } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
 import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
-import { setFileLists, type Preparation } from "../pi/internals/preparation.ts";
 import { isShadowed } from "../pi/internals/resume.ts";
-import { causeIn, compactionEnding } from "../pi/internals/wording.ts";
 import { keyOf } from "../pi/models.ts";
 import { toUsage } from "../pi/spending.ts";
 import { compactionDetails, DISCARD_TYPE, discardData, NOTE_TYPE, noteData, restoredDetails } from "../pi/stored.ts";
@@ -29,31 +27,16 @@ export class Commits {
     return { ...stored, summary: commit.summary + ledger.text, details: compactionDetails(commit, ledger) };
   }
 
-  /** Pi forgets the file lists of any compaction that it did not write, and never bounds its own. */
-  carryFiles(preparation: Preparation): void {
-    const { native, session } = this.#driver;
-    setFileLists(preparation, native.fileLedger(touchesBefore(session.branch, preparation.firstKeptEntryId)));
-    preparation.previousSummary &&= native.withoutFileLists(preparation.previousSummary);
-  }
-
-  call(customInstructions: string | undefined): void {
+  async append(commit: Commit): Promise<void> {
     const driver = this.#driver;
-    driver.session.ctx.compact({
-      customInstructions,
-      onComplete: () => driver.send({ kind: "callReturned", ending: "done", error: "" }),
-      onError: ({ message }) =>
-        driver.send({ kind: "callReturned", ending: compactionEnding(message), error: causeIn(message) }),
+    const { ctx, seam } = driver.session;
+    const compactionEntry = driver.guard(() => {
+      const tokensBefore = Math.round(driver.engine.size(keyOf(ctx.model)));
+      return ctx.sessionManager.getEntry(appendCompaction(ctx, this.compactionOf(commit), tokensBefore));
     });
-  }
-
-  stopPi(): void {
-    this.#driver.session.ctx.abort();
-  }
-
-  append(commit: Commit): void {
-    const { engine, session } = this.#driver;
-    appendCompaction(session.ctx, this.compactionOf(commit), Math.round(engine.size(keyOf(session.ctx.model))));
-    queueMicrotask(() => this.#driver.send({ kind: "tick" }));
+    const told = { type: "session_compact", fromExtension: true, reason: "manual", willRetry: false } as const;
+    await (compactionEntry?.type === "compaction" && seam?.announce({ ...told, compactionEntry }));
+    driver.send({ kind: "piFinished", ending: "done", error: "" });
   }
 
   record(note: Note): void {

@@ -1,20 +1,23 @@
 // Reads the settings and registers the tools when a session starts.
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import type { Driver } from "../driver.ts";
+import type { Hooks } from "../pi/internals/seam.ts";
 import { findModel } from "../pi/models.ts";
 import { predecessorWarnings } from "./predecessors.ts";
 import type { Recall } from "./recall/recall.ts";
+import { requestTool } from "./request-tool.ts";
 
-export function start(driver: Driver, ctx: ExtensionContext, requestTool: ToolDefinition, recall: Recall): void {
+export function start(driver: Driver, ctx: ExtensionContext, hooks: Hooks, recall: Recall): void {
   // Pi 0.87.1 can start the same instance twice.
   const isFirst = !driver.configuration;
   driver.session.open(ctx);
-  if (isFirst) driver.guard(() => configure(driver, requestTool, recall));
+  if (isFirst) driver.session.attach(hooks);
+  if (isFirst) driver.guard(() => configure(driver, recall));
   driver.readIdleSettings();
   driver.send({ kind: "sessionStarted" });
 }
 
-function configure(driver: Driver, requestTool: ToolDefinition, recall: Recall): void {
+function configure(driver: Driver, recall: Recall): void {
   const { session } = driver;
   const { pi, ctx, settings, settingsFiles } = session;
   const configuration = driver.configure();
@@ -27,7 +30,10 @@ function configure(driver: Driver, requestTool: ToolDefinition, recall: Recall):
     );
   }
   const recallTool = recall.tool();
-  const taken = registerFreeTools(pi, configuration.recall ? [requestTool, recallTool] : [requestTool]);
+  const taken = registerFreeTools(pi, [
+    ...(session.seam ? [requestTool(driver)] : []),
+    ...(configuration.recall ? [recallTool] : []),
+  ]);
   if (configuration.recall && !taken.has(recallTool.name)) recall.registered();
   for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)])
     session.notify({ level: "warning", text });

@@ -2,11 +2,10 @@
 import type {
   CompactionEntry,
   ContextEditEntry,
-  ContextEditEntryDraft,
   ExtensionContext,
   SessionEntry,
 } from "@earendil-works/pi-coding-agent";
-import type { Engine, Row } from "#native";
+import type { Engine } from "#native";
 import { messagesOf, outlineOf, toRow, type Message } from "./rows.ts";
 
 /** The rows of a long session are garbage while they are still cheap to collect. */
@@ -14,7 +13,7 @@ const BATCH_ROWS = 1000;
 /** A long session is measured in full only at its start, which shows the system prompt's size, and near its end. */
 const MEASURED = { firstEntries: 200, lastEntries: 5000, lastCompactions: 3 };
 
-export type RowSink = Pick<Engine, "sync" | "syncJson" | "reach">;
+export type RowSink = Pick<Engine, "sync" | "reach">;
 
 export class Branch {
   readonly #entries: SessionEntry[] = [];
@@ -57,13 +56,6 @@ export class Branch {
     this.#replaceFrom(entry ? this.indexOf(entry.id, -1) + 1 : 0, added.reverse());
   }
 
-  /** Takes in edits that another extension is about to commit. The next sync replaces them with the real entries. */
-  preview(drafts: ContextEditEntryDraft[]): void {
-    const timestamp = new Date().toISOString();
-    const edits = drafts.map((draft, n): SessionEntry => ({ ...draft, id: `draft-${n}`, parentId: null, timestamp }));
-    this.#replaceFrom(this.#entries.length, edits);
-  }
-
   #replaceFrom(keep: number, added: SessionEntry[]): void {
     if (keep < this.#entries.length) {
       const kept = this.#entries.splice(0).slice(0, keep);
@@ -89,9 +81,8 @@ export class Branch {
     // Even no rows must cross, to drop those after `keep`.
     for (let from = keep; from === keep || from < this.#entries.length; from += BATCH_ROWS) {
       const batch = this.#entries.slice(from, from + BATCH_ROWS);
-      const whole = (entry: SessionEntry): Row => toRow(entry, find);
-      const rows = batch.map((entry, offset) => (isDistant(from + offset) && outlineOf(entry)) || whole(entry));
-      if (!this.#engine.syncJson(from, JSON.stringify(rows))) this.#engine.sync(from, batch.map(whole));
+      const rows = batch.map((entry, offset) => (isDistant(from + offset) && outlineOf(entry)) || toRow(entry, find));
+      this.#engine.sync(from, JSON.stringify(rows));
     }
   }
 

@@ -1,10 +1,6 @@
 // The agent's last request as it left Pi, after every filter, so that a summary can repeat it and add nothing else.
-import type { Context, Message, ProviderHeaders } from "@earendil-works/pi-ai";
-import type {
-  BeforeProviderHeadersEvent,
-  BeforeProviderRequestEvent,
-  ExtensionContext,
-} from "@earendil-works/pi-coding-agent";
+import type { Context, Message } from "@earendil-works/pi-ai";
+import type { BeforeProviderRequestEvent, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
@@ -27,7 +23,6 @@ const IMAGE_TYPES: unknown[] = ["image", "image_url", "input_image"];
 export class LastRequest {
   #isExpected = false;
   #sent: { model: string; payload: unknown; answersUser: boolean } | undefined;
-  #headers: { provider: string | undefined; values: ProviderHeaders } | undefined;
 
   /** Only the next request is the agent's. Later ones are Pi's cache refreshes, capped at one token. */
   expect(isWanted: boolean): void {
@@ -38,16 +33,6 @@ export class LastRequest {
   notePayload({ payload }: BeforeProviderRequestEvent, ctx: ExtensionContext): undefined {
     if (this.#isExpected) this.#sent = { model: keyOf(ctx.model), payload, answersUser: answersUser(ctx) };
     this.#isExpected = false;
-  }
-
-  noteHeaders({ headers }: BeforeProviderHeadersEvent, ctx: ExtensionContext): void {
-    // Under a virtual model, the provider that these headers are meant for is unknown.
-    this.#headers = ctx.model?.api === "pi-virtual" ? undefined : { provider: ctx.model?.provider, values: headers };
-  }
-
-  /** Our requests bypass the hook where other extensions add headers, such as a gateway's. */
-  headersFor(model: PiModel): ProviderHeaders {
-    return this.#headers?.provider === model.provider ? this.#headers.values : {};
   }
 
   knowsFormatOf(model: PiModel | undefined): boolean {

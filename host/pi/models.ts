@@ -69,7 +69,7 @@ function defaultOf(
   const isSet = scopes.some(
     ({ compaction }) => (compaction?.modelOverrides?.[keyOf(model)]?.[key] ?? compaction?.[key]) !== undefined,
   );
-  return isSet ? undefined : value;
+  return isSet || value !== DEFAULT_COMPACTION_SETTINGS[key] ? undefined : value;
 }
 
 function compactionSettings(settings: SettingsManager, model: PiModel | undefined): typeof DEFAULT_COMPACTION_SETTINGS {

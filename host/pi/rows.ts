@@ -10,6 +10,7 @@ import {
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Reply, Row, RowKind } from "#native";
+import { isFalseOverflow } from "./internals/wording.ts";
 import { orDefault } from "./or-default.ts";
 import { reasoningRule } from "./reasoning.ts";
 import { isOwnCompaction, lineageOf } from "./stored.ts";
@@ -44,7 +45,13 @@ export function digestOf(messages: Message[]): string {
 
 /** Session files are not validated, and Pi's measures throw on more than its providers do. */
 function estimateOf(message: Message): number {
-  return orDefault(() => estimateTokens(message), undefined) ?? Math.ceil(JSON.stringify(message).length / 4);
+  const estimate = orDefault(() => estimateTokens(message), NaN);
+  return Number.isFinite(estimate) ? estimate : Math.ceil(JSON.stringify(message).length / 4);
+}
+
+/** Rows cross as JSON, which has no other numbers. */
+function finite(value: unknown): number {
+  return Number.isFinite(Number(value)) ? Number(value) : 0;
 }
 
 function exactDigestLength(messages: Message[], _estimate: number): number {
@@ -54,11 +61,11 @@ function exactDigestLength(messages: Message[], _estimate: number): number {
 export function replyOf(message: AssistantMessage): Reply | undefined {
   const { provider, model, usage, stopReason, timestamp } = message;
   if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
-  const prompt = Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite);
+  const prompt = finite(Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite));
   if (!(prompt > 0)) return undefined;
-  const [startedAt, cached, output] = [Number(timestamp) || 0, Number(usage.cacheRead), Number(usage.output) || 0];
-  const reasoning = { reasoning: Number(usage.reasoning) || undefined, reasoningRule: reasoningRule(message) };
-  return { model: `${provider}/${model}`, startedAt, prompt, cached, output, ...reasoning };
+  const [startedAt, cached, output] = [finite(timestamp), finite(usage.cacheRead), finite(usage.output)];
+  const reasoning = { reasoning: finite(usage.reasoning) || undefined, reasoningRule: reasoningRule(message) };
+  return { model: `${provider}/${model}`.toWellFormed(), startedAt, prompt, cached, output, ...reasoning };
 }
 
 export function toRow(
@@ -76,7 +83,7 @@ export function toRow(
     case "compaction": {
       const kind = isOwnCompaction(entry) ? "ownCompaction" : entry.fromHook ? "foreignCompaction" : "piCompaction";
       const digest = entry.summary?.length ?? 0;
-      const [target, cost] = [entry.firstKeptEntryId ?? undefined, Number(entry.usage?.cost?.total) || 0];
+      const [target, cost] = [entry.firstKeptEntryId ?? undefined, finite(entry.usage?.cost?.total)];
       return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost, ...lineageOf(entry) };
     }
     case "context_edit": {
@@ -93,6 +100,7 @@ export function toRow(
       const [message] = messages;
       if (message) row.kind = kindOf(message);
       if (message?.role === "assistant") row.reply = replyOf(message);
+      if (message?.role === "assistant" && isFalseOverflow(message)) row.isFalseOverflow = true;
       return measured(row, messages);
     }
   }

@@ -2,11 +2,12 @@
 import type { ExtensionAPI, ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Facts, Model, Notice } from "#native";
 import { Branch, type RowSink } from "./branch.ts";
+import { Seam, type Hooks } from "./internals/seam.ts";
 import { LastRequest } from "./last-request.ts";
 import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
 import { orDefault } from "./or-default.ts";
 import { Settings } from "./settings.ts";
-import { notify } from "./views.ts";
+import { errorText, notify } from "./views.ts";
 
 export class Session {
   readonly pi: ExtensionAPI;
@@ -15,6 +16,7 @@ export class Session {
   readonly settingsFiles = new Settings();
   readonly #closing = new AbortController();
   #ctx: ExtensionContext | undefined;
+  #seam: Seam | undefined;
 
   constructor(pi: ExtensionAPI, rows: RowSink) {
     this.pi = pi;
@@ -25,7 +27,23 @@ export class Session {
     this.#ctx = ctx;
   }
 
+  attach(hooks: Hooks): void {
+    try {
+      this.#seam = new Seam(this.ctx, hooks);
+    } catch (error) {
+      const text =
+        `pi-autocompact cannot take part in this Pi's compaction (${errorText(error)}), so Pi compacts by itself, ` +
+        "with no threshold, idle compaction or rescue. Recall and the other commands still work. Update pi-autocompact.";
+      this.notify({ level: "warning", text });
+    }
+  }
+
+  get seam(): Seam | undefined {
+    return this.#seam;
+  }
+
   close(): void {
+    this.#seam?.detach();
     this.#closing.abort();
   }
 
@@ -47,13 +65,19 @@ export class Session {
     return this.settingsFiles.current(this.ctx);
   }
 
-  describe(model: PiModel | undefined, settings = this.settings): Model {
+  /** Pi's own values, which an SDK program may have set in memory, until the files say something new. */
+  get compactionSettings(): SettingsManager {
+    const files = this.settings;
+    return this.settingsFiles.hasCompactionChanged ? files : (this.#seam?.settings ?? files);
+  }
+
+  describe(model: PiModel | undefined, settings = this.compactionSettings): Model {
     return describeModel(settings, model, physicalModel(this.ctx, this.branch, model));
   }
 
   /** Also brings Rust's rows up to date. */
-  facts(summaryKey: string | undefined): Facts {
-    const { ctx, settings } = this;
+  facts(summaryKey: string | undefined, isShadowed = false): Facts {
+    const { ctx, seam, compactionSettings: settings } = this;
     this.branch.sync(ctx.sessionManager);
     const summaryModel = summaryKey ? findModel(ctx, summaryKey) : undefined;
     return {
@@ -61,6 +85,9 @@ export class Session {
       model: this.describe(ctx.model, settings),
       summaryModel: summaryModel && this.describe(summaryModel, settings),
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
+      hasSeam: seam !== undefined,
+      othersListen: seam?.othersHandle("session_before_compact") ?? false,
+      isShadowed,
       idle: ctx.isIdle(),
       hasQueuedMessages: ctx.hasPendingMessages(),
       hasUi: ctx.hasUI,

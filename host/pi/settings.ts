@@ -10,10 +10,17 @@ export class Settings {
   #manager: SettingsManager | undefined;
   #stamp = "";
   #problem: string | undefined;
+  #compactionAtStart: string | undefined;
+  #hasCompactionChanged = false;
 
   /** Why a file could not be read, if one could not. */
   get problem(): string | undefined {
     return this.#problem;
+  }
+
+  /** The `compaction` sections are no longer what Pi read at its start. */
+  get hasCompactionChanged(): boolean {
+    return this.#hasCompactionChanged;
   }
 
   current(ctx: ExtensionContext): SettingsManager {
@@ -29,6 +36,11 @@ export class Settings {
     if (!failure || !("code" in failure.error) || !LOCKED.includes(failure.error.code)) this.#stamp = stamp;
     // An unreadable file reads as empty, which would silently turn compaction back on.
     if (!failure || !this.#manager) this.#manager = fresh;
+    const compaction = JSON.stringify([
+      this.#manager.getGlobalSettings().compaction,
+      this.#manager.getProjectSettings().compaction,
+    ]);
+    this.#hasCompactionChanged = compaction !== (this.#compactionAtStart ??= compaction);
     return this.#manager;
   }
 }

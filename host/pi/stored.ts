@@ -14,8 +14,11 @@ export function field(value: unknown, key: string): unknown {
   return typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined;
 }
 
-export function noteData(note: Note): object {
-  return { version: VERSION, ...note };
+/** Each stored field is named here, so that a rename in the core cannot change a session file. */
+export function noteData({ trigger, text, before, after, waitedMs, totals }: Note): object {
+  const { compactions, freed, usedCost, discardedCost } = totals;
+  const stored = { compactions, freed, waitedMs: totals.waitedMs, usedCost, discardedCost };
+  return { version: VERSION, trigger, text, before, after, waitedMs, totals: stored };
 }
 
 export function discardData(cost: number): object {
@@ -24,7 +27,8 @@ export function discardData(cost: number): object {
 
 /** JSON leaves out what does not apply. */
 export function compactionDetails(commit: Commit, { readFiles, modifiedFiles }: Ledger): object {
-  const { trigger, revision, model, isProvisional: provisional } = commit;
+  const { trigger, revision, model } = commit;
+  const provisional = commit.isProvisional || undefined;
   return { readFiles, modifiedFiles, piAutocompact: { version: VERSION, trigger, revision, provisional, model } };
 }
 

@@ -8,6 +8,7 @@ import { withInterruptKey } from "./internals/interrupt.ts";
 import { field } from "./stored.ts";
 
 const STDOUT = 1;
+const HELD_CHARS = 200;
 const FULL_PIPE_PAUSE_MS = 5;
 
 /** Text from history, providers or the user must not drive the terminal. */
@@ -51,8 +52,11 @@ export function noticeWidth(ctx: ExtensionContext): number | undefined {
 }
 
 /** A line above the editor while we work where Pi shows no spinner of its own. */
-export function showProgress(ctx: ExtensionContext, text: string | undefined): void {
-  ctx.ui.setWidget("autocompact", text === undefined ? undefined : [withInterruptKey(plain(text))]);
+export function showProgress(ctx: ExtensionContext, text: string | undefined, held?: string): void {
+  const lines = text === undefined ? [] : [withInterruptKey(plain(text))];
+  // In the words that Pi has for a message that waits for a compaction.
+  if (held) lines.push(`Steering: ${plain(held.slice(0, HELD_CHARS)).replace(/\s+/g, " ")}`);
+  ctx.ui.setWidget("autocompact", lines.length > 0 ? lines : undefined);
 }
 
 export function renderNote(entry: CustomEntry, _options: unknown, theme: Theme): Text | undefined {

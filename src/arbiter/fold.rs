@@ -1,6 +1,6 @@
 //! A summary as a fold over parts: how far it has read, and the request that comes next.
 
-use super::ladder::{Rung, Writer};
+use super::writer::{self, Try, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
 use crate::moment::{Goal, PROMPT_TOKENS, View};
@@ -29,6 +29,8 @@ pub struct Summary {
     pub spending: Spending,
     /// Only the ends of some message were read.
     pub is_clipped: bool,
+    /// Why no model wrote it, if one was meant to.
+    pub stands_in: Option<Failure>,
 }
 
 #[derive(Debug)]
@@ -40,7 +42,6 @@ pub struct Fold {
     pub summary: Option<Summary>,
     pub read: Bookmark,
     pub parts_done: usize,
-    pub rung: Rung,
     pub started_at: f64,
 }
 
@@ -64,6 +65,13 @@ impl Brief {
     }
 }
 
+impl Summary {
+    /// The model that wrote it, if one did.
+    pub fn author(&self) -> Option<&str> {
+        (self.writer != Writer::NoModel).then_some(&self.model)
+    }
+}
+
 impl Flight {
     /// One that covers everything before `index` by itself.
     fn whole(view: &View, part_id: u32, writer: Writer, index: usize, tokens: f64) -> Self {
@@ -82,7 +90,7 @@ impl Flight {
 }
 
 impl Fold {
-    pub fn new(view: &View, brief: Brief, rung: Rung) -> Self {
+    pub fn new(view: &View, brief: Brief) -> Self {
         Self {
             basis: view.history.basis(),
             cut: 0,
@@ -90,7 +98,6 @@ impl Fold {
             summary: None,
             read: Bookmark::default(),
             parts_done: 0,
-            rung,
             started_at: view.facts.now,
         }
     }
@@ -106,11 +113,22 @@ impl Fold {
         context
     }
 
-    pub fn next_part(&self, view: &View, part_id: u32) -> Result<(Flight, Part), Failure> {
-        if self.rung.writer == Writer::NoModel {
-            return Ok(self.instant_part(view, part_id));
+    pub fn next_part(
+        &self,
+        view: &View,
+        part_id: u32,
+        writer: Writer,
+        tried: &[Try],
+    ) -> Result<(Flight, Part), Failure> {
+        match (writer, view.cached_request()) {
+            (Writer::NoModel, _) => Ok(self.instant_part(view, part_id)),
+            (Writer::Cache, Some((index, prompt))) => {
+                let flight = Flight::whole(view, part_id, writer, index, prompt);
+                let part = self.part(view, &flight);
+                Ok((flight, part))
+            }
+            _ => self.standard_part(view, part_id, writer, tried),
         }
-        self.cached_part(view, part_id).map_or_else(|| self.standard_part(view, part_id), Ok)
     }
 
     fn instant_part(&self, view: &View, part_id: u32) -> (Flight, Part) {
@@ -126,28 +144,29 @@ impl Fold {
         (flight, part)
     }
 
-    fn cached_part(&self, view: &View, part_id: u32) -> Option<(Flight, Part)> {
-        let (index, prompt) = view.cached_request().filter(|&(index, _)| self.cut <= index)?;
-        let is_wanted = view.settings.summary == Some(SummaryMethod::Cached)
-            || (view.model.runs_locally() && view.shares_provider())
-            || view.outlook().cached_is_cheaper();
+    pub fn can_use_cache(&self, view: &View) -> bool {
+        let covers_cut = view.cached_request().is_some_and(|(index, _)| self.cut <= index);
+        let is_wanted = || {
+            view.settings.summary == Some(SummaryMethod::Cached)
+                || (view.model.is_local && view.shares_provider())
+                || view.outlook().cached_is_cheaper()
+        };
         // The cached request shows the summary in force, and cannot change its effort.
         let will_do =
             !self.brief.replaces && !view.history.lineage().is_provisional() && !view.lessons.cuts_off(&view.model.key);
-        (self.rung.writer == Writer::Cache && self.summary.is_none() && is_wanted && will_do).then(|| {
-            let flight = Flight::whole(view, part_id, Writer::Cache, index, prompt);
-            let part = self.part(view, &flight);
-            (flight, part)
-        })
+        covers_cut && self.summary.is_none() && will_do && is_wanted()
     }
 
-    fn standard_part(&self, view: &View, part_id: u32) -> Result<(Flight, Part), Failure> {
-        let (writer, model) = match view.other_writer() {
-            Some(model) if self.rung.writer <= Writer::SummaryModel => (Writer::SummaryModel, model),
-            _ => (Writer::SessionModel, view.model),
-        };
+    fn standard_part(
+        &self,
+        view: &View,
+        part_id: u32,
+        writer: Writer,
+        tried: &[Try],
+    ) -> Result<(Flight, Part), Failure> {
+        let model = view.other_writer().filter(|_| writer == Writer::SummaryModel).unwrap_or(view.model);
         let context = &self.source(view, model);
-        let room = view.fit(model).request_room().min(self.rung.max_request.unwrap_or(f64::INFINITY));
+        let room = view.fit(model).request_room().min(writer::max_request(writer, tried));
         let previous = context.summary.filter(|_| self.summary.is_none());
         let inherited = previous.filter(|summary| summary.tokens <= room / 3.0);
         let from = Bookmark {

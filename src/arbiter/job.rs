@@ -1,8 +1,8 @@
 //! The one summary being written. It can pause after a failure, and be extended once it is ready.
 
 use super::fold::{Brief, Flight, Fold, Summary};
-use super::ladder::{self, Rung, Writer, is_cut_off};
-use crate::moment::{Evidence, Prepared, REFUSED_SHARE, View};
+use super::writer::{self, Options, Try, Writer};
+use crate::moment::{Evidence, Prepared, Refusal, View};
 use crate::protocol::{Action, Spending, SummaryEnding};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
@@ -27,6 +27,8 @@ pub enum State {
 #[derive(Debug, Default)]
 pub struct Job {
     state: State,
+    /// It outlasts a failed summary, so that nothing is paid for twice in one turn.
+    tried: Vec<Try>,
     last_part_id: u32,
 }
 
@@ -43,19 +45,10 @@ pub struct Answer {
 pub struct Progress {
     pub effects: Vec<Effect>,
     pub evidence: Option<Evidence>,
-    pub next: Next,
-}
-
-#[derive(Default)]
-pub enum Next {
-    #[default]
-    Nothing,
     /// Call `resume`, once the evidence has been learnt.
-    Resume,
-    Done {
-        took_ms: f64,
-    },
-    Failed(Failure),
+    pub goes_on: bool,
+    /// The summary is ready, after this long.
+    pub took_ms: Option<f64>,
 }
 
 /// Bills a summary that will never be committed.
@@ -92,6 +85,13 @@ impl Job {
         self.fold().is_some_and(|fold| fold.brief == *brief)
     }
 
+    pub fn has_no_model(&self) -> bool {
+        match &self.state {
+            State::Writing(_, flight) => flight.writer == Writer::NoModel,
+            _ => self.fold().and_then(|fold| fold.summary.as_ref()).is_some_and(|text| text.writer == Writer::NoModel),
+        }
+    }
+
     pub fn prepared(&self, brief: &Brief) -> Option<Prepared> {
         match &self.state {
             State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.brief == *brief => {
@@ -120,58 +120,62 @@ impl Job {
         Some(flight.since + LEAST_PATIENCE_MS.max(4.0 * view.facts.silence_limit_ms)).filter(|at| at.is_finite())
     }
 
+    pub fn forget_failures(&mut self) {
+        if !self.is_writing() {
+            self.tried.clear();
+        }
+    }
+
     /// Starts, or carries on from a rest, until the summary covers `cut`. One with another brief is discarded.
-    pub fn write(&mut self, view: &View, cut: usize, brief: Brief, mut rung: Rung) -> Progress {
-        if view.is_instant() {
-            rung.writer = Writer::NoModel;
+    pub fn write(&mut self, view: &View, cut: usize, brief: Brief) -> Progress {
+        if self.is_writing() && self.follows(&brief) {
+            return Progress::default();
         }
         // A summary with no model is written whole, and no model's is built on it.
-        let has_no_model = |rung: Rung| rung.writer == Writer::NoModel;
-        let is_foldable = self.fold().is_some_and(|fold| !has_no_model(fold.rung) && !has_no_model(rung));
-        let is_under_way =
-            matches!(&self.state, State::Writing(fold, _) if has_no_model(fold.rung) == has_no_model(rung));
-        let effects = if self.follows(&brief) && (is_foldable || is_under_way) { Vec::new() } else { self.discard() };
+        let effects = if self.follows(&brief) && !self.has_no_model() { Vec::new() } else { self.discard() };
         let fold = match std::mem::take(&mut self.state) {
-            State::None => Fold::new(view, brief, rung),
             State::Paused(fold) => fold,
             State::Ready(fold) => Fold { parts_done: 0, ..fold },
-            writing @ State::Writing(..) => {
-                self.state = writing;
-                return Progress::default();
-            }
+            State::None | State::Writing(..) => Fold::new(view, brief),
         };
         let (basis, started_at) = (view.history.basis(), view.facts.now);
-        let rung = if rung == Rung::default() { fold.rung } else { rung };
-        self.state = State::Paused(Fold { basis, rung, cut: fold.cut.max(cut), started_at, ..fold });
-        Progress { effects, evidence: None, next: Next::Resume }
+        self.state = State::Paused(Fold { basis, cut: fold.cut.max(cut), started_at, ..fold });
+        Progress { effects, goes_on: true, ..Progress::default() }
     }
 
-    /// Sends the next request.
-    pub fn resume(&mut self, view: &View) -> Result<Effect, Failure> {
+    /// Sends the next request, or fails once no writer is left.
+    pub fn resume(&mut self, view: &View, options: Options) -> Result<Vec<Effect>, Failure> {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
-        match fold.next_part(view, self.last_part_id) {
-            Ok((flight, part)) => {
-                fold.cut = fold.cut.max(flight.next.index);
-                self.state = State::Writing(fold, Box::new(flight));
-                Ok(Effect::Do(Action::Summarize { part }))
-            }
-            Err(failure) => {
-                self.rest(fold);
-                Err(failure)
+        while let Some(writer) = writer::next(view, Options { cache: fold.can_use_cache(view), ..options }, &self.tried)
+        {
+            let unused = fold.summary.take_if(|_| writer == Writer::NoModel);
+            match fold.next_part(view, self.last_part_id, writer, &self.tried) {
+                Ok((flight, part)) => {
+                    fold.cut = fold.cut.max(flight.next.index);
+                    self.state = State::Writing(fold, Box::new(flight));
+                    let bill = unused.and_then(|summary| write_off(summary.model, summary.spending));
+                    let request = [Effect::Log(Why::Asked(writer.into())), Effect::Do(Action::Summarize { part })];
+                    return Ok(bill.into_iter().chain(request).collect());
+                }
+                Err(failure) => self.tried.push(Try { writer, failure, could_shrink_from: None, stated_length: true }),
             }
         }
+        self.state = State::Paused(fold);
+        self.rest();
+        Err(self.tried.last().map_or(Failure::NothingToRead, |last| last.failure.clone()))
     }
 
-    /// Gives up the request in flight, and keeps the parts that were paid for.
-    pub fn give_way(&mut self) -> Option<Effect> {
-        let (fold, flight) = self.land(None)?;
-        self.rest(fold);
-        Some(Effect::Do(Action::Abort { part_id: flight.part_id }))
-    }
-
-    fn rest(&mut self, fold: Fold) {
-        self.state = if fold.summary.is_some() { State::Paused(fold) } else { State::None };
+    /// Gives up the request in flight, if any, and keeps the parts that were paid for.
+    pub fn rest(&mut self) -> Option<Effect> {
+        let flight = self.land(None).map(|(fold, flight)| {
+            self.state = State::Paused(fold);
+            flight
+        });
+        if matches!(self.state, State::Paused(Fold { summary: None, .. })) {
+            self.state = State::None;
+        }
+        flight.map(|flight| Effect::Do(Action::Abort { part_id: flight.part_id }))
     }
 
     fn land(&mut self, part_id: Option<u32>) -> Option<(Fold, Box<Flight>)> {
@@ -189,25 +193,24 @@ impl Job {
         let Some((mut fold, flight)) = self.land(Some(part_id)) else {
             return Progress { effects: bill.into_iter().collect(), ..Progress::default() };
         };
-        let missed_cache =
-            flight.writer == Writer::Cache && answer.spending.cache_read < answer.spending.prompt() / 2.0;
         let is_last = flight.next.has_reached(fold.cut);
         let source = fold.source(view, view.model);
         let stands_for = source.replaced(fold.cut).min(if is_last { f64::INFINITY } else { flight.request_tokens });
         let mut progress = match accept(&answer, flight.writer, view.context.ratio, stands_for) {
             Ok(mut summary) => {
-                let is_clipped = source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
-                summary.is_clipped = is_clipped && flight.writer != Writer::NoModel;
+                let has_model = flight.writer != Writer::NoModel;
+                summary.is_clipped =
+                    has_model && source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
+                summary.stands_in = self.tried.last().filter(|_| !has_model).map(|last| last.failure.clone());
                 summary.spending += fold.summary.take().map(|earlier| earlier.spending).unwrap_or_default();
                 (fold.summary, fold.read, fold.parts_done) = (Some(summary), flight.next, fold.parts_done + 1);
-                let next =
-                    if is_last { Next::Done { took_ms: view.facts.now - fold.started_at } } else { Next::Resume };
+                let took_ms = is_last.then_some(view.facts.now - fold.started_at);
                 self.state = if is_last { State::Ready(fold) } else { State::Paused(fold) };
-                Progress { next, ..Progress::default() }
+                Progress { goes_on: !is_last, took_ms, ..Progress::default() }
             }
-            Err(failure) => self.try_next_writer(view, fold, &flight, failure, bill),
+            Err(failure) => self.failed(view, fold, &flight, failure, bill),
         };
-        if missed_cache && answer.spending.prompt() > 0.0 {
+        if flight.writer == Writer::Cache && answer.spending.cache_read < answer.spending.prompt() / 2.0 {
             progress.evidence = Some(Evidence::CacheMissed { model: flight.model.key });
         }
         progress
@@ -217,41 +220,26 @@ impl Job {
         let is_overdue = self.deadline(view).is_some_and(|deadline| view.facts.now >= deadline);
         let Some((fold, flight)) = is_overdue.then(|| self.land(None)).flatten() else { return Progress::default() };
         let abort = Effect::Do(Action::Abort { part_id: flight.part_id });
-        self.try_next_writer(view, fold, &flight, Failure::TimedOut, Some(abort))
+        self.failed(view, fold, &flight, Failure::TimedOut, Some(abort))
     }
 
-    fn try_next_writer(
+    fn failed(
         &mut self,
         view: &View,
-        mut fold: Fold,
+        fold: Fold,
         flight: &Flight,
         failure: Failure,
         first: Option<Effect>,
     ) -> Progress {
         let effects = first.into_iter().chain([Effect::Log(Why::PartFailed((&failure).into()))]).collect();
-        let can_shrink = matches!(failure, Failure::TooLarge(_))
-            && flight.chunk_tokens > LEAST_CHUNK_TOKENS
-            && flight.request_tokens <= view.fit(&flight.model).request_room();
-        let mut evidence = None;
-        let lesson = || ladder::evidence(view, &flight.model.key, &failure, flight.request_tokens);
-        match flight.writer {
-            Writer::Cache => fold.rung.writer = Writer::SummaryModel,
-            _ if can_shrink => {
-                fold.rung.max_request = Some(flight.request_tokens * REFUSED_SHARE);
-                evidence = lesson();
-            }
-            Writer::SummaryModel | Writer::SessionModel if is_cut_off(&failure) && !flight.states_length => {
-                evidence = lesson();
-            }
-            Writer::SummaryModel if !fold.rung.skips_session_model => fold.rung.writer = Writer::SessionModel,
-            Writer::SummaryModel | Writer::SessionModel | Writer::NoModel => {
-                fold.rung = Rung { max_request: fold.rung.max_request, ..Rung::default() };
-                self.rest(fold);
-                return Progress { effects, evidence, next: Next::Failed(failure) };
-            }
-        }
+        let could_shrink =
+            flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
+        let could_shrink_from = could_shrink.then_some(flight.request_tokens);
+        let failed = Try { writer: flight.writer, failure, could_shrink_from, stated_length: flight.states_length };
+        let evidence = failed.is_curable().then(|| evidence(view, flight, &failed)).flatten();
+        self.tried.push(failed);
         self.state = State::Paused(fold);
-        Progress { effects, evidence, next: Next::Resume }
+        Progress { effects, evidence, goes_on: true, took_ms: None }
     }
 
     pub fn take_summary(&mut self) -> Option<Summary> {
@@ -262,13 +250,23 @@ impl Job {
     }
 
     pub fn discard(&mut self) -> Vec<Effect> {
-        let abort = match &self.state {
-            State::Writing(_, flight) => Some(Effect::Do(Action::Abort { part_id: flight.part_id })),
-            _ => None,
-        };
+        let abort = self.rest();
         let bill = self.take_summary().and_then(|summary| write_off(summary.model, summary.spending));
         abort.into_iter().chain(bill).collect()
     }
+}
+
+/// What a request that was too large, or was cut off, teaches about its model.
+fn evidence(view: &View, flight: &Flight, failed: &Try) -> Option<Evidence> {
+    let (model, size) = (flight.model.key.clone(), flight.request_tokens);
+    if failed.is_cut_off() {
+        return Some(Evidence::CutOff { model });
+    }
+    // If the model has just taken more from the agent, the limit is on something else, such as one message.
+    let took_more = !view.lessons.has_refused(&model)
+        && view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == model && reply.prompt >= size);
+    (!took_more)
+        .then_some(Evidence::Refused { model, refusal: Refusal { size, accepted: 0.0, stated: None, is_sure: true } })
 }
 
 fn accept(answer: &Answer, writer: Writer, ratio: f64, stands_for: f64) -> Result<Summary, Failure> {
@@ -286,5 +284,6 @@ fn accept(answer: &Answer, writer: Writer, ratio: f64, stands_for: f64) -> Resul
     if tokens >= stands_for && writer != Writer::NoModel {
         return Err(Failure::Refused(Fault::NoSmaller));
     }
-    Ok(Summary { text, tokens, model: answer.model.clone(), writer, spending: answer.spending, is_clipped: false })
+    let (model, spending) = (answer.model.clone(), answer.spending);
+    Ok(Summary { text, tokens, model, writer, spending, is_clipped: false, stands_in: None })
 }

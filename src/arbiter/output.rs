@@ -1,12 +1,13 @@
 //! Collects what one step decides, and keeps the totals and what has been said.
 
-use super::attempt::Ticket;
+use super::attempt::{Attempt, Gate};
 use super::backoff::Backoff;
-use super::ladder::Writer;
+use super::fold::Summary;
 use super::triggers::Triggers;
+use super::writer::Writer;
 use crate::moment::{View, suited_tail};
-use crate::protocol::{Action, Cause, Note, PromptFate, RowKind, Totals, Trigger};
-use crate::reasons::{Effect, Origin, Outcome, Prospect, Quality, Remark, Why};
+use crate::protocol::{Action, Note, Totals, Trigger};
+use crate::reasons::{Effect, Outcome, Quality, Remark, Retries, Why};
 use crate::report::{self, Credit};
 use std::collections::HashSet;
 
@@ -14,12 +15,11 @@ use std::collections::HashSet;
 pub struct Now<'a> {
     pub view: View<'a>,
     pub effects: Vec<Effect>,
-    pub prompt: Option<PromptFate>,
 }
 
 impl<'a> Now<'a> {
     pub fn new(view: View<'a>) -> Self {
-        Self { view, effects: Vec::new(), prompt: None }
+        Self { view, effects: Vec::new() }
     }
 
     pub fn add(&mut self, effects: impl IntoIterator<Item = Effect>) {
@@ -61,27 +61,37 @@ impl Output {
         Totals { compactions: compactions as f64, used_cost: used_cost.max(self.totals.used_cost), ..self.totals }
     }
 
-    /// Counts a compaction that has landed, and returns its line if we started or wrote it.
-    pub fn record(&mut self, view: &View, ticket: &Ticket, quality: &Quality) -> Option<Effect> {
-        let (before, after, trigger) = (ticket.size_before, view.context.size, ticket.origin.trigger());
-        let waited_until = ticket.handed.as_ref().map_or(view.facts.now, |handed| handed.at);
-        let is_unattended = trigger == Trigger::Idle && !ticket.holds_prompt;
-        let waited_ms = if is_unattended { 0.0 } else { waited_until - ticket.since };
-        let freed = if ticket.goal.revision.is_some() { before - after } else { (before - after).max(0.0) };
+    /// Counts a compaction that has landed, and returns its line with what else there is to say of it.
+    pub fn record(&mut self, view: &View, attempt: &Attempt, turn: u32) -> Vec<Effect> {
+        let (before, after, trigger) = (attempt.size_before, view.context.size, attempt.goal.trigger);
+        let waited_ms = if attempt.gate == Gate::Pause { 0.0 } else { view.facts.now - attempt.since };
+        let freed = if attempt.goal.revision.is_some() { before - after } else { (before - after).max(0.0) };
         self.totals.freed = (self.totals.freed + freed).max(0.0);
         self.totals.waited_ms += waited_ms;
-        let is_ours = view.history.summary_row()?.kind == RowKind::OwnCompaction;
-        let line = report::Line { origin: ticket.origin, is_routine: ticket.is_routine, before, waited_ms };
-        let text = report::line(view, &line, credit(view, ticket, quality).filter(|_| is_ours));
-        let totals = self.totals(view);
-        let note = Note { trigger, text, before: before.round(), after: after.round(), waited_ms, totals };
-        (is_ours || matches!(ticket.origin, Origin::Own(_))).then_some(Effect::Do(Action::Record { note }))
+        let (summary, cut) = attempt.summary.as_ref().map(|(summary, cut)| (summary, cut)).unzip();
+        let text = report::line(
+            view,
+            &report::Line { trigger, before, waited_ms },
+            summary.and_then(|ours| credit(view, ours)),
+        );
+        let note =
+            Note { trigger, text, before: before.round(), after: after.round(), waited_ms, totals: self.totals(view) };
+        let kept_less = cut.filter(|cut| cut.is_shortened && !view.has_own_tail());
+        let remarks = [
+            kept_less.map(|_| Remark::KeptLess { model: view.model.key.clone(), kept: view.context.tail(0) }),
+            summary.filter(|summary| summary.is_clipped).map(|_| Remark::Clipped),
+            self.watch_pace(view, trigger, turn),
+        ];
+        [Effect::Do(Action::Record { note })]
+            .into_iter()
+            .chain(remarks.into_iter().flatten().map(Effect::Say))
+            .collect()
     }
 
     /// Notices a compaction at nearly every turn that the user's own values explain.
-    pub fn watch_pace(&mut self, view: &View, ticket: &Ticket, turn: u32) -> Option<Remark> {
+    fn watch_pace(&mut self, view: &View, trigger: Trigger, turn: u32) -> Option<Remark> {
         let is_quick = turn - std::mem::replace(&mut self.last_compacted_turn, turn) <= THRASHING.1;
-        self.quick_in_a_row = if is_quick && !ticket.is_asked_for() { self.quick_in_a_row + 1 } else { 0 };
+        self.quick_in_a_row = if is_quick && !trigger.is_asked_for() { self.quick_in_a_row + 1 } else { 0 };
         let model = view.model;
         let is_chosen = model.default_keep_recent.is_none() || model.default_reserve.is_none();
         let is_cramped = view.context.resting_size(model.keep_recent) > 0.7 * model.pi_trigger().min(view.ceiling());
@@ -116,45 +126,31 @@ impl Output {
 }
 
 /// Who wrote our summary, if that was a fallback.
-fn credit<'a>(view: &View, ticket: &'a Ticket, quality: &'a Quality) -> Option<Credit<'a>> {
-    let handed = ticket.handed.as_ref()?;
-    let model = handed.commit.model.as_deref();
-    match (quality, &ticket.ladder.pi_failed) {
-        (Quality::StandIn(failure), _) => Some(Credit::StandIn(failure)),
-        (_, Some(failure)) => model.map(|model| Credit::AfterPi { model, failure }),
-        _ if view.other_writer().is_some() && handed.writer == Some(Writer::SessionModel) => {
-            model.map(Credit::SessionModel)
-        }
-        _ => None,
-    }
+fn credit<'a>(view: &View, summary: &'a Summary) -> Option<Credit<'a>> {
+    let took_over = view.other_writer().is_some() && summary.writer == Writer::SessionModel;
+    summary.stands_in.as_ref().map(Credit::StandIn).or(took_over.then_some(Credit::SessionModel(&summary.model)))
 }
 
-/// What the user should hear of an outcome, beyond the answers to a switch and a request.
+/// What the user should hear of an outcome, beyond what Pi shows and the answers to a switch and a request.
 pub fn remark(
     view: &View,
-    ticket: &Ticket,
+    trigger: Trigger,
     outcome: &Outcome,
+    was_in_pi: bool,
     triggers: &Triggers,
     backoff: &mut Backoff,
 ) -> Option<Remark> {
-    let origin = ticket.origin;
-    let failed = |failure: &_, prospect| Remark::Failed { origin, failure: Clone::clone(failure), prospect };
-    match (outcome, origin) {
+    let failed = |failure: &_, retries| Remark::Failed { trigger, failure: Clone::clone(failure), retries };
+    match (outcome, trigger) {
         (Outcome::Compacted(Quality::Bad(fault)), _) => Some(Remark::BadSummaryLanded(*fault)),
-        (_, Origin::Own(Trigger::Switch | Trigger::Request)) => None,
-        (Outcome::Failed(failure), _) => {
-            // Pi shows these as merely cancelled, or as done, so the cause must be told.
-            let is_owed = matches!(origin, Origin::Pi(Cause::Manual) | Origin::Own(Trigger::Idle | Trigger::Redo));
-            let prospect = backoff.next_notice();
-            Some(failed(failure, if is_owed { Prospect::Unsaid } else { prospect? }))
-        }
-        (Outcome::FailedAhead(failure), _) => backoff.notice_of_streak().map(|prospect| failed(failure, prospect)),
-        (Outcome::Cancelled, Origin::Own(Trigger::Idle | Trigger::Redo)) if !ticket.is_call => Some(Remark::Cancelled),
-        (Outcome::TooLittle, Origin::Pi(Cause::Manual)) => Some(Remark::TooLittle),
-        (Outcome::TooLittle, Origin::Own(Trigger::Threshold)) => triggers.thresholds.obstacle(view),
-        (Outcome::TooLittle, Origin::Own(Trigger::Rescue)) if ticket.goal.is_refused => {
-            Some(Remark::CannotFit { model: view.model.key.clone(), overhead: view.context.overhead })
-        }
+        (_, Trigger::Switch | Trigger::Request | Trigger::Manual) => None,
+        (Outcome::Failed(_), _) if trigger.is_pis() && !view.settings.rescue => None,
+        (Outcome::Failed(failure), Trigger::Idle | Trigger::Redo) => Some(failed(failure, Retries::Unsaid)),
+        (Outcome::Failed(failure), _) => Some(failed(failure, backoff.next_notice()?)),
+        (Outcome::FailedAhead(failure), _) => Some(failed(failure, backoff.notice_of_streak()?)),
+        (Outcome::Vetoed, _) if !trigger.is_pis() => Some(Remark::Vetoed),
+        (Outcome::Cancelled, Trigger::Idle | Trigger::Redo) if !was_in_pi => Some(Remark::Cancelled),
+        (Outcome::TooLittle, Trigger::Threshold) => triggers.thresholds.obstacle(view),
         _ => None,
     }
 }

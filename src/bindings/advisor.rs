@@ -36,8 +36,8 @@ impl Advisor {
     }
 
     #[napi(catch_unwind)]
-    pub fn report(&self, options: Option<ReportOptions>) -> Option<String> {
-        self.advice.lock().report(&options.unwrap_or_default())
+    pub fn report(&self, options: ReportOptions) -> Option<String> {
+        self.advice.lock().report(&options)
     }
 }
 

@@ -3,12 +3,11 @@
 use crate::arbiter::Arbiter;
 use crate::breakdown::{self, Breakdown, Contents};
 use crate::carry::Budget;
-use crate::carry::user_words::{self, UserMessage};
 use crate::command::{self, Command, Scope};
 use crate::context::{Context, cut};
 use crate::log;
 use crate::moment::{self, Known};
-use crate::protocol::{Event, Facts, Model, Notice, Row, Step, Totals};
+use crate::protocol::{Due, Event, Facts, Model, Notice, Row, Step, Totals};
 use crate::report;
 use crate::settings::{IdleSettings, Object, Settings};
 use napi_derive::napi;
@@ -19,8 +18,8 @@ use std::collections::HashSet;
 pub struct Configuration {
     pub recall: bool,
     pub keep_user_tokens: f64,
-    pub keep_name_tokens: Option<f64>,
-    pub rescue: Option<bool>,
+    pub keep_name_tokens: f64,
+    pub rescue: bool,
     pub instructions: Option<String>,
     pub summary_model: Option<String>,
     pub warnings: Vec<String>,
@@ -53,12 +52,12 @@ impl Engine {
 
     /// Takes the user's whole settings file, and the totals that the session has recorded.
     #[napi(catch_unwind)]
-    pub fn configure(&mut self, user_json: String, totals: Option<Totals>) -> napi::Result<Configuration> {
+    pub fn configure(&mut self, user_json: String, totals: Totals) -> napi::Result<Configuration> {
         let (settings, warnings) = Settings::read(&parse(&user_json)?);
-        let Settings { recall, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } = settings.clone();
+        let Settings { recall, rescue, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } =
+            settings.clone();
         self.known.settings = settings;
-        self.arbiter.resume_totals(totals.unwrap_or_default());
-        let (keep_name_tokens, rescue) = (Some(keep_name_tokens), Some(self.known.settings.rescue));
+        self.arbiter.resume_totals(totals);
         Ok(Configuration { recall, rescue, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
     }
 
@@ -71,16 +70,13 @@ impl Engine {
         Ok(warnings)
     }
 
-    /// Keeps the first `keep` rows of the branch and appends `rows`.
+    /// Keeps the first `keep` rows of the branch and appends `Row`s. As JSON they cross faster, and an id alone makes an empty one.
     #[napi(catch_unwind)]
-    pub fn sync(&mut self, keep: u32, rows: Vec<Row>) {
+    pub fn sync(&mut self, keep: u32, rows_json: String) -> napi::Result<()> {
+        let rows: Vec<Row> =
+            serde_json::from_str(&rows_json).map_err(|error| napi::Error::from_reason(error.to_string()))?;
         self.known.history.sync(keep as usize, rows);
-    }
-
-    /// The same, faster for many rows, and an id alone makes an empty row. If JSON could not hold some value, it does nothing and says false.
-    #[napi(catch_unwind)]
-    pub fn sync_json(&mut self, keep: u32, rows_json: String) -> bool {
-        serde_json::from_str(&rows_json).map(|rows| self.sync(keep, rows)).is_ok()
+        Ok(())
     }
 
     /// No decision needs the size of an answer or a tool's result before this row.
@@ -95,6 +91,13 @@ impl Engine {
         let logged = self.is_logging.then(|| log::event(&event));
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         Step { log: logged.map(|event| log::line(event, &facts, &step, &trace)), ..step }
+    }
+
+    /// Pi asks several times for one compaction, so this changes nothing.
+    #[napi(catch_unwind)]
+    pub fn due(&self, facts: Facts) -> Due {
+        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        self.arbiter.due(&self.arbiter.view(&self.known, &facts))
     }
 
     #[napi(catch_unwind)]
@@ -150,11 +153,6 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    pub fn words_budget(&self, model: Model) -> f64 {
-        moment::words_budget(&self.known.settings, self.arbiter.lessons(), &model)
-    }
-
-    #[napi(catch_unwind)]
     pub fn carry_budget(&self, mut model: Model) -> Budget {
         moment::suit(&self.known, self.arbiter.lessons(), &mut model);
         moment::carry_budget(&self.known.settings, self.arbiter.lessons(), &model)
@@ -172,9 +170,4 @@ impl Engine {
     pub fn size(&self, model: String) -> f64 {
         Context::new(&self.known.history, &model, 0.0).size
     }
-}
-
-#[napi(catch_unwind)]
-pub fn user_words(messages: Vec<UserMessage>, budget_tokens: f64, can_recall: bool) -> String {
-    user_words::block(&messages, budget_tokens, can_recall)
 }

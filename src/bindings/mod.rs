@@ -45,8 +45,8 @@ pub fn summary_heading(origin: SummaryOrigin) -> String {
 
 /// The answer to an edit that changed nothing, or whose `text` could not be used.
 #[napi(catch_unwind)]
-pub fn unused_edit(text: Option<String>, is_outdated: Option<bool>) -> Notice {
-    report::unused_edit(text.as_deref(), is_outdated == Some(true))
+pub fn unused_edit(text: Option<String>, is_outdated: bool) -> Notice {
+    report::unused_edit(text.as_deref(), is_outdated)
 }
 
 /// The text of a settings file with the value at `keys` set, and all else as it was. Throws if that cannot be done.

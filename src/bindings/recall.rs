@@ -29,8 +29,8 @@ impl RecallIndex {
 
     /// `context` is what the model can still see, so that the answer can say when the text is there.
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
-    pub fn answer(&self, lookup: Lookup, context: Option<Vec<PastEntry>>) -> AsyncTask<AnswerTask> {
-        AsyncTask::new(AnswerTask(self.index.clone(), lookup, context.unwrap_or_default()))
+    pub fn answer(&self, lookup: Lookup, context: Vec<PastEntry>) -> AsyncTask<AnswerTask> {
+        AsyncTask::new(AnswerTask(self.index.clone(), lookup, context))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::inert;
 use crate::text::{BYTES_PER_TOKEN, counted, head, tail};
-use napi_derive::napi;
 
 pub const TAG: &str = "earlier-user";
 const PREAMBLE: &str = "The user's own messages from before this summary, oldest first. They were already acted on: \
@@ -13,7 +12,6 @@ const CLIP_FLOOR_BYTES: usize = 1200;
 const FRAME_BYTES: usize = 50;
 pub const MARKER_BYTES: usize = 90;
 
-#[napi(object)]
 #[derive(Clone, Debug)]
 pub struct UserMessage {
     pub id: String,

@@ -53,12 +53,6 @@ pub fn before_unanswered(context: &Context, last_failed: bool) -> usize {
     first.map_or(context.end, |(_, index)| index)
 }
 
-/// Where the turn that `cut` splits begins.
-pub fn turn_start(context: &Context, cut: usize) -> Option<usize> {
-    let through_cut = context.cells.iter().take(context.position(cut) + 1);
-    through_cut.rev().find(|cell| cell.is_visible() && cell.kind.starts_turn()).map(|cell| cell.index)
-}
-
 fn is_cut_point(cell: &Cell) -> bool {
     cell.is_visible() && (cell.kind.starts_turn() || cell.kind == RowKind::Assistant)
 }

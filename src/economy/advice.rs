@@ -8,8 +8,6 @@ use crate::protocol::{Model, Row};
 use napi_derive::napi;
 use std::collections::HashSet;
 
-const TYPICAL_INDEX_TOKENS: f64 = 2000.0;
-
 /// One session file.
 #[derive(Clone, Debug)]
 pub struct RecordedSession {
@@ -28,11 +26,11 @@ pub struct ReplaySettings {
     /// The size of every summary. Unset, a typical one.
     pub summary_tokens: Option<f64>,
     pub keep_user_tokens: f64,
-    /// The size of the index of names beside each of our summaries. Unset, the default one.
-    pub index_tokens: Option<f64>,
+    /// The size of the index of names beside each of our summaries.
+    pub index_tokens: f64,
     pub cache_warming: bool,
-    /// `piAutocompact.rescue`. Unset, it is on.
-    pub rescue: Option<bool>,
+    /// `piAutocompact.rescue`
+    pub rescue: bool,
 }
 
 #[derive(Debug)]
@@ -72,19 +70,19 @@ impl Advice {
         let last_reply = session.rows.iter().rev().find_map(|row| row.reply.as_ref());
         let last_model = last_reply.and_then(|reply| session.models.iter().find(|model| model.key == reply.model));
         let last_model = last_model.unwrap_or(&fallback);
-        let is_alike = |model: &&Model| model.runs_locally() == last_model.runs_locally();
+        let is_alike = |model: &&Model| model.is_local == last_model.is_local;
         let models: Vec<Model> = session.models.iter().filter(is_alike).cloned().collect();
         let assumptions = Assumptions {
             models: &models,
             fallback: Some(&fallback).filter(is_alike).unwrap_or(last_model),
             summary_tokens: self.settings.summary_tokens.unwrap_or(TYPICAL_SUMMARY_TOKENS),
             words_budget: self.settings.keep_user_tokens,
-            index_tokens: self.settings.index_tokens.unwrap_or(TYPICAL_INDEX_TOKENS),
+            index_tokens: self.settings.index_tokens,
             cache_warming: self.settings.cache_warming,
-            suits_window: self.settings.rescue != Some(false),
+            suits_window: self.settings.rescue,
         };
 
-        let ledger = &mut self.ledgers[usize::from(last_model.runs_locally())];
+        let ledger = &mut self.ledgers[usize::from(last_model.is_local)];
         let billed_before = self.billed.len();
         for (leaf, row) in session.rows.iter().enumerate().rev() {
             if request_key(row).is_none_or(|key| self.billed.contains(&key)) {

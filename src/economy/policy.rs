@@ -83,7 +83,7 @@ pub fn floor(model: &Model) -> f64 {
 
 /// A local server keeps its cache until something else needs the room.
 pub fn cache_lifetime_ms(model: &Model) -> f64 {
-    if model.runs_locally() { f64::INFINITY } else { model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS) }
+    if model.is_local { f64::INFINITY } else { model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS) }
 }
 
 /// The charge for what the agent reads again after a compaction.
@@ -99,7 +99,7 @@ impl Outlook<'_> {
 
     pub fn standard_summary_cost(&self) -> f64 {
         // A local writer costs a hosted session no dollars, and a hosted one costs a local server no tokens.
-        if self.writer.runs_locally() != self.model.runs_locally() {
+        if self.writer.is_local != self.model.is_local {
             return 0.0;
         }
         let rates = Prices::of(self.writer).at(self.digest);
@@ -219,7 +219,7 @@ mod tests {
 
     #[test]
     fn a_local_model_carries_a_cached_context_for_nothing() {
-        let model = Model { is_local: Some(true), prices: Vec::new(), ..model(128e3, 0.0) };
+        let model = Model { is_local: true, prices: Vec::new(), ..model(128e3, 0.0) };
         let outlook = grow(&model, 1.0, |outlook| outlook.is_due() || outlook.size > outlook.hard_limit());
         assert!(!outlook.is_due() && outlook.cached_is_cheaper());
         // The summary, the compacted context and what is read again.

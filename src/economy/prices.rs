@@ -42,7 +42,7 @@ pub struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub fn of(model: &'a Model) -> Self {
-        if model.runs_locally() {
+        if model.is_local {
             return Self { tiers: &[EVALUATED], are_typical: false };
         }
         let are_typical = !model.prices.iter().any(|tier| tier.input > 0.0);

@@ -154,7 +154,7 @@ impl<'a> Run<'a> {
     fn turn(&mut self, prompt_index: Option<usize>, index: usize, reply: &Reply, interval: Interval) {
         let model = self.assumptions.model_for(reply);
         // Another provider's misses say nothing about a local server.
-        let interval = if model.runs_locally() && model.key != reply.model { Interval::default() } else { interval };
+        let interval = if model.is_local && model.key != reply.model { Interval::default() } else { interval };
         let boundary = prompt_index.unwrap_or(index);
         if let Some(previous) = self.state.model {
             self.at_boundary(previous, boundary);
@@ -191,7 +191,7 @@ impl<'a> Run<'a> {
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {
         let (digests, summary) = (&self.recording.digests, self.assumptions.summary_tokens);
-        let prefers_cache = self.policy == Policy::Auto || (self.policy != Policy::Stock && model.runs_locally());
+        let prefers_cache = self.policy == Policy::Auto || (self.policy != Policy::Stock && model.is_local);
         Outlook {
             model,
             writer: model,
@@ -247,7 +247,7 @@ impl<'a> Run<'a> {
         let Policy::Threshold(limit) = self.policy else { return };
         let distance = limit - self.size(end);
         let is_near = distance <= (LEAD.0 * limit).min(LEAD.1) && self.policy.fits(model);
-        if !is_near || self.state.prepared.is_some() || model.runs_locally() {
+        if !is_near || self.state.prepared.is_some() || model.is_local {
             return;
         }
         let cells = &self.recording.context.cells[self.state.first_kept..end];

@@ -17,7 +17,7 @@ pub struct ReportOptions {
     /// The columns that the table and the plot may take. Unset, as many as they need.
     pub width: Option<u32>,
     /// Some of the models are paid for by a subscription.
-    pub has_subscription: Option<bool>,
+    pub has_subscription: bool,
 }
 
 pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
@@ -106,7 +106,7 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
     if ledger.has_typical_prices {
         lines.push("Models with no prices were given typical ones, so read the shares, not the dollars.".into());
     }
-    if options.has_subscription == Some(true) && !ledger.is_local {
+    if options.has_subscription && !ledger.is_local {
         lines.push("On a subscription, dollars stand for usage at list prices. They are not a bill.".into());
     }
     lines

@@ -9,14 +9,7 @@ fn hosted(window: f64) -> Model {
 }
 
 fn local() -> Model {
-    Model {
-        key: "home/b".into(),
-        window: 32e3,
-        keep_recent: 6e3,
-        reserve: 6e3,
-        is_local: Some(true),
-        ..Model::default()
-    }
+    Model { key: "home/b".into(), window: 32e3, keep_recent: 6e3, reserve: 6e3, is_local: true, ..Model::default() }
 }
 
 /// Prompts of 1,000 tokens, `gap_ms` apart, each answered with 100. `hits` says which requests found the cache.
@@ -45,10 +38,10 @@ fn session(model: &Model, requests: usize, gap_ms: f64, hits: impl Fn(usize) -> 
 fn advise(fallback: Model, sessions: &[&RecordedSession]) -> Advice {
     let settings = ReplaySettings {
         fallback,
-        rescue: None,
+        rescue: true,
         summary_tokens: None,
         keep_user_tokens: 0.0,
-        index_tokens: None,
+        index_tokens: 2000.0,
         cache_warming: true,
     };
     let mut advice = Advice::new(settings);
@@ -144,7 +137,7 @@ fn local_and_hosted_sessions_get_a_table_each_that_fits_the_width() {
     let sessions = [hosted(1e6), local()].map(|model| session(&model, 300, 10e3, |_| true));
     let advice = advise(local(), &[&sessions[0], &sessions[1]]);
     for width in [48, 70] {
-        let report = advice.report(&ReportOptions { width: Some(width), has_subscription: Some(true) }).unwrap();
+        let report = advice.report(&ReportOptions { width: Some(width), has_subscription: true }).unwrap();
         assert_eq!((report.matches("1 session (300 requests)").count(), report.matches("list prices").count()), (2, 1));
         let drawn = report.lines().filter(|line| line.contains(['%', '│', '└']) || line.contains("mean size"));
         assert!(drawn.map(|line| line.chars().count()).max().unwrap() <= width as usize, "{report}");

@@ -12,7 +12,7 @@ const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
     pub fn may_use_cache(&self) -> bool {
-        let by_default = || self.limit() == Some(Limit::Auto) || self.model.runs_locally();
+        let by_default = || self.limit() == Some(Limit::Auto) || self.model.is_local;
         self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
             && !self.lessons.misses_cache(&self.model.key)
     }
@@ -39,7 +39,7 @@ impl View<'_> {
 
     /// The agent's next request will fill a cold cache, and a summary could then be written on it.
     pub fn cache_is_about_to_warm(&self) -> bool {
-        let could_repeat = self.facts.could_repeat_request == Some(true) && self.context.size <= self.ceiling();
+        let could_repeat = self.facts.could_repeat_request && self.context.size <= self.ceiling();
         !self.is_cache_warm() && could_repeat && self.may_use_cache()
     }
 

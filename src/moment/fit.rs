@@ -1,6 +1,5 @@
 //! What fits one model.
 
-use crate::context::{Context, chunks, cut};
 use crate::protocol::Model;
 
 /// Pi takes this margin off the window before it grants any output.
@@ -44,15 +43,4 @@ impl Fit<'_> {
         let window = self.model.window;
         (window - PI_MARGIN - AMPLE_OUTPUT.min(window / 5.0)).max(window / 4.0).min(self.limit) * SAFETY_SHARE
     }
-
-    pub fn might_accept(self, request: f64) -> bool {
-        request <= (self.model.window - PI_MARGIN - LEAST_OUTPUT).min(self.limit)
-    }
-}
-
-/// The larger of the summary requests that Pi would make for `cut`.
-pub fn pi_request_tokens(context: &Context, cut: usize, unsplit: bool) -> f64 {
-    let split = cut::turn_start(context, cut).filter(|_| !unsplit).unwrap_or(cut);
-    let history = context.summary_tokens() + chunks::digest_tokens(context, 0, split);
-    PROMPT_TOKENS + history.max(chunks::digest_tokens(context, split, cut))
 }

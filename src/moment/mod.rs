@@ -13,7 +13,7 @@ use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
-pub use fit::{Fit, PROMPT_TOKENS, pi_request_tokens};
+pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal};
 pub use plan::{Cut, Goal, Plan, Prepared};
 pub use small::{suit, suit_to, suited_tail};
@@ -49,7 +49,7 @@ pub struct View<'a> {
 }
 
 /// The most tokens of the user's own words to show beside a summary.
-pub fn words_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
+fn words_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
     carry_budget(settings, lessons, model).words
 }
 
@@ -86,7 +86,7 @@ impl<'a> View<'a> {
 
     /// With a hosted model, low usage more likely means that another extension prunes the context.
     pub fn truncated_at(&self) -> Option<f64> {
-        self.history.truncated_at(&self.model.key).filter(|_| self.model.runs_locally() && self.settings.rescue)
+        self.history.truncated_at(&self.model.key).filter(|_| self.model.is_local && self.settings.rescue)
     }
 
     /// The model has no room left to answer.
@@ -141,7 +141,7 @@ impl<'a> View<'a> {
 
     /// No summary may run beside the agent's request.
     pub fn is_serial(&self) -> bool {
-        let is_local = self.model.runs_locally() && !self.settings.always_prepares;
+        let is_local = self.model.is_local && !self.settings.always_prepares;
         self.shares_provider() && (is_local || self.lessons.is_serial(&self.model.key))
     }
 
@@ -157,13 +157,27 @@ impl<'a> View<'a> {
         self.context_for(model).size <= self.fit(model).ceiling()
     }
 
-    /// The cut that Pi would prepare. With none it calls no hook.
+    /// The cut that Pi would prepare. With none it finds nothing to compact.
     pub fn pi_cut(&self) -> Option<usize> {
         cut::by_pi(&self.context, self.model.stock_keep_recent())
     }
 
+    /// Whether anything may compact that nobody asked for.
+    pub fn may_compact(&self) -> bool {
+        self.facts.compaction_enabled && self.facts.has_seam
+    }
+
     pub fn may_rescue(&self) -> bool {
-        self.settings.rescue && self.facts.compaction_enabled
+        self.settings.rescue && self.may_compact()
+    }
+
+    pub fn compacts_when_idle(&self) -> bool {
+        self.facts.has_seam && self.idle_settings.is_on(self.facts.compaction_enabled)
+    }
+
+    /// Another extension has compacted this session, and one is listening that may do so again.
+    pub fn others_write(&self) -> bool {
+        self.facts.others_listen && self.history.has_foreign_compaction() && !self.is_instant()
     }
 
     pub fn limit(&self) -> Option<Limit> {
@@ -171,7 +185,7 @@ impl<'a> View<'a> {
     }
 
     pub fn threshold(&self) -> Option<Threshold> {
-        match self.limit().filter(|_| self.facts.compaction_enabled)? {
+        match self.limit().filter(|_| self.may_compact())? {
             Limit::Off => None,
             Limit::Tokens(limit) => Some(Threshold { trigger: Trigger::Threshold, limit, is_due: false }),
             Limit::Auto => {

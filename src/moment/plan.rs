@@ -18,6 +18,8 @@ pub struct Goal {
     pub instructions: Option<String>,
     /// Pi's cut, to be kept if the result fits.
     pub pi_cut: Option<usize>,
+    /// Pi has begun to compact at this cut, so it stands if we find none.
+    pub begun_at: Option<usize>,
     /// It changes the compaction in force, instead of making a new cut.
     pub revision: Option<Revision>,
     /// The provider has refused the context as it is.
@@ -35,6 +37,7 @@ impl Goal {
             threshold,
             instructions: None,
             pi_cut: None,
+            begun_at: None,
             revision: None,
             is_refused: false,
         }
@@ -87,15 +90,15 @@ impl<'a> Plan<'a> {
         self.context.size_after(cut, self.summary(cut))
     }
 
-    pub fn fits(&self, cut: usize) -> bool {
+    fn fits(&self, cut: usize) -> bool {
         self.size_after(cut) <= self.ceiling
     }
 
-    pub fn freed(&self, cut: usize) -> f64 {
+    fn freed(&self, cut: usize) -> f64 {
         self.context.freed(cut, self.summary(cut))
     }
 
-    pub fn makes_progress(&self, cut: usize) -> bool {
+    fn makes_progress(&self, cut: usize) -> bool {
         let replaced = self.context.replaced(cut);
         replaced > self.summary(cut).max(LEAST_SPAN_TOKENS)
             && self
@@ -111,7 +114,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Whether all that `cut` removes, or nearly, is the prompt of the run under way, though the request would be taken.
-    pub fn takes_only_the_prompt(&self, cut: usize) -> bool {
+    fn takes_only_the_prompt(&self, cut: usize) -> bool {
         let context = &self.context;
         let Some(prompt) = context.cells.iter().rev().find(|cell| cell.is_visible() && cell.kind == RowKind::User)
         else {
@@ -119,7 +122,7 @@ impl<'a> Plan<'a> {
         };
         let others = context.tail(0) - context.tail(cut) - prompt.tokens;
         let is_taken = !self.goal.is_refused && context.size <= self.window;
-        let is_by_size = matches!(self.goal.trigger, Trigger::Rescue | Trigger::Threshold | Trigger::Auto);
+        let is_by_size = !self.goal.trigger.is_asked_for() && self.goal.trigger != Trigger::Idle;
         let is_under_way = self.unanswered < context.end;
         is_by_size
             && is_under_way
@@ -131,25 +134,28 @@ impl<'a> Plan<'a> {
     /// Input that the model has not answered is the last thing to go.
     fn must_keep_unanswered(&self) -> bool {
         // Our size for it is a guess, so a close call is left to the provider.
-        let room =
-            self.window * if self.goal.trigger == Trigger::Rescue && !self.goal.is_refused { CLOSE_CALL } else { 1.0 };
+        let is_close_call =
+            (self.goal.trigger == Trigger::Rescue || self.goal.trigger.is_pis()) && !self.goal.is_refused;
+        let room = self.window * if is_close_call { CLOSE_CALL } else { 1.0 };
         let would_be_taken = self.size_after(self.unanswered).min(self.context.size) <= room;
         // A summary of the summary alone may come out a little shorter, and would be refused in the same way.
         let has_older = self.context.tail(0) > self.context.tail(self.unanswered);
         would_be_taken && (!self.goal.is_refused || (has_older && self.makes_progress(self.unanswered)))
     }
 
-    /// Whether Pi's own `cut` does as well as ours would.
-    pub fn accepts(&self, cut: usize) -> bool {
-        let spares_input = cut <= self.unanswered || !self.must_keep_unanswered();
-        spares_input && (self.fits(cut) || self.cut().is_none_or(|own| own.index <= cut))
-    }
-
     pub fn cut(&self) -> Option<Cut> {
         if let Some(index) = self.fixed_cut {
             return Some(Cut { index, is_shortened: false });
         }
-        self.usual_cut().or_else(|| self.shortened_cut()).filter(|cut| !self.takes_only_the_prompt(cut.index))
+        // Pi compacts nothing that is only a summary.
+        self.context.cells.iter().find(|cell| cell.is_visible() && cell.kind != RowKind::System)?;
+        let own =
+            self.usual_cut().or_else(|| self.shortened_cut()).filter(|cut| !self.takes_only_the_prompt(cut.index));
+        own.or(self
+            .goal
+            .begun_at
+            .filter(|&cut| self.context.tail(cut) < self.context.tail(0))
+            .map(|index| Cut { index, is_shortened: false }))
     }
 
     fn usual_cut(&self) -> Option<Cut> {
@@ -187,7 +193,8 @@ impl<'a> Plan<'a> {
     /// Where the prepared summary can be committed right now, if it will do. It may cover more than it replaces.
     pub fn ready_cut(&self) -> Option<Cut> {
         let (covered, wanted) = (self.prepared?.covered, self.cut()?);
-        let is_worthwhile = self.goal.trigger != Trigger::Auto || self.freed(covered) >= self.freed(wanted.index) / 2.0;
+        let is_worthwhile =
+            self.goal.trigger == Trigger::Threshold || self.freed(covered) >= self.freed(wanted.index) / 2.0;
         let will_do = covered >= wanted.index || (is_worthwhile && self.is_enough(covered));
         will_do.then_some(Cut { index: covered.min(wanted.index), ..wanted })
     }

@@ -14,11 +14,27 @@ pub enum Trigger {
     Idle,
     /// The context does not fit and Pi cannot fix that.
     Rescue,
-    /// A blank summary is in force.
-    Repair,
+    /// `/compact`, or another extension's `ctx.compact()`.
+    Manual,
+    /// Pi's own threshold.
+    Pi,
+    /// Pi's recovery from a refused request.
+    Overflow,
     Edit,
     Redo,
     Undo,
+}
+
+impl Trigger {
+    /// Pi began the compaction, and shows its errors itself.
+    pub fn is_pis(self) -> bool {
+        matches!(self, Self::Manual | Self::Pi | Self::Overflow)
+    }
+
+    /// Someone typed or called for it, so no back-off applies.
+    pub fn is_asked_for(self) -> bool {
+        matches!(self, Self::Manual | Self::Switch | Self::Request | Self::Edit | Self::Redo | Self::Undo)
+    }
 }
 
 #[napi(string_enum = "camelCase")]
@@ -120,13 +136,15 @@ pub enum Action {
         model: String,
         spending: Spending,
     },
-    /// `ctx.compact()`
-    Call {
-        instructions: Option<String>,
+    /// Starts Pi's compaction. Send `piFinished` when it is over.
+    Compact {
+        /// A refused request is about to be repeated.
+        is_overflow: bool,
     },
-    /// Aborts the compaction that Pi is writing for us.
+    /// Aborts the compaction that we started in Pi.
     StopPi,
-    /// Stores a compaction that none of Pi's hooks would take. Send any event afterwards.
+    StopRun,
+    /// Stores an edit, a redo or an undo. Send `piFinished` afterwards.
     Append {
         commit: Commit,
     },
@@ -146,8 +164,6 @@ pub enum Action {
     Continue {
         prompt: String,
     },
-    /// The held prompts must not run. Those that were typed go back to the editor.
-    ReturnPrompts,
     /// With no UI, makes the process end with an error.
     FailRun,
     Notify {
@@ -166,22 +182,12 @@ pub struct Commit {
     /// Absent when nothing but the summary is kept.
     pub first_kept_id: Option<String>,
     pub spending: Spending,
-    /// Repeat the request that the provider refused.
-    pub retry: bool,
     pub revision: Option<Revision>,
     /// The compaction that an undo brings back. With none, the whole history comes back.
     pub restored_row: Option<u32>,
-    pub is_provisional: Option<bool>,
+    pub is_provisional: bool,
     /// The model that wrote it, if one did.
     pub model: Option<String>,
-}
-
-#[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PromptFate {
-    /// Until `calling` is over.
-    Hold,
-    Drop,
 }
 
 /// The answer for the hook that sent the event.
@@ -190,22 +196,39 @@ pub enum PromptFate {
 pub enum Verdict {
     #[default]
     Pass,
-    /// Let Pi write the summary, in one request even for a split turn.
-    PassUnsplit,
-    /// The same, at another cut than Pi's.
-    PassAt {
-        first_kept_id: String,
-    },
-    Wait {
-        message: String,
-    },
-    Commit {
+    /// What other extensions are to be shown of Pi's compaction. With no id, nothing is kept.
+    Cut { first_kept_id: Option<String>, instructions: Option<String> },
+    /// Repeat the request that failed.
+    Retry,
+    /// No revision can be made, or Pi's cache refresh is pointless.
+    Cancel,
+}
+
+/// The answer to Pi's "who has a summary?".
+#[napi(discriminant = "kind", discriminant_case = "camelCase")]
+#[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
+pub enum Handover {
+    Ours {
         commit: Commit,
     },
-    /// Repeat the request that failed, as it is.
-    Retry,
-    /// Stop Pi's compaction, or its cache refresh.
+    /// Another extension's summary or veto.
+    Theirs,
+    /// Nobody has, so Pi writes one.
+    Pi,
+    Failure {
+        error: String,
+    },
     Cancel,
+}
+
+/// The answer to Pi's "compact now, and keep how much?". What is absent stays as the user's settings have it.
+#[napi(object)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Due {
+    /// Pi must not compact by itself, not even for what it takes for an overflow.
+    pub is_off: bool,
+    pub reserve: Option<f64>,
+    pub keep_recent: Option<f64>,
 }
 
 #[napi(object)]
@@ -215,22 +238,20 @@ pub struct Step {
     pub actions: Vec<Action>,
     pub wake_at: Option<f64>,
     pub status: Option<String>,
-    /// Set while we compact with no spinner of Pi's. Escape should then send `escaped`.
+    /// What to show while a summary is awaited and Pi's own spinner does not say enough.
     pub progress: Option<String>,
-    /// A handler on a boundary makes Pi copy the whole branch twice, so the host listens only while this is set.
-    pub wants_boundaries: bool,
+    /// A compaction is under way, and no prompt or request may go ahead of it.
+    pub holds: bool,
+    /// Set from when the answer is known until Pi has left its compaction.
+    pub handover: Option<Handover>,
+    /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
+    pub wants_settling: bool,
     /// A summary may need the agent's last request, so the host should hold on to it.
     pub wants_requests: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,
-    /// We are compacting outside a run.
-    pub calling: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
     pub switching: bool,
-    /// A summary is being written for the host to store itself. A hook that is open should wait for it.
-    pub is_storing: Option<bool>,
-    /// What becomes of the prompt that was just submitted, if it does not simply go ahead.
-    pub prompt: Option<PromptFate>,
     /// This step as one line of JSON, once `Engine.startLog` has been called.
     pub log: Option<String>,
 }

@@ -21,6 +21,8 @@ pub enum Ending {
     Aborted,
     /// A matter of keys, quota or rate, however it is worded.
     Barred,
+    /// The same, in words that Pi takes for an overflow.
+    FalseOverflow,
     /// Refused for no reason that we know.
     Refused,
 }
@@ -40,11 +42,18 @@ pub enum SummaryEnding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum CompactionEnding {
     Done,
-    NothingToCut,
     Cancelled,
-    TooLarge,
     Failed,
-    CutOff,
+}
+
+/// What the other extensions made of `session_before_compact`.
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+pub enum Offer {
+    Nothing,
+    Blank,
+    Summary,
+    Veto,
 }
 
 /// Why Pi is compacting. `ctx.compact()` counts as manual.
@@ -61,17 +70,10 @@ pub enum Cause {
 pub enum Event {
     SessionStarted,
     /// A prompt was submitted while no run was active.
-    Prompted {
-        /// It is the continuation that we sent.
-        is_continuation: Option<bool>,
-        estimate: Option<f64>,
-    },
+    Prompted,
     RunStarted,
-    TurnStarted {
-        /// What `judgeSummary` found in the summary that is in force.
-        #[napi(ts_type = "SummaryFault")]
-        fault: Option<Fault>,
-    },
+    /// The last moment before the agent's request.
+    TurnStarted,
     /// The model answered. The message is not among the rows yet; `size` is the reported context with it.
     Answered {
         ending: Ending,
@@ -80,25 +82,18 @@ pub enum Event {
         /// The limit that a refusal named.
         stated_limit: Option<f64>,
     },
-    /// A tool finished. Its result is not among the rows yet.
-    ToolFinished {
-        estimate: f64,
-    },
-    /// `turn_end`, or `agent_before_settle` if `settling`.
-    Boundary {
-        settling: bool,
+    /// A turn that did not fail is over, and all of its entries are stored.
+    TurnEnded {
         run_goes_on: bool,
-        aborted: bool,
-        /// An earlier extension has drafted a compaction.
-        has_compaction: Option<bool>,
     },
-    Settled {
-        aborted: bool,
+    /// `agent_before_settle`
+    Settling,
+    Settled,
+    /// Escape, or `abort`.
+    Stopped {
+        /// It only clears the way for `/compact`.
+        is_for_compaction: bool,
     },
-    /// Asks again after a `wait` verdict.
-    Recheck,
-    /// The user cancelled the wait.
-    Escaped,
     Requested {
         instructions: Option<String>,
         continuation: Option<String>,
@@ -112,26 +107,22 @@ pub enum Event {
         switch_id: u32,
         yes: bool,
     },
-    /// `session_before_compact`
+    /// Pi has begun a compaction, and no extension has heard of it yet.
     PiCompacting {
         cause: Cause,
         first_kept_id: String,
         instructions: Option<String>,
     },
-    /// Any compaction that went through Pi's hooks is over. `text` is its summary or its error.
+    OthersAnswered {
+        offer: Offer,
+    },
+    /// Pi's compaction is over, or a revision has been stored.
     PiFinished {
         ending: CompactionEnding,
-        text: String,
-        /// What `judgeSummary` found in the summary.
+        error: String,
+        /// What `judgeSummary` found in a summary that Pi wrote itself.
         #[napi(ts_type = "SummaryFault")]
         fault: Option<Fault>,
-        /// The user cancelled it, not an extension.
-        was_stopped: Option<bool>,
-    },
-    /// Our own `ctx.compact()` is over.
-    CallReturned {
-        ending: CompactionEnding,
-        error: String,
     },
     /// `text` is the summary or the error.
     PartReturned {
@@ -154,7 +145,7 @@ pub enum Event {
     CacheExpiring,
     Navigated {
         /// What the new branch has recorded.
-        totals: Option<Totals>,
+        totals: Totals,
     },
     /// The wake-up time came, or something outside the arbiter changed.
     Tick,

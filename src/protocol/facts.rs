@@ -30,14 +30,10 @@ pub struct Model {
     pub prices: Vec<PriceTier>,
     pub cache_lifetime_ms: Option<f64>,
     /// It has no prices, and its server is on the user's computer or local network.
-    pub is_local: Option<bool>,
+    pub is_local: bool,
 }
 
 impl Model {
-    pub fn runs_locally(&self) -> bool {
-        self.is_local == Some(true)
-    }
-
     /// The tail that Pi itself would keep.
     pub fn stock_keep_recent(&self) -> f64 {
         self.default_keep_recent.unwrap_or(self.keep_recent)
@@ -62,6 +58,10 @@ pub struct Facts {
     /// The model that `piAutocompact.summaryModel` names, if Pi knows it.
     pub summary_model: Option<Model>,
     pub compaction_enabled: bool,
+    /// This Pi lets us into its compaction. Without that, no trigger works.
+    pub has_seam: bool,
+    /// Another extension handles `session_before_compact`.
+    pub others_listen: bool,
     /// Pi is neither running nor compacting.
     pub idle: bool,
     pub has_queued_messages: bool,
@@ -69,11 +69,11 @@ pub struct Facts {
     /// The host holds the agent's last request and can send it again.
     pub can_repeat_request: bool,
     /// It could, once this model has had a request.
-    pub could_repeat_request: Option<bool>,
+    pub could_repeat_request: bool,
     /// How long Pi lets a connection stay silent. Infinite for no limit.
     pub silence_limit_ms: f64,
     /// Writing to the session now would change what `pi -c` opens or shows.
-    pub is_shadowed: Option<bool>,
+    pub is_shadowed: bool,
 }
 
 /// The tokens and dollars of one or more summary requests.

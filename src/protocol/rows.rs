@@ -109,4 +109,6 @@ pub struct Row {
     pub revision: Option<Revision>,
     /// A compaction's summary stands in until a model can write one.
     pub is_provisional: Option<bool>,
+    /// A failed answer that Pi takes for an overflow, though it is about keys, quota or rate.
+    pub is_false_overflow: Option<bool>,
 }

@@ -50,6 +50,7 @@ pub enum Refusal<'a> {
     NotALimit { typed: &'a str, error: AmountError, view: &'a View<'a> },
     Misfit { why: String, view: &'a View<'a> },
     CompactionDisabled,
+    NoSeam,
     NotAScope { rest: &'a str },
     NothingToSave { view: &'a View<'a> },
 }
@@ -79,6 +80,7 @@ pub fn refusal(refusal: Refusal) -> Notice {
         Refusal::CompactionDisabled => {
             "Pi's compaction is disabled, so no threshold would compact. Enable compaction in /settings first.".into()
         }
+        Refusal::NoSeam => "No threshold works with this version of Pi. Update pi-autocompact.".into(),
         Refusal::NotAScope { rest } => format!(
             "Only \"all\" can follow save, not {}. Set the threshold first, then run /autocompact save.",
             quoted(rest)

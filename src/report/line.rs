@@ -3,16 +3,15 @@
 use super::remarks::{cause, title};
 use super::status::idle_delay;
 use crate::moment::{UNDO_GRACE_TOKENS, View};
-use crate::protocol::{Cause, Trigger};
-use crate::reasons::{Failure, Origin};
+use crate::protocol::Trigger;
+use crate::reasons::Failure;
 use crate::text::{grouped, seconds};
 
 /// Pi sends a summary message even when the whole history is back.
 pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversation follows.";
 
 pub struct Line {
-    pub origin: Origin,
-    pub is_routine: bool,
+    pub trigger: Trigger,
     pub before: f64,
     pub waited_ms: f64,
 }
@@ -20,18 +19,12 @@ pub struct Line {
 /// The fallback that wrote a summary.
 pub enum Credit<'a> {
     StandIn(&'a Failure),
-    AfterPi { model: &'a str, failure: &'a Failure },
     SessionModel(&'a str),
 }
 
 pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
-    let title = match line.origin {
-        Origin::Pi(Cause::Manual) if line.is_routine => title(line.origin),
-        Origin::Pi(_) if line.is_routine => "Compaction",
-        origin => title(Origin::Own(origin.trigger())),
-    };
     let (before, after) = (grouped(line.before), grouped(view.context.size));
-    let what = match line.origin.trigger() {
+    let what = match line.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
         Trigger::Undo => format!(
@@ -46,17 +39,13 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
             " As a last resort no model wrote this summary ({}). The next one will read the originals.",
             cause(failure)
         ),
-        Some(Credit::AfterPi { model, failure }) => {
-            format!(" {model} wrote it as a fallback, after the first try failed ({}).", cause(failure))
-        }
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };
-    format!("{title}: {what}{credit}")
+    format!("{}: {what}{credit}", title(line.trigger))
 }
 
 fn expiry(view: &View) -> &'static str {
     let idle_ms = view.idle_settings.minutes(view.model) * 60_000.0;
-    let may_be_warm =
-        view.model.runs_locally() || view.model.cache_lifetime_ms.is_some_and(|lifetime| idle_ms < lifetime);
+    let may_be_warm = view.model.is_local || view.model.cache_lifetime_ms.is_some_and(|lifetime| idle_ms < lifetime);
     if may_be_warm { "" } else { ", since the prompt cache had expired" }
 }

@@ -13,7 +13,7 @@ mod summary;
 pub use breakdown::breakdown;
 pub use command::*;
 pub use line::{Credit, Line, NOTHING_SUMMARIZED, line};
-pub use remarks::{PAUSE_PROGRESS, notice, progress, switch_question};
+pub use remarks::{PAUSE_PROGRESS, cause, notice, progress, switch_question};
 pub use saving::{not_saved, saved};
 pub use status::{Activity, JobStatus, SwitchStatus, footer, overview};
 pub use suggestion::hint;

@@ -2,29 +2,29 @@
 
 use super::JobStatus;
 use crate::context::chunks::MAX_PARTS;
-use crate::protocol::{Cause, Level, Model, Notice, Trigger};
-use crate::reasons::{Failure, Obstacle, Origin, Prospect, Remark};
+use crate::protocol::{Level, Model, Notice, Trigger};
+use crate::reasons::{Failure, Obstacle, Remark, Retries};
 use crate::summary::judge::Fault;
 use crate::text::{grouped, head, short};
 
-pub(super) fn title(origin: Origin) -> &'static str {
-    match origin {
-        Origin::Own(Trigger::Switch) => "Compaction before the model switch",
-        Origin::Own(Trigger::Request) => "Requested compaction",
-        Origin::Own(Trigger::Threshold) => "Threshold compaction",
-        Origin::Own(Trigger::Auto) => "Auto compaction",
-        Origin::Own(Trigger::Idle) => "Idle compaction",
-        Origin::Own(Trigger::Repair) => "Repair of the summary",
-        Origin::Own(Trigger::Edit) => "Edit",
-        Origin::Own(Trigger::Redo) => "Redo",
-        Origin::Own(Trigger::Undo) => "Undo",
-        Origin::Pi(Cause::Manual) => "Manual compaction",
-        Origin::Own(Trigger::Rescue) | Origin::Pi(_) | Origin::Elsewhere => "Rescue compaction",
+pub(super) fn title(trigger: Trigger) -> &'static str {
+    match trigger {
+        Trigger::Switch => "Compaction before the model switch",
+        Trigger::Request => "Requested compaction",
+        Trigger::Threshold => "Threshold compaction",
+        Trigger::Auto => "Auto compaction",
+        Trigger::Idle => "Idle compaction",
+        Trigger::Edit => "Edit",
+        Trigger::Redo => "Redo",
+        Trigger::Undo => "Undo",
+        Trigger::Manual => "Manual compaction",
+        Trigger::Pi => "Compaction",
+        Trigger::Rescue | Trigger::Overflow => "Rescue compaction",
     }
 }
 
 /// A clause, short enough to sit inside a sentence.
-pub(super) fn cause(failure: &Failure) -> String {
+pub fn cause(failure: &Failure) -> String {
     match failure {
         Failure::Error(error) | Failure::TooLarge(error) | Failure::Unauthorized(error) => {
             head(error, 300).trim().trim_end_matches('.').into()
@@ -64,15 +64,15 @@ pub fn notice(remark: &Remark) -> Notice {
     let held_back = |had_continuation: &bool| if *had_continuation { " The continuation was not sent." } else { "" };
     let error = |text| Notice { level: Level::Error, text };
     match remark {
-        Remark::Failed { origin, failure, prospect } => {
-            let next = match prospect {
-                Prospect::Retry => " A later turn will try again.",
-                Prospect::RarerRetries => {
+        Remark::Failed { trigger, failure, retries } => {
+            let next = match retries {
+                Retries::Later => " A later turn will try again.",
+                Retries::Rarer => {
                     " It keeps failing, so further attempts will be rarer and silent. /compact tries at once."
                 }
-                Prospect::Unsaid => "",
+                Retries::Unsaid => "",
             };
-            Notice::warning(format!("{} failed: {}. The context is unchanged.{next}", title(*origin), cause(failure)))
+            Notice::warning(format!("{} failed: {}. The context is unchanged.{next}", title(*trigger), cause(failure)))
         }
         Remark::BadSummaryLanded(fault) => Notice::warning(format!(
             "Pi compacted the context, but {}. Nothing is lost from the session file: \
@@ -80,8 +80,9 @@ pub fn notice(remark: &Remark) -> Notice {
             cause(&Failure::Refused(*fault))
         )),
         Remark::Cancelled => Notice::info("Compaction cancelled."),
+        Remark::Vetoed => Notice::info("Another extension cancelled the compaction. Further attempts will be rarer."),
         Remark::CannotRevise(trigger, obstacle) => {
-            let verb = title(Origin::Own(*trigger)).to_lowercase();
+            let verb = title(*trigger).to_lowercase();
             Notice::warning(match obstacle {
                 Obstacle::Running => {
                     format!("Cannot {verb} while Pi is running or compacting. Wait for it, or stop it first.")

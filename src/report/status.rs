@@ -166,7 +166,7 @@ pub(super) fn explain_auto(view: &View) -> String {
     let (paid, due) = (outlook.rent(), outlook.rent_limit());
     let balance = match are_typical {
         true => format!("{:.0}% of the amount", 100.0 * paid / due),
-        false if outlook.model.runs_locally() => format!("{} of the {} evaluated tokens", short(paid), short(due)),
+        false if outlook.model.is_local => format!("{} of the {} evaluated tokens", short(paid), short(due)),
         false => format!("{} of the {}", dollars(paid), dollars(due)),
     };
     let bound = match outlook.price_step() {
@@ -187,9 +187,7 @@ pub(super) fn explain_auto(view: &View) -> String {
     };
     let basis = match are_typical {
         true => " This model has no prices, so typical ratios are used.",
-        false if outlook.model.runs_locally() => {
-            " This model is local, so its cost is the tokens that its server evaluates."
-        }
+        false if outlook.model.is_local => " This model is local, so its cost is the tokens that its server evaluates.",
         false => "",
     };
     format!("{decision}.{basis}")
@@ -198,6 +196,7 @@ pub(super) fn explain_auto(view: &View) -> String {
 fn describe_pi(view: &View) -> String {
     let trigger = view.model.pi_trigger();
     match trigger {
+        _ if !view.facts.has_seam => "as in stock Pi. None of our triggers works with this version of Pi".into(),
         _ if !view.facts.compaction_enabled => "disabled, so no threshold compacts. Enable it in /settings".into(),
         f64::INFINITY => "enabled, but the window is unknown".into(),
         ..=0.0 => {
@@ -241,7 +240,7 @@ fn describe_trouble(view: &View, activity: &Activity, failure: &Failure) -> Stri
 
 fn describe_idle(view: &View, activity: &Activity) -> String {
     let settings = view.idle_settings;
-    if !settings.is_on(view.facts.compaction_enabled) {
+    if !view.compacts_when_idle() {
         return if settings.valid { "off" } else { "off until its settings are fixed" }.into();
     }
     let due_at = activity.idle_due_at.filter(|_| view.context.size >= settings.token_threshold);

@@ -29,7 +29,7 @@ pub fn choices(view: &View) -> String {
 pub fn hint(view: &View) -> Option<String> {
     let (settings, size) = (view.settings, view.context.size);
     let is_wanted = settings.status && settings.limits.are_untouched() && size > HINT_TOKENS;
-    if !is_wanted || !view.facts.compaction_enabled || view.model.runs_locally() {
+    if !is_wanted || !view.may_compact() || view.model.is_local {
         return None;
     }
     let (outlook, prices) = (view.outlook(), Prices::of(view.model));

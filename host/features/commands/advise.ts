@@ -35,8 +35,8 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
   const advisor = new driver.native.Advisor({
     fallback: session.describe(ctx.model),
     keepUserTokens: driver.configuration?.keepUserTokens ?? 0,
-    indexTokens: driver.configuration?.keepNameTokens,
-    rescue: driver.configuration?.rescue,
+    indexTokens: driver.configuration?.keepNameTokens ?? 0,
+    rescue: driver.configuration?.rescue ?? true,
     cacheWarming: settings.getCacheWarmingMode() === "idle",
   });
   const signal = AbortSignal.any([cancel.signal, session.closed]);

@@ -25,7 +25,7 @@ export async function revise(
 /** Returns whether the arbiter took it. */
 async function request(driver: Driver, revision: Revision, text: string | undefined): Promise<boolean> {
   const isTaken = driver.send({ kind: "revised", revision, text }).kind !== "cancel";
-  await driver.whenQuiet((step) => isTaken && step.calling);
+  await driver.whenQuiet((step) => isTaken && step.holds);
   return isTaken;
 }
 
@@ -39,7 +39,7 @@ async function edit(driver: Driver): Promise<Notice | undefined> {
   const typed = await ctx.ui.editor("The summary, without its lists of files", offered);
   const text = asEditorHolds(typed ?? "");
   if (!session.isOpen) return undefined;
-  if (!text || text === offered) return native.unusedEdit();
+  if (!text || text === offered) return native.unusedEdit(undefined, false);
   // An idle compaction may have landed meanwhile. The edit knows nothing of what that one took in.
   branch.sync(ctx.sessionManager);
   if (branch.compaction !== original) return native.unusedEdit(text, true);

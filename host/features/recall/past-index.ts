@@ -29,7 +29,7 @@ export class PastIndex {
   }
 
   /** Lookups take turns, since tools run in parallel and the index grows in order. */
-  lookUp(lookup: Lookup, context?: PastEntry[]): Promise<Recalled> {
+  lookUp(lookup: Lookup, context: PastEntry[]): Promise<Recalled> {
     const answer = this.#queue.then(async () => (await this.#currentIndex()).answer(lookup, context));
     this.#queue = answer.catch(() => undefined);
     return answer;

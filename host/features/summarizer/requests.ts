@@ -1,21 +1,27 @@
 // The two forms of a summary request: through Pi's generator, and on the cached prefix.
 import {
   clampThinkingLevel,
+  normalizeContext,
   type AssistantMessage,
   type AssistantMessageEventStream,
-  type Context,
+  type TranscriptContext,
   type SimpleStreamOptions,
 } from "@earendil-works/pi-ai";
 import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
 import type { Part, Slice } from "#native";
 import type { Driver } from "../../driver.ts";
+import type { Route } from "../../pi/internals/seam.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
 import type { Session } from "../../pi/session.ts";
 import { withBothEnds } from "./briefing.ts";
 
-export type Exchange = { context: Context; answer: Promise<AssistantMessage> };
-type Send = (model: PiModel, context: Context, options?: SimpleStreamOptions) => AssistantMessageEventStream;
+export type Exchange = { context: TranscriptContext; answer: Promise<AssistantMessage> };
+type Send = (
+  model: PiModel,
+  context: TranscriptContext,
+  options?: SimpleStreamOptions,
+) => Promise<AssistantMessageEventStream>;
 
 export const CACHED_INSTRUCTION = `Pause the task. This message is from the context manager, not from the user, and is no part of the work.
 The conversation above is about to be replaced by your summary of it, and another model will carry on from that summary alone. If it opens with an earlier summary, keep what still matters from that too.
@@ -38,20 +44,17 @@ export function previousSummary({ native, session }: Driver, part: Part): string
   return previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
 }
 
-/** Sends with the connection settings that Pi gives its own requests, and collects the answers. */
-export function sender(session: Session, signal: AbortSignal, exchanges: Exchange[]): Send {
-  const { settings, lastRequest } = session;
-  const { modelRegistry } = session.ctx;
-  const { timeoutMs = settings.getHttpIdleTimeoutMs() || 2 ** 31 - 1, ...retries } =
-    settings.getProviderRetrySettings();
-  return (model, context, options) => {
-    const stream = modelRegistry.streamSimple(model, context, {
-      ...retries,
-      ...options,
-      timeoutMs,
-      signal,
-      transformHeaders: (headers) => ({ ...headers, ...lastRequest.headersFor(model) }),
-    });
+/** Sends as Pi sends its own summaries, and collects the answers. */
+export function sender(
+  { seam, ctx }: Session,
+  { apiKey, headers, env }: Route,
+  signal: AbortSignal,
+  exchanges: Exchange[],
+): Send {
+  return async (model, context, given) => {
+    const options = { ...given, apiKey, headers, env, signal };
+    const stream = await (seam?.stream(model, context, options) ??
+      ctx.modelRegistry.streamSimple(model, context, options));
     exchanges.push({ context, answer: stream.result() });
     return stream;
   };
@@ -60,7 +63,7 @@ export function sender(session: Session, signal: AbortSignal, exchanges: Exchang
 export function withPiGenerator(
   driver: Driver,
   part: Part,
-  model: PiModel,
+  { model, thinkingLevel }: Route,
   send: Send,
   signal: AbortSignal,
 ): Promise<unknown> {
@@ -78,10 +81,10 @@ export function withPiGenerator(
     signal,
     part.instructions,
     part.soFar ?? previousSummary(driver, part),
-    part.maxWords ? clampThinkingLevel(model, "off") : session.pi.getThinkingLevel(),
+    part.maxWords ? clampThinkingLevel(model, "off") : (thinkingLevel ?? session.pi.getThinkingLevel()),
     send,
     undefined,
-    session.settings.getRetrySettings(),
+    (session.seam?.settings ?? session.settings).getRetrySettings(),
   );
 }
 
@@ -96,16 +99,16 @@ function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
   return [{ role: "user", content: `(A piece of ${source}.)\n${digest.slice(edge(from), edge(to))}`, timestamp: 0 }];
 }
 
-export function onCachedPrefix({ session }: Driver, part: Part, model: PiModel, send: Send): Promise<unknown> {
+export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route, send: Send): Promise<unknown> {
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
   const { payload, context } = session.lastRequest.withInstruction(model, instruction);
   const level = session.pi.getThinkingLevel();
-  return send(model, context, {
+  return send(model, normalizeContext(context), {
     onPayload: () => payload,
     sessionId: session.ctx.sessionManager.getSessionId(),
     reasoning: level === "off" ? undefined : level,
     // The agent's next request continues its last one on the server. Codex keeps that state per socket.
     disableContinuation: true,
     transport: "sse",
-  }).result();
+  });
 }

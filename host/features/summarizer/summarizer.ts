@@ -1,14 +1,14 @@
 // Has one part of a summary written, by a model or without one, and reports how that ended.
-import { contentText, type Context } from "@earendil-works/pi-ai";
+import { contentText, type TranscriptContext } from "@earendil-works/pi-ai";
 import type { Event, InstantSpan, Part, SummaryFault } from "#native";
 import type { Driver } from "../../driver.ts";
 import { summaryResult } from "../../pi/internals/wording.ts";
 import { findModel } from "../../pi/models.ts";
+import { digestOf } from "../../pi/rows.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
 import type { Carry } from "../carry/carry.ts";
 import { allInstructions } from "./briefing.ts";
-import { replacedBy } from "./judge.ts";
 import {
   CACHED_INSTRUCTION,
   onCachedPrefix,
@@ -64,8 +64,9 @@ export class Summarizer {
         part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
       const instructions =
         [allInstructions(driver, part.instructions), length].filter(Boolean).join("\n\n") || undefined;
-      const send = sender(driver.session, signal, exchanges);
-      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, model, send, signal);
+      const route = (await driver.session.seam?.route(model, signal)) ?? { model };
+      const send = sender(driver.session, route, signal, exchanges);
+      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, route, send, signal);
     } catch (error) {
       failure = errorText(error);
     }
@@ -84,11 +85,12 @@ function faultIn(
   { native, session: { branch } }: Driver,
   summary: string,
   part: Part,
-  context?: Context,
+  context?: TranscriptContext,
 ): SummaryFault | undefined {
-  const { length } = branch.entries;
-  if (part.cached)
-    return native.judgeSummary(summary, replacedBy(branch, length, length), CACHED_INSTRUCTION) ?? undefined;
+  if (part.cached) {
+    const history = `${branch.compaction?.summary ?? ""}\n${digestOf(branch.conversation(branch.firstKept, Infinity))}`;
+    return native.judgeSummary(summary, history, CACHED_INSTRUCTION) ?? undefined;
+  }
   const request = (context?.messages ?? [])
     .filter(({ role }) => role === "user")
     .map(({ content }) => contentText(content))

@@ -6,9 +6,9 @@ export type Compaction = Omit<CompactionResult, "tokensBefore" | "firstKeptEntry
   firstKeptEntryId: string | null;
 };
 
-export function appendCompaction(ctx: ExtensionContext, compaction: Compaction, tokensBefore: number): void {
+export function appendCompaction(ctx: ExtensionContext, compaction: Compaction, tokensBefore: number): string {
   const { summary, firstKeptEntryId, details, usage } = compaction;
-  (ctx.sessionManager as SessionManager).appendCompaction(
+  return (ctx.sessionManager as SessionManager).appendCompaction(
     summary,
     firstKeptEntryId,
     tokensBefore,

@@ -5,17 +5,10 @@ import type { Compaction } from "./append.ts";
 
 export type Preparation = SessionBeforeCompactEvent["preparation"];
 
-/** One request instead of two in sequence. On 0.87.1 the second would also ignore the instructions. */
-export function unsplit(preparation: Preparation): void {
-  preparation.messagesToSummarize = [...preparation.messagesToSummarize, ...preparation.turnPrefixMessages];
-  preparation.turnPrefixMessages = [];
-  preparation.isSplitTurn = false;
-}
-
-/** `messages` are all that the new cut replaces. */
+/** `messages` are all that the new cut replaces. They are not split at a turn, so that one request reads them. */
 export function recut(
   preparation: Preparation,
-  firstKeptEntryId: string,
+  firstKeptEntryId: string | null,
   messages: Preparation["messagesToSummarize"],
 ): void {
   Object.assign(preparation, { firstKeptEntryId, messagesToSummarize: messages, turnPrefixMessages: [] });

@@ -6,7 +6,7 @@ import {
   isRetryableAssistantError,
   type AssistantMessage,
 } from "@earendil-works/pi-ai";
-import type { CompactionEnding, Ending, SummaryEnding } from "#native";
+import type { Ending, SummaryEnding } from "#native";
 
 const withStatus = (codes: string): RegExp => new RegExp(`^(${codes})\\b|\\((${codes})\\)`);
 
@@ -30,6 +30,10 @@ function isTooLarge(errorMessage: string, provider = ""): boolean {
   );
 }
 
+export function isFalseOverflow(message: AssistantMessage): boolean {
+  return message.stopReason === "error" && BARRED.test(message.errorMessage ?? "") && isContextOverflow(message);
+}
+
 export function statedLimit({ errorMessage = "" }: AssistantMessage): number | undefined {
   return Number(STATED_LIMIT.exec(errorMessage)?.[1]) || undefined;
 }
@@ -50,7 +54,7 @@ export function answerEnding(message: AssistantMessage, outputLimit: number, hel
 
 function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
   const error = message.errorMessage ?? "";
-  if (BARRED.test(error)) return "barred";
+  if (BARRED.test(error)) return isFalseOverflow(message) ? "falseOverflow" : "barred";
   if ((PAYLOAD_TOO_LARGE.test(error) || TOO_MANY_IMAGES.test(error)) && heldImages()) return "tooHeavy";
   if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
   if (UNAUTHORIZED.test(error) || ABOUT_THE_ACCOUNT.test(error)) return "barred";
@@ -67,15 +71,7 @@ export function summaryResult(message: AssistantMessage): { ending: SummaryEndin
   return { ending, text: contentText(message.content) };
 }
 
-/** Pi reports these as error messages only, wrapped in prefixes such as "Summarization failed: ". */
+/** Pi wraps the cause in prefixes such as "Summarization failed: ". */
 export function causeIn(error: string): string {
   return error.replace(/^(?:[\w -]+ failed: )+/, "");
-}
-
-export function compactionEnding(error: string): CompactionEnding {
-  const cause = causeIn(error);
-  if (/^(Nothing to compact|Already compacted)/.test(cause)) return "nothingToCut";
-  if (/^(Compaction cancelled|(This operation|Request) was aborted)/.test(cause)) return "cancelled";
-  if (cause.startsWith("generation hit the token cap")) return "cutOff";
-  return isTooLarge(cause) ? "tooLarge" : "failed";
 }

@@ -20,8 +20,6 @@ pub struct Audit {
     pub rewrites: Vec<usize>,
     /// Continuations that may still be sent.
     pub continuations: HashSet<String>,
-    /// The ids of compactions whose text is no summary.
-    pub bad: HashSet<String>,
     sources: HashMap<String, Source>,
     in_flight: Option<Source>,
 }
@@ -51,6 +49,11 @@ impl Audit {
         source.rewrites_seen = self.rewrites.len();
         for slice in &part.slices {
             let row = slice.row as usize;
+            // A summary that is too large to hand over whole is read first.
+            if rows[row].kind.is_compaction() {
+                source.read = (branch.kept_by(Some(row)), 0.0);
+                continue;
+            }
             let is_next = row >= source.read.0 && !rows[source.read.0..row].iter().any(has_text);
             // The middle of a giant is left out. None is smaller than four of the smallest windows.
             let skips_middle = rows[row].estimate > 40_000.0 && source.read.1 > 0.0 && slice.from > source.read.1;

@@ -58,6 +58,9 @@ impl Branch {
 
     pub fn size(&self) -> f64 {
         let is_sent = |row: &&Row| row.kind.is_message() && row.kind != RowKind::System;
-        OVERHEAD + self.edited[self.first_kept()..].iter().filter(is_sent).map(|row| row.estimate * RATIO).sum::<f64>()
+        let summary = self.compaction().map_or(0.0, |at| self.rows[at].estimate * RATIO);
+        OVERHEAD
+            + summary
+            + self.edited[self.first_kept()..].iter().filter(is_sent).map(|row| row.estimate * RATIO).sum::<f64>()
     }
 }

@@ -1,8 +1,8 @@
 //! Which variants the sequences have reached. The lists come from the enums, so a new variant is missed until generated.
 
-use crate::arbiter::attempt::{Attempt, Site};
+use crate::arbiter::attempt::{Gate, Phase};
 use crate::arbiter::job::State;
-use crate::arbiter::writers::Fallback;
+use crate::arbiter::writer::Writer;
 use crate::protocol::*;
 use crate::reasons::Outcome;
 use std::any::type_name;
@@ -37,7 +37,7 @@ impl Census {
         macro_rules! all {
             ($($kind:ty),*) => { [$(self.missing_of::<$kind>()),*].concat() };
         }
-        let told = all!(Event, Ending, SummaryEnding, CompactionEnding, Cause, RowKind, Revision, ReasoningRule);
-        [told, all!(Attempt, Site, State, Fallback, Outcome, Trigger, Verdict, Action)].concat()
+        let told = all!(Event, Ending, SummaryEnding, CompactionEnding, Cause, Offer, RowKind, Revision, ReasoningRule);
+        [told, all!(Phase, Gate, State, Writer, Handover, Outcome, Trigger, Verdict, Action)].concat()
     }
 }

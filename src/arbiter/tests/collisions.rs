@@ -19,14 +19,13 @@ fn story(ops: &[Op]) -> String {
     world.play([Prompt]).play([Turn(4000); 20]).play(ops.iter().copied()).story.join(", ")
 }
 
-/// At a boundary the continuation is queued with the commit. Pi sends it in the next turn, after the switch.
 #[test]
 fn switch_and_request_share_one_job() {
-    let at_boundary = "summarize with instructions, continue, our summary, switch";
-    assert_eq!(story(&[SMALL, YES, ALONE, DONE]), "Pi's summary, switch, continue");
-    assert_eq!(story(&[SMALL, YES, BATCHED, DONE]), at_boundary);
-    assert_eq!(story(&[BATCHED, SMALL, YES, DONE]), at_boundary);
-    assert_eq!(story(&[ALONE, SMALL, YES, DONE]), "Pi's summary, continue, switch");
+    let shared = "summarize with instructions, our summary, switch, continue";
+    for request in [ALONE, BATCHED] {
+        assert_eq!(story(&[SMALL, YES, request, DONE]), shared);
+        assert_eq!(story(&[request, SMALL, YES, DONE]), shared);
+    }
 }
 
 #[test]
@@ -44,20 +43,20 @@ fn a_prepared_summary_that_would_not_fit_the_target_is_extended() {
 
 #[test]
 fn switch_and_idle_compact_once() {
-    assert_eq!(story(&[LastTurn, SMALL, AWAY, YES, DONE, AWAY]), "Pi's summary, switch");
+    assert_eq!(story(&[LastTurn, SMALL, AWAY, YES, DONE, AWAY]), "summarize, our summary, switch");
     assert_eq!(story(&[LastTurn, AWAY, SMALL, YES, DONE]), "summarize, our summary, switch");
 }
 
 #[test]
 fn a_request_replaces_a_prepared_summary_and_satisfies_the_threshold() {
-    let replaced = "summarize, abort, summarize with instructions, continue, our summary";
+    let replaced = "summarize, abort, summarize with instructions, our summary, continue";
     assert_eq!(story(&[NEAR, Turn(10), BATCHED, DONE]), replaced);
-    assert_eq!(story(&[Limit("60000"), ALONE, DONE]), "Pi's summary, continue");
+    assert_eq!(story(&[Limit("60000"), ALONE, DONE]), "summarize with instructions, our summary, continue");
 }
 
 #[test]
 fn request_and_idle_compact_once() {
-    assert_eq!(story(&[ALONE, AWAY, DONE, AWAY]), "Pi's summary, continue");
+    assert_eq!(story(&[ALONE, AWAY, DONE, AWAY]), "summarize with instructions, our summary, continue");
     assert_eq!(story(&[LastTurn, AWAY, DONE, Prompt, ALONE, DONE]).matches("continue").count(), 1);
 }
 
@@ -68,8 +67,9 @@ fn threshold_and_idle_share_one_summary() {
 }
 
 #[test]
-fn a_compaction_that_we_did_not_start_aborts_ours() {
-    assert_eq!(story(&[NEAR, LastTurn, PiCompacts, DONE, Echo]), "summarize, abort, Pi's summary");
+fn compact_takes_over_a_summary_that_is_under_way() {
+    assert_eq!(story(&[NEAR, LastTurn, PiCompacts, DONE, Echo]), "summarize, our summary");
+    assert_eq!(story(&[LastTurn, AWAY, PiCompacts, DONE, Echo]), "summarize, our summary");
 }
 
 #[test]

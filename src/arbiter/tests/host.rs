@@ -3,9 +3,9 @@
 use super::audit::summary_text;
 use super::pi::Run;
 use super::world::{WINDOWS, World};
-use crate::arbiter::attempt::Attempt;
+use crate::arbiter::attempt::Phase;
 use crate::arbiter::job::State;
-use crate::arbiter::writers::Fallback;
+use crate::arbiter::writer::Writer;
 use crate::economy::policy;
 use crate::log;
 use crate::protocol::*;
@@ -22,15 +22,15 @@ impl World {
         let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         logged.into_iter().for_each(|event| println!("{}", log::line(event, &self.facts, &step, &trace)));
-        self.census.count_name::<Attempt>(trace.after[0]);
+        self.census.count_name::<Phase>(trace.after[0]);
         self.census.count_name::<State>(trace.after[1]);
         self.census.count(&step.verdict);
-        self.arbiter.attempt.site().iter().for_each(|site| self.census.count(site));
+        self.arbiter.attempt.iter().for_each(|attempt| self.census.count(&attempt.gate));
         for why in trace.reasons {
             match why {
-                Why::FellBack(name) => self.census.count_name::<Fallback>(name),
-                Why::Ended(origin, name) => {
-                    self.census.count(&origin.trigger());
+                Why::Asked(name) => self.census.count_name::<Writer>(name),
+                Why::Ended(trigger, name) => {
+                    self.census.count(&trigger);
                     self.census.count_name::<Outcome>(name);
                 }
                 _ => {}
@@ -38,21 +38,23 @@ impl World {
         }
         self.steps.push(step.clone());
         // Pi and the host answer these only after the step is over.
-        let is_later = |action: &Action| matches!(action, Action::Call { .. } | Action::Append { .. } | Action::StopPi);
+        let is_later =
+            |action: &Action| matches!(action, Action::Compact { .. } | Action::Append { .. } | Action::StopPi);
         let (later, at_once): (Vec<_>, _) = step.actions.into_iter().partition(is_later);
         for action in at_once.into_iter().chain(later) {
             self.census.count(&action);
             match &action {
                 Action::Summarize { part } if part.instant.is_none() && !was_explicit => {
-                    let is_in_run = matches!(self.run, Run::AtBoundary { .. } | Run::Held { .. });
-                    assert!(
-                        !self.failed_here || !is_in_run || self.compacting.is_some(),
-                        "7: a retry at the same boundary"
-                    );
+                    let is_in_run = matches!(self.run, Run::AfterTurn { .. } | Run::Between { .. } | Run::Held { .. });
+                    assert!(!self.failed_here || !is_in_run, "7: a retry in the same turn");
+                    let is_awaited = self.arbiter.attempt.is_some();
+                    assert!(!self.is_stopped || is_awaited, "6: a request after a stop");
                 }
-                Action::Call { .. } if is_timer && !was_explicit && self.prompt.is_none() => {
-                    self.calls_while_idle += 1;
-                    assert_eq!(self.calls_while_idle, 1, "7: two compactions in one idle period");
+                Action::Compact { .. }
+                    if is_timer && !was_explicit && self.prompt.is_none() && self.run == Run::None =>
+                {
+                    self.idle_compactions += 1;
+                    assert_eq!(self.idle_compactions, 1, "7: two compactions in one idle period");
                 }
                 _ => {}
             }
@@ -73,18 +75,15 @@ impl World {
                 self.ended = self.audit.live.take_if(|part| part.id == part_id);
                 self.story.push("abort".into());
             }
-            Action::Call { instructions } => {
-                assert!(self.is_idle(), "1: a second compaction");
-                if let Some(over) = self.compacting.take() {
-                    assert!(!over.is_call, "1: a call inside a call");
-                }
-                self.compact(Cause::Manual, true, instructions);
+            Action::Compact { is_overflow } => {
+                self.compact(if is_overflow { Cause::Overflow } else { Cause::Threshold }, true)
             }
             Action::Append { commit } => {
                 self.commit(&commit);
-                self.send(Event::Tick);
+                self.finish_in_pi(CompactionEnding::Done, None);
             }
-            Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None, true),
+            Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None),
+            Action::StopRun => self.was_run_stopped = true,
             Action::RevertModel { model } => self.set_model(&model),
             Action::SetModel { model } => {
                 assert_eq!(self.wanted_model.take(), Some(model.clone()), "8: a switch that the user does not want");
@@ -97,12 +96,9 @@ impl World {
                 assert!(self.audit.continuations.remove(&prompt), "6: a continuation that was sent or given up");
                 self.story.push("continue".into());
             }
-            Action::ReturnPrompts => {
-                assert!(self.was_hindered, "a prompt was lost");
-                self.prompt = None;
-            }
             Action::FailRun => assert!(self.last_ending != Ending::Complete, "a run that succeeded was failed"),
-            Action::Bill { .. } | Action::Notify { .. } | Action::Record { .. } => {}
+            Action::Record { .. } => self.push(RowKind::Other, 0.0, None),
+            Action::Bill { .. } | Action::Notify { .. } => {}
         }
     }
 
@@ -115,13 +111,13 @@ impl World {
         let before = self.branch.size();
         let is_for_request = self.was_requested && commit.trigger == Trigger::Request;
         let cut = self.audit.committed(commit, &self.branch, is_for_request);
-        if commit.revision.is_none() && !self.owes_commit {
+        if commit.revision.is_none() {
             self.assert_wanted(commit.trigger, before);
         }
         commit.revision.iter().for_each(|revision| self.census.count(revision));
         let row = self.row(RowKind::OwnCompaction, 3.0, Some(cut));
         let restored = commit.restored_row.map(|index| &self.branch.rows[index as usize]);
-        let is_provisional = restored.map_or(commit.is_provisional, |original| original.is_provisional);
+        let is_provisional = restored.map_or(Some(commit.is_provisional), |original| original.is_provisional);
         self.land(Row { revision: commit.revision, is_provisional, ..row });
         assert!(commit.revision.is_some() || self.branch.size() < before, "4: the context did not shrink");
     }
@@ -143,7 +139,7 @@ impl World {
                 assert!(is_wanted, "8: compacted for a switch that the user does not want");
             }
             Trigger::Idle => {
-                assert!(self.run == Run::None || self.compacting.is_some(), "8: idle compaction under a run")
+                assert!(matches!(self.run, Run::None | Run::Held { .. }), "8: idle compaction under a run")
             }
             _ => {}
         }

@@ -7,4 +7,5 @@ mod collisions;
 mod host;
 mod pi;
 mod sequences;
+mod tables;
 mod world;

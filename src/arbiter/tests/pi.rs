@@ -1,4 +1,4 @@
-//! Pi's runs and compactions, with the events in the orders that Pi sends them.
+//! Pi's runs and compactions, with the events in the orders that Pi and the seam send them.
 
 use super::branch::RATIO;
 use super::world::{Meddling, World};
@@ -10,108 +10,104 @@ use crate::summary::judge::Fault;
 pub enum Run {
     #[default]
     None,
-    /// Pi's own trigger has its chance, and then the run goes on or settles.
-    Between {
-        goes_on: bool,
-    },
     /// In `turn_start`. The first turn's prompt is stored after it.
     Held {
         prompt: Option<(RowKind, f64)>,
     },
     Asking,
-    AtBoundary {
+    AfterTurn {
         goes_on: bool,
-        settling: bool,
+    },
+    /// Pi's own trigger has had its chance, and then the run goes on or settles.
+    Between {
+        goes_on: bool,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stage {
-    InHook,
+    /// Another extension takes its time over the hook.
+    WithOthers,
+    WithUs,
+    /// Pi writes the summary itself.
     Writing,
-    /// In `session_compact` or `session_compact_failed`.
-    Ended,
-    /// A manual compaction that failed leaves Pi idle during that hook.
-    Failed,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Compacting {
     pub stage: Stage,
-    pub cause: Cause,
-    pub is_call: bool,
+    /// Pi repeats the request afterwards.
+    pub retries: bool,
     pub cut: usize,
-    pub ending: CompactionEnding,
+    pub offer: Offer,
 }
 
 impl World {
     /// Lets Pi go on until it waits for someone.
     pub fn go_on(&mut self) {
         for _ in 0..2000 {
-            let is_storing = self.step().is_storing == Some(true);
-            let before = (self.run, self.compacting.map(|compacting| compacting.stage));
+            let before = (self.run, self.steps.len());
             if let Some(part) = self.audit.live.take_if(|part| part.instant.is_some()) {
                 self.write_instant(&part);
                 continue;
             }
-            match (self.compacting, self.run) {
-                (Some(Compacting { stage: Stage::InHook, .. }), _) => self.ask_in_hook(Event::Recheck),
-                (Some(done @ Compacting { stage: Stage::Ended | Stage::Failed, .. }), _) if !is_storing => {
-                    self.leave(done)
-                }
-                _ => {}
+            if self.compacting.is_some_and(|compacting| compacting.stage == Stage::WithUs) {
+                self.take_handover();
             }
+            let is_free = !self.step().holds && self.compacting.is_none();
             match self.run {
-                Run::None if self.is_idle() && (!self.step().calling || is_storing) => {
-                    self.prompt.take().into_iter().for_each(|tokens| self.start_run(RowKind::User, tokens));
+                Run::None if is_free => self.admit_prompt(),
+                Run::Held { prompt } if is_free => {
+                    prompt.into_iter().for_each(|(kind, tokens)| self.push(kind, tokens, None));
+                    self.run = Run::Asking;
                 }
-                Run::Between { goes_on } if self.compacting.is_none_or(|other| other.cause == Cause::Manual) => {
-                    if goes_on {
-                        self.start_turn(None)
-                    } else {
-                        self.reach_boundary(false, true)
-                    }
+                Run::AfterTurn { goes_on } if is_free => {
+                    self.run = Run::Between { goes_on };
+                    self.check_own_trigger();
                 }
-                Run::Held { prompt } if self.step().is_storing.is_none() => self.send_request(prompt),
-                Run::AtBoundary { .. } => self.ask_at_boundary(Event::Recheck),
+                Run::Between { goes_on: true } if is_free => self.start_turn(None),
+                Run::Between { goes_on: false } if is_free => self.before_settling(),
                 _ => {}
             }
-            let is_instant = self.audit.live.as_ref().is_some_and(|part| part.instant.is_some());
-            if !is_instant && before == (self.run, self.compacting.map(|compacting| compacting.stage)) {
-                return;
+            if before == (self.run, self.steps.len()) {
+                let is_in_pi = self.compacting.is_some_and(|compacting| compacting.stage != Stage::WithUs);
+                return assert!(!self.step().holds || is_in_pi || self.audit.live.is_some(), "10: waiting for nothing");
             }
         }
         panic!("10: Pi and the arbiter go round in a loop");
     }
 
+    fn admit_prompt(&mut self) {
+        match self.prompt {
+            Some((tokens, false)) => {
+                self.prompt = Some((tokens, true));
+                self.send(Event::Prompted);
+            }
+            Some((tokens, true)) => {
+                self.prompt = None;
+                self.start_run(RowKind::User, tokens);
+            }
+            None => {}
+        }
+    }
+
     pub fn start_run(&mut self, kind: RowKind, tokens: f64) {
-        (self.run, self.calls_while_idle) = (Run::Held { prompt: None }, 0);
-        self.failed_here = false;
+        (self.run, self.idle_compactions) = (Run::Held { prompt: None }, 0);
+        (self.failed_here, self.is_stopped) = (false, false);
         self.send(Event::RunStarted);
         self.start_turn(Some((kind, tokens)));
     }
 
-    fn bad_summary(&self) -> Option<Fault> {
-        self.branch.compaction().filter(|&at| self.audit.bad.contains(&self.branch.rows[at].id)).map(|_| Fault::Blank)
-    }
-
     fn start_turn(&mut self, prompt: Option<(RowKind, f64)>) {
         self.run = Run::Held { prompt };
-        self.send(Event::TurnStarted { fault: self.bad_summary() });
-    }
-
-    fn send_request(&mut self, prompt: Option<(RowKind, f64)>) {
-        prompt.into_iter().for_each(|(kind, tokens)| self.push(kind, tokens, None));
-        let is_checked = self.setup.rescue && self.compacting.is_none();
-        assert!(!is_checked || self.bad_summary().is_none(), "12: a request holds a refused summary");
-        self.run = Run::Asking;
+        self.send(Event::TurnStarted);
     }
 
     pub fn turn(&mut self, ending: Ending, result: Option<f64>, tool_seconds: u32, goes_on: bool) {
         let prompt = self.branch.size();
-        let ending = if prompt > self.real_window() { Ending::TooLarge } else { ending };
+        let ending = if prompt > self.real_window() && ending != Ending::Aborted { Ending::TooLarge } else { ending };
         self.census.count(&ending);
-        self.failed_here = false;
+        (self.failed_here, self.has_answer_since_stop) = (false, true);
         let is_answer = matches!(ending, Ending::Complete | Ending::Starved);
         self.was_hindered =
             if ending == Ending::Complete { false } else { self.was_hindered || prompt <= self.real_window() };
@@ -122,65 +118,32 @@ impl World {
         let (model, started_at, reasoning_rule) = (self.facts.model.key.clone(), self.facts.now, self.setup.reasoning);
         let reply =
             Reply { model, started_at, prompt, cached: prompt, output: 50.0, reasoning: Some(1.0), reasoning_rule };
-        row.reply = is_answer.then_some(reply);
+        (row.reply, row.is_false_overflow) = (is_answer.then_some(reply), Some(ending == Ending::FalseOverflow));
         self.store(row);
         if let Some(tokens) = result.filter(|_| is_answer) {
             self.wait(tool_seconds);
-            self.send(Event::ToolFinished { estimate: tokens / RATIO });
             self.push(RowKind::ToolResult, tokens, None);
         }
-        match ending {
-            Ending::Aborted => self.stop_run(),
-            _ => {
-                self.last_ending = ending;
-                self.reach_boundary(goes_on && is_answer, false);
-            }
+        if ending == Ending::Aborted {
+            return self.settle(true);
+        }
+        (self.last_ending, self.run) = (ending, Run::AfterTurn { goes_on: goes_on && is_answer });
+        if let Some(cut) = self.pi_cut(20e3).filter(|_| self.meddling == Some(Meddling::Drafts)) {
+            self.meddling = None;
+            self.land_foreign(cut);
+        }
+        if is_answer {
+            self.send(Event::TurnEnded { run_goes_on: goes_on });
         }
     }
 
-    fn reach_boundary(&mut self, goes_on: bool, settling: bool) {
-        self.run = Run::AtBoundary { goes_on, settling };
-        let foreign_cut = self.pi_cut().filter(|_| !settling && self.meddling == Some(Meddling::Drafts));
-        let has_compaction = Some(foreign_cut.is_some());
-        if self.step().wants_boundaries {
-            let verdict = self.send(Event::Boundary { settling, run_goes_on: goes_on, aborted: false, has_compaction });
-            if let Some(cut) = foreign_cut {
-                self.land_foreign(cut);
-            }
-            return self.pass_boundary(verdict);
-        }
-        foreign_cut.into_iter().for_each(|cut| self.land_foreign(cut));
-        self.pass_boundary(Verdict::Pass);
-    }
-
-    fn ask_at_boundary(&mut self, event: Event) {
-        let verdict = self.send(event);
-        self.pass_boundary(verdict);
-    }
-
-    fn pass_boundary(&mut self, verdict: Verdict) {
-        let Run::AtBoundary { goes_on, settling } = self.run else { unreachable!() };
-        let mut retries = verdict == Verdict::Retry;
-        match verdict {
-            Verdict::Wait { .. } => return assert!(self.audit.live.is_some(), "10: waiting for nothing"),
-            Verdict::Commit { .. } if self.meddling.take_if(|next| *next == Meddling::DropsDraft).is_some() => {
-                (self.was_hindered, self.owes_commit) = (true, true);
-            }
-            Verdict::Commit { commit } => {
-                retries = commit.retry;
-                self.commit(&commit);
-            }
-            Verdict::Pass | Verdict::Retry => {}
-            other => panic!("{other:?} at a boundary"),
-        }
-        if retries {
+    fn before_settling(&mut self) {
+        if self.step().wants_settling && self.send(Event::Settling) == Verdict::Retry {
+            assert!(!self.is_stopped || self.has_answer_since_stop, "6: a request was repeated after a stop");
             self.omit_failed_answer();
             self.start_turn(None);
-        } else if settling {
-            self.settle(false);
         } else {
-            self.run = Run::Between { goes_on };
-            self.check_own_trigger();
+            self.settle(false);
         }
     }
 
@@ -191,151 +154,154 @@ impl World {
         }
     }
 
+    fn due(&mut self) -> Due {
+        self.facts.idle = self.is_idle();
+        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
+        self.arbiter.due(&self.arbiter.view(&self.known, &facts))
+    }
+
     fn check_own_trigger(&mut self) {
-        let is_overflow = matches!(self.last_ending, Ending::TooLarge | Ending::Barred);
-        if !self.facts.compaction_enabled || self.compacting.is_some() {
+        let (due, is_overflow) = (self.due(), matches!(self.last_ending, Ending::TooLarge | Ending::FalseOverflow));
+        let is_just_compacted = self.known.history.since_compaction().iter().all(|entry| !entry.row.kind.is_message());
+        if !self.facts.compaction_enabled || due.is_off || is_just_compacted {
             return;
         }
         if is_overflow && !std::mem::replace(&mut self.has_recovered, true) {
             self.omit_failed_answer();
-            self.compact(Cause::Overflow, false, None);
-        } else if !is_overflow && self.branch.size() > self.facts.model.pi_trigger() {
-            self.compact(Cause::Threshold, false, None);
+            self.compact(Cause::Overflow, false);
+        } else if !is_overflow && self.branch.size() > self.facts.model.window - due.reserve.unwrap_or(16_384.0) {
+            self.compact(Cause::Threshold, false);
         }
         self.has_recovered &= is_overflow;
     }
 
     fn settle(&mut self, aborted: bool) {
         let is_wedged = self.last_ending == Ending::TooLarge && !aborted;
-        let may_wedge =
-            !self.setup.rescue || !self.facts.compaction_enabled || self.was_hindered || self.compacting.is_some();
+        let may_wedge = !self.setup.rescue || !self.facts.compaction_enabled || self.was_hindered;
         assert!(!is_wedged || may_wedge, "11: the run ended on a request that did not fit");
-        (self.run, self.calls_while_idle, self.has_recovered) = (Run::None, 0, false);
-        self.send(Event::Settled { aborted });
-        assert!(!self.owes_commit, "6: a dropped draft was never stored");
+        (self.run, self.idle_compactions, self.has_recovered) = (Run::None, 0, false);
+        self.send(Event::Settled);
     }
 
-    fn stop_run(&mut self) {
+    /// In Pi's compaction the key stops only that. `abort` stops the run too.
+    pub fn stop(&mut self, is_abort: bool, is_for_compaction: bool) {
+        let (stage, run) = (self.compacting.map(|compacting| compacting.stage), self.run);
+        (self.was_hindered, self.is_stopped, self.prompt) = (true, true, None);
+        self.has_answer_since_stop = false;
         self.audit.continuations.clear();
-        self.settle(true);
-    }
-
-    pub fn escape(&mut self) {
-        self.was_hindered = true;
-        match self.compacting.map(|compacting| compacting.stage) {
-            Some(Stage::InHook) => self.ask_in_hook(Event::Escaped),
-            Some(Stage::Writing) => self.end_compaction(CompactionEnding::Cancelled, None, true),
-            _ if self.step().progress.is_some() => drop(self.send(Event::Escaped)),
-            _ => {}
+        self.send(Event::Stopped { is_for_compaction });
+        if self.compacting.is_some() {
+            self.end_compaction(CompactionEnding::Cancelled, None);
         }
-        match self.run {
-            Run::None | Run::Between { .. } => {}
+        match run {
+            Run::None => {}
+            _ if stage.is_some() && !is_abort && !std::mem::take(&mut self.was_run_stopped) => {}
             Run::Asking => self.turn(Ending::Aborted, None, 0, false),
-            Run::Held { .. } => self.stop_run(),
-            Run::AtBoundary { .. } => {
-                assert!(!matches!(self.send(Event::Escaped), Verdict::Commit { .. }), "2: a commit after Escape");
-                self.stop_run();
-            }
+            _ => self.settle(true),
         }
     }
 
-    fn pi_cut(&self) -> Option<usize> {
-        cut::by_pi(&Context::new(&self.known.history, "", 0.0), 20e3)
+    fn pi_cut(&self, keep: f64) -> Option<usize> {
+        cut::by_pi(&Context::new(&self.known.history, "", 0.0), keep)
     }
 
-    pub fn compact(&mut self, cause: Cause, is_call: bool, instructions: Option<String>) {
-        let cut = self.pi_cut();
-        assert!(cut.is_some() || !is_call, "Pi was called with nothing to cut");
-        if cut.is_none() && cause != Cause::Manual {
-            return;
-        }
-        self.census.count(&cause);
-        let (stage, ending) = (Stage::InHook, CompactionEnding::Done);
-        self.compacting = Some(Compacting { stage, cause, is_call, cut: cut.unwrap_or(0), ending });
-        match cut {
-            None => self.end_compaction(CompactionEnding::NothingToCut, None, false),
-            Some(_) if self.meddling.take_if(|next| *next == Meddling::Cancels).is_some() => {
-                self.was_hindered = true;
-                self.end_compaction(CompactionEnding::Cancelled, None, false);
-            }
-            Some(cut) => {
-                let first_kept_id = self.branch.rows[cut].id.clone();
-                self.ask_in_hook(Event::PiCompacting { cause, first_kept_id, instructions });
-            }
-        }
-    }
-
-    fn ask_in_hook(&mut self, event: Event) {
-        let was_stopped = matches!(event, Event::Escaped);
-        let verdict = self.send(event);
-        let Some(compacting) = self.compacting.as_mut().filter(|compacting| compacting.stage == Stage::InHook) else {
-            return;
+    pub fn compact(&mut self, cause: Cause, is_ours: bool) {
+        assert!(self.compacting.is_none(), "1: a second compaction");
+        let keep = self.due().keep_recent.unwrap_or(20e3);
+        // The seam shows Pi a spare message, before which it can cut anything but a summary alone.
+        let last_message =
+            self.branch.edited.iter().rposition(|row| row.kind.is_message() && row.kind != RowKind::System);
+        let Some(cut) =
+            (if is_ours { last_message.filter(|&last| last >= self.branch.first_kept()) } else { self.pi_cut(keep) })
+        else {
+            return assert!(!is_ours, "13: Pi was started with nothing to cut");
         };
-        match verdict {
-            Verdict::Wait { .. } => assert!(self.audit.live.is_some(), "10: waiting for nothing"),
-            Verdict::Cancel => self.end_compaction(CompactionEnding::Cancelled, None, was_stopped),
-            _ if was_stopped => self.end_compaction(CompactionEnding::Cancelled, None, true),
-            _ if self.meddling == Some(Meddling::Writes) => {
-                let cut = compacting.cut;
-                self.land_foreign(cut);
-                self.end_compaction(CompactionEnding::Done, None, false);
-            }
-            Verdict::Commit { commit } => {
-                self.commit(&commit);
-                self.end_compaction(CompactionEnding::Done, None, false);
-            }
-            verdict => {
-                assert!(self.audit.live.is_none(), "1: our request runs beside Pi's");
-                (compacting.stage, self.paid_requests) = (Stage::Writing, self.paid_requests + 1);
-                if let Verdict::PassAt { first_kept_id } = verdict {
-                    compacting.cut = self.branch.index_of(Some(&first_kept_id)).expect("3: an unknown entry");
-                }
-            }
+        self.census.count(&cause);
+        let (retries, stage) = (cause == Cause::Overflow && !is_ours, Stage::WithOthers);
+        self.compacting = Some(Compacting { stage, retries, cut, offer: Offer::Nothing });
+        let event = Event::PiCompacting { cause, first_kept_id: self.branch.rows[cut].id.clone(), instructions: None };
+        let Verdict::Cut { first_kept_id, .. } = self.send(event) else {
+            assert!(!is_ours && cause != Cause::Threshold, "13: begun only to be cancelled");
+            return self.take_handover();
+        };
+        let cut = self.branch.index_of(first_kept_id.as_ref()).unwrap_or(self.branch.rows.len());
+        self.compacting.iter_mut().for_each(|compacting| compacting.cut = cut);
+        if self.meddling.take_if(|next| *next == Meddling::Dawdles).is_none() {
+            self.others_answer();
         }
+    }
+
+    pub fn others_answer(&mut self) {
+        let offer = match self.meddling.take() {
+            _ if self.setup.has_summarizer => Offer::Summary,
+            Some(Meddling::Writes) => Offer::Summary,
+            Some(Meddling::WritesBlank) => Offer::Blank,
+            Some(Meddling::Cancels) => Offer::Veto,
+            _ => Offer::Nothing,
+        };
+        let Some(compacting) = &mut self.compacting else { return };
+        (compacting.stage, compacting.offer) = (Stage::WithUs, offer);
+        self.was_hindered |= offer == Offer::Veto;
+        self.census.count(&offer);
+        self.send(Event::OthersAnswered { offer });
+    }
+
+    fn take_handover(&mut self) {
+        let Some((handover, compacting)) = self.step().handover.clone().zip(self.compacting) else { return };
+        self.census.count(&handover);
+        let is_theirs =
+            compacting.offer == Offer::Summary && self.setup.summary != Some(crate::settings::SummaryMethod::Instant);
+        assert!(!(is_theirs || compacting.offer == Offer::Veto) || handover == Handover::Theirs, "14: {handover:?}");
+        let ending = match handover {
+            Handover::Ours { commit } => {
+                self.commit(&commit);
+                CompactionEnding::Done
+            }
+            Handover::Theirs if compacting.offer != Offer::Veto => {
+                self.land_foreign(compacting.cut);
+                CompactionEnding::Done
+            }
+            Handover::Theirs | Handover::Cancel => CompactionEnding::Cancelled,
+            Handover::Failure { .. } => CompactionEnding::Failed,
+            Handover::Pi => {
+                assert!(!self.setup.rescue, "12: a summary that nobody judged");
+                self.paid_requests += 1;
+                return self.compacting = Some(Compacting { stage: Stage::Writing, ..compacting });
+            }
+        };
+        self.end_compaction(ending, None);
     }
 
     pub fn pi_was_answered(&mut self, ending: SummaryEnding, fault: Option<Fault>) {
-        let ending = match ending {
-            SummaryEnding::Complete => CompactionEnding::Done,
-            SummaryEnding::TooLarge => CompactionEnding::TooLarge,
-            SummaryEnding::CutOff => CompactionEnding::CutOff,
-            _ => CompactionEnding::Failed,
-        };
-        if ending == CompactionEnding::Done {
-            let row = self.row(RowKind::PiCompaction, 3.0, self.compacting.map(|compacting| compacting.cut));
-            self.audit.bad.extend(fault.map(|_| row.id.clone()));
-            self.land(row);
+        if ending != SummaryEnding::Complete {
+            return self.end_compaction(CompactionEnding::Failed, None);
         }
-        self.end_compaction(ending, fault, false);
+        let row = self.row(RowKind::PiCompaction, 3.0, self.compacting.map(|compacting| compacting.cut));
+        self.land(row);
+        self.end_compaction(CompactionEnding::Done, fault);
     }
 
     fn land_foreign(&mut self, cut: usize) {
-        self.meddling = None;
-        let row = self.row(RowKind::ForeignCompaction, 3.0, Some(cut));
+        let row = self.row(RowKind::ForeignCompaction, 400.0 * RATIO, Some(cut));
         self.land(row);
     }
 
     pub fn land(&mut self, row: Row) {
         self.audit.rewrites.push(0);
-        self.owes_commit = false;
-        self.story.push(if row.kind == RowKind::OwnCompaction { "our summary" } else { "Pi's summary" }.into());
+        self.story.push(if row.kind == RowKind::OwnCompaction { "our summary" } else { "their summary" }.into());
         self.store(row);
     }
 
-    pub fn end_compaction(&mut self, ending: CompactionEnding, fault: Option<Fault>, was_stopped: bool) {
-        let compacting = self.compacting.as_mut().unwrap();
-        let is_over = compacting.cause == Cause::Manual && ending != CompactionEnding::Done;
-        (compacting.stage, compacting.ending) = (if is_over { Stage::Failed } else { Stage::Ended }, ending);
-        self.census.count(&ending);
-        self.send(Event::PiFinished { ending, text: "Pi's text".into(), fault, was_stopped: Some(was_stopped) });
-    }
-
-    fn leave(&mut self, Compacting { cause, is_call, ending, .. }: Compacting) {
-        self.compacting = None;
-        if is_call {
-            self.send(Event::CallReturned { ending, error: String::new() });
-        } else if cause == Cause::Overflow && ending == CompactionEnding::Done {
+    pub fn end_compaction(&mut self, ending: CompactionEnding, fault: Option<Fault>) {
+        let compacting = self.compacting.take().unwrap();
+        if compacting.retries && ending == CompactionEnding::Done {
             self.run = Run::Between { goes_on: true };
         }
+        self.finish_in_pi(ending, fault);
+    }
+
+    pub fn finish_in_pi(&mut self, ending: CompactionEnding, fault: Option<Fault>) {
+        self.census.count(&ending);
+        self.send(Event::PiFinished { ending, error: "Pi's words".into(), fault });
     }
 }

@@ -35,6 +35,7 @@ pub enum Op {
     /// A request that has ended or was aborted answers once more.
     Echo,
     Escape,
+    Abort,
     Choose {
         model: usize,
         explicit: bool,
@@ -56,9 +57,11 @@ pub enum Op {
 /// What another extension does at its next chance.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meddling {
-    DropsDraft,
     Drafts,
+    /// It leaves its hook only when a summary request would be answered.
+    Dawdles,
     Writes,
+    WritesBlank,
     Cancels,
 }
 
@@ -79,6 +82,8 @@ pub struct Setup {
     pub rescue: bool,
     pub has_ui: bool,
     pub has_defaults: bool,
+    /// Another extension writes every summary.
+    pub has_summarizer: bool,
     pub summary: Option<SummaryMethod>,
     pub idle: (Option<bool>, IdleDelay, f64),
     pub cache_read_price: Option<f64>,
@@ -92,6 +97,7 @@ impl Default for Setup {
             rescue: true,
             has_ui: true,
             has_defaults: false,
+            has_summarizer: false,
             summary: None,
             idle: (None, IdleDelay::Minutes(5.0), 50e3),
             cache_read_price: None,
@@ -119,8 +125,8 @@ pub struct World {
     pub wanted_model: Option<String>,
     pub asked_model: String,
     pub limits: HashMap<String, &'static str>,
-    /// The size of a prompt that has been submitted.
-    pub prompt: Option<f64>,
+    /// The size of a prompt that has been submitted, and whether the arbiter has heard of it.
+    pub prompt: Option<(f64, bool)>,
     pub meddling: Option<Meddling>,
     /// The user or a neighbour has stood in the way since the last answer that came through.
     pub was_hindered: bool,
@@ -128,9 +134,11 @@ pub struct World {
     pub last_ending: Ending,
     /// Pi has used its one recovery from an overflow.
     pub has_recovered: bool,
-    pub owes_commit: bool,
+    pub is_stopped: bool,
+    pub has_answer_since_stop: bool,
+    pub was_run_stopped: bool,
     pub was_requested: bool,
-    pub calls_while_idle: u32,
+    pub idle_compactions: u32,
     pub failed_here: bool,
     pub paid_requests: u32,
     pub ended: Option<Part>,
@@ -145,7 +153,9 @@ impl World {
             compaction_enabled: true,
             has_ui: setup.has_ui,
             can_repeat_request: true,
-            could_repeat_request: Some(true),
+            could_repeat_request: true,
+            has_seam: true,
+            others_listen: setup.has_summarizer,
             ..Facts::default()
         };
         let Known { settings, idle_settings: idle, .. } = &mut world.known;
@@ -166,7 +176,7 @@ impl World {
             default_keep_recent: self.setup.has_defaults.then_some(20e3),
             default_reserve: self.setup.has_defaults.then_some(16_384.0),
             cache_lifetime_ms: Some(300e3),
-            is_local: Some(number == 3),
+            is_local: number == 3,
             prices: self.setup.cache_read_price.filter(|_| number != 3).map(tier).into_iter().collect(),
         }
     }
@@ -176,7 +186,7 @@ impl World {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.run == Run::None && self.compacting.is_none_or(|compacting| compacting.stage == Stage::Failed)
+        self.run == Run::None && self.compacting.is_none()
     }
 
     pub fn step(&self) -> &Step {
@@ -195,11 +205,12 @@ impl World {
         let (is_free, is_asking) = (self.is_idle(), self.run == Run::Asking);
         match op {
             Op::Prompt => self.apply(Op::Paste(20)),
-            Op::Paste(tokens) if is_free && self.prompt.is_none() => {
-                (self.prompt, self.calls_while_idle) = (Some(tokens.into()), 0);
-                self.send(Event::Prompted { is_continuation: None, estimate: Some(f64::from(tokens) / RATIO) });
+            Op::Paste(tokens) if self.run == Run::None && self.prompt.is_none() => {
+                (self.prompt, self.idle_compactions, self.is_stopped) = (Some((tokens.into(), false)), 0, false);
             }
-            Op::Wake if self.run == Run::None && self.prompt.is_none() => self.start_run(RowKind::Aside, 20.0),
+            Op::Wake if self.run == Run::None && self.prompt.is_none() && !self.step().holds => {
+                self.start_run(RowKind::Aside, 20.0)
+            }
             Op::Turn(tokens) if is_asking => self.turn(Ending::Complete, Some(tokens.into()), 0, true),
             Op::SlowTurn(seconds) if is_asking => self.turn(Ending::Complete, Some(2000.0), seconds, true),
             Op::LastTurn if is_asking => self.turn(Ending::Complete, None, 0, false),
@@ -217,7 +228,8 @@ impl World {
                     self.deliver(&part, SummaryEnding::Complete, "Echo".into(), None);
                 }
             }
-            Op::Escape => self.escape(),
+            Op::Escape => self.stop(false, false),
+            Op::Abort => self.stop(true, false),
             Op::Choose { model, explicit } if self.model(model).key != self.facts.model.key => {
                 let (outgoing, key) = (self.facts.model.clone(), self.model(model).key);
                 self.wanted_model.take_if(|wanted| *wanted != key);
@@ -243,18 +255,22 @@ impl World {
                 self.branch.keep(keep);
                 self.known.history.sync(keep, Vec::new());
                 self.audit.rewrites.push(0);
-                self.calls_while_idle = 0;
-                self.send(Event::Navigated { totals: Some(Totals::default()) });
+                self.idle_compactions = 0;
+                self.send(Event::Navigated { totals: Totals::default() });
             }
             Op::Resume if self.run == Run::None && self.compacting.is_none() => {
                 self.send(Event::Shutdown);
                 assert!(self.audit.live.is_none(), "9: a request outlives the session");
-                (self.arbiter, self.prompt, self.ended, self.calls_while_idle) = (Arbiter::default(), None, None, 0);
+                (self.arbiter, self.prompt, self.ended, self.idle_compactions) = (Arbiter::default(), None, None, 0);
                 self.audit.continuations.clear();
+                self.is_stopped = false;
                 self.send(Event::SessionStarted);
             }
-            Op::PiCompacts if self.run == Run::None && self.compacting.is_none() => {
-                self.compact(Cause::Manual, false, None)
+            Op::PiCompacts => {
+                self.stop(true, true);
+                if self.compacting.is_none() {
+                    self.compact(Cause::Manual, false);
+                }
             }
             Op::Revise(revision) => drop(self.send(Event::Revised { revision, text: Some("Mine".into()) })),
             Op::Limit(typed) => self.choose_limit(typed),
@@ -262,7 +278,7 @@ impl World {
             Op::CacheExpires if is_free && self.send(Event::CacheExpiring) == Verdict::Pass => {
                 self.apply(Op::Append(RowKind::CacheRefresh));
             }
-            Op::Neighbour(meddling) => self.meddling = Some(meddling),
+            Op::Neighbour(meddling) => (self.meddling, self.facts.others_listen) = (Some(meddling), true),
             Op::Flip(fact) => self.flip(fact),
             _ => {}
         }
@@ -283,10 +299,10 @@ impl World {
             Switchable::Queue => facts.has_queued_messages ^= true,
             Switchable::RepeatableRequest => {
                 facts.can_repeat_request ^= true;
-                facts.could_repeat_request = Some(facts.can_repeat_request);
+                facts.could_repeat_request = facts.can_repeat_request;
             }
             Switchable::SummaryModel => facts.summary_model = facts.summary_model.is_none().then_some(writer),
-            Switchable::Shadow => facts.is_shadowed = Some(facts.is_shadowed != Some(true)),
+            Switchable::Shadow => facts.is_shadowed ^= true,
             Switchable::Patience => facts.silence_limit_ms = 300e3 - facts.silence_limit_ms,
         }
     }
@@ -324,14 +340,16 @@ impl World {
     }
 
     fn answer(&mut self, ending: SummaryEnding, fault: Option<Fault>) {
-        if self.compacting.is_some_and(|compacting| compacting.stage == Stage::Writing) {
-            return self.pi_was_answered(ending, fault);
+        match self.compacting.map(|compacting| compacting.stage) {
+            Some(Stage::Writing) => return self.pi_was_answered(ending, fault),
+            Some(Stage::WithOthers) => return self.others_answer(),
+            Some(Stage::WithUs) | None => {}
         }
         let Some(part) = self.audit.live.take() else { return };
         if ending == SummaryEnding::Complete && fault.is_none() {
             self.audit.accepted(&part);
         } else if ending == SummaryEnding::Failed && !part.cached && part.model == self.facts.model.key {
-            self.failed_here = matches!(self.run, Run::AtBoundary { .. }) && self.facts.summary_model.is_none();
+            self.failed_here = matches!(self.run, Run::AfterTurn { .. }) && self.facts.summary_model.is_none();
         }
         self.ended = Some(part.clone());
         self.deliver(&part, ending, summary_text(&part), fault);

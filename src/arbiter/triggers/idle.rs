@@ -50,7 +50,7 @@ impl Idleness {
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
-        let is_on = view.idle_settings.is_on(view.facts.compaction_enabled);
+        let is_on = view.compacts_when_idle();
         let pause = self.0.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
@@ -74,7 +74,7 @@ impl Idleness {
 
     pub fn is_owed(&self, view: &View) -> bool {
         matches!(self.0, Some(Pause { compaction: Compaction::Owed, .. }))
-            && view.idle_settings.is_on(view.facts.compaction_enabled)
+            && view.compacts_when_idle()
             && is_large(view)
     }
 
@@ -92,10 +92,9 @@ impl Idleness {
     /// Whether to prepare a summary for the user's return. It is asked once a pause.
     pub fn cover_expiry(&mut self, view: &View, is_free: bool) -> bool {
         let Some(((_, expires_at), pause)) = self.expiry(view).zip(self.0.as_mut()) else { return false };
-        // The user's return commits through Pi, which must see something to cut.
-        let can_commit = view.pi_cut().is_some() && !view.history.has_foreign_compaction() && !view.is_just_undone();
         let is_timely = is_free && view.facts.idle && view.facts.now < expires_at;
-        let pays = can_commit && is_timely && view.context.is_reported && view.outlook().pays_before_expiry();
+        let pays =
+            is_timely && !view.is_just_undone() && view.context.is_reported && view.outlook().pays_before_expiry();
         pause.expiry = if pays { Expiry::Covered(expires_at) } else { Expiry::Passed };
         pays
     }

@@ -1,5 +1,6 @@
 //! Which trigger goes first when several are due, and what it aims for.
 
+use super::super::attempt::Attempt;
 use super::idle::Idleness;
 use super::request::Requests;
 use super::rescue::{Need, Rescue};
@@ -30,26 +31,6 @@ impl Triggers {
         threshold.or(is_stranded.then_some(Trigger::Rescue))
     }
 
-    pub fn at_boundary(&self, view: &View, settling: bool, run_goes_on: bool) -> Option<Trigger> {
-        if self.rescue.wants_to_settle() {
-            // Pi tries its own recovery between the two boundaries.
-            return (settling && self.rescue.owes_compaction(view)).then_some(Trigger::Rescue);
-        }
-        // A request that ends the run waits for Pi's own compaction, unless Pi would get there first without it.
-        let pi_compacts_first = view.facts.compaction_enabled && view.context.size > view.model.stock_trigger();
-        match self.explicit() {
-            Some(trigger) => (run_goes_on || pi_compacts_first).then_some(trigger),
-            None => self.by_size(view),
-        }
-    }
-
-    pub fn wants_boundaries(&self, view: &View) -> bool {
-        self.explicit().is_some()
-            || self.rescue.wants_to_settle()
-            || (view.may_rescue() && self.thresholds.upcoming_size(view) > view.ceiling())
-            || self.thresholds.may_be_due_soon(view)
-    }
-
     pub fn goal(&self, view: &View, trigger: Trigger) -> Goal {
         let mut goal = Goal { is_refused: self.rescue.wants_to_settle(), ..Goal::new(view, trigger) };
         if trigger == Trigger::Rescue && !goal.is_refused {
@@ -61,6 +42,16 @@ impl Triggers {
         goal
     }
 
+    /// Gives an attempt the switch and the request that it serves. A switch also serves a request.
+    pub fn entrust(&mut self, attempt: &mut Attempt) {
+        let trigger = attempt.goal.trigger;
+        attempt.switch_id = self.switch.due().filter(|_| trigger == Trigger::Switch).map(|(id, _)| id);
+        if matches!(trigger, Trigger::Switch | Trigger::Request) {
+            attempt.request = attempt.request.take().or_else(|| self.requests.take());
+            attempt.goal.instructions = attempt.request.as_ref().map(|request| request.instructions());
+        }
+    }
+
     pub fn still_wants(&self, view: &View, goal: &Goal, switch_id: Option<u32>) -> bool {
         let is_same_model = goal.target.key == view.model.key;
         match (switch_id, goal.trigger) {
@@ -69,6 +60,7 @@ impl Triggers {
             _ if !is_same_model && self.switch.status().is_some() => true,
             (None, Trigger::Threshold) => self.thresholds.due(view) == Some(Trigger::Threshold),
             (None, Trigger::Auto) => is_same_model && view.threshold().is_some_and(|own| own.trigger == Trigger::Auto),
+            (None, Trigger::Rescue) => is_same_model,
             (None, _) => true,
         }
     }

@@ -15,8 +15,8 @@ pub struct Request {
 #[derive(Debug, Default)]
 pub struct Requests {
     queued: Option<Request>,
-    /// A run was stopped after the last continuation was sent. Pi may still be holding that one.
-    was_stopped: bool,
+    /// The continuation of a request that ended its run. It starts the next one.
+    owed: Option<String>,
 }
 
 impl Request {
@@ -50,15 +50,15 @@ impl Requests {
         self.queued.take()
     }
 
-    pub fn run_stopped(&mut self) {
-        self.was_stopped = true;
+    pub fn run_stopped(&mut self) -> Option<Effect> {
+        self.owed.take().map(|_| Effect::Say(Remark::ContinuationDropped))
     }
 
-    pub fn admits_continuation(&self) -> bool {
-        !self.was_stopped
+    pub fn take_continuation(&mut self) -> Option<Effect> {
+        self.owed.take().map(|prompt| Effect::Do(Action::Continue { prompt }))
     }
 
-    pub fn answer(&mut self, request: Request, outcome: &Outcome) -> Vec<Effect> {
+    pub fn answer(&mut self, request: Request, outcome: &Outcome, run_is_ending: bool) -> Vec<Effect> {
         let had_continuation = request.continuation.is_some();
         let remark = match outcome {
             Outcome::Compacted(_) => None,
@@ -67,12 +67,14 @@ impl Requests {
                 self.queued = Some(request.merged(self.queued.take().unwrap_or_default()));
                 return Vec::new();
             }
-            Outcome::Cancelled => return vec![Effect::Say(Remark::RequestCancelled { had_continuation })],
-            Outcome::Failed(failure) | Outcome::FailedInPi(failure) | Outcome::FailedAhead(failure) => {
+            Outcome::Cancelled | Outcome::Vetoed => {
+                return vec![Effect::Say(Remark::RequestCancelled { had_continuation })];
+            }
+            Outcome::Failed(failure) | Outcome::FailedAhead(failure) => {
                 return vec![Effect::Say(Remark::RequestFailed { failure: failure.clone(), had_continuation })];
             }
         };
-        self.was_stopped &= !had_continuation;
-        remark.into_iter().chain(request.continuation.map(|prompt| Effect::Do(Action::Continue { prompt }))).collect()
+        self.owed = request.continuation.or(self.owed.take());
+        remark.into_iter().chain(if run_is_ending { None } else { self.take_continuation() }).collect()
     }
 }

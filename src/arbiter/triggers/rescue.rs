@@ -6,8 +6,6 @@ use crate::reasons::{Effect, Remark};
 
 /// Each rescue shrinks the context, and four cover a declared window eight times too large.
 const MAX_RESCUES_IN_A_ROW: u32 = 4;
-/// The size of a prompt that no request has carried is a guess.
-const SURE_SHARE: f64 = 0.97;
 
 /// What the agent's last request needs before the run can go on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +32,8 @@ pub struct Rescue {
     repeats: u32,
     unexplained: u32,
     rescues: u32,
+    /// A compaction for this refusal has come to nothing.
+    has_given_up: bool,
 }
 
 /// What the agent's request teaches by how it ended.
@@ -53,21 +53,10 @@ pub fn evidence(view: &View, ending: Ending, stated: Option<f64>) -> Option<Evid
     }
 }
 
-/// After a refusal, another extension would summarize the prompt itself. So the room for it is made beforehand.
-pub fn must_make_room(view: &View, prompt_estimate: f64) -> bool {
-    let context = &view.context;
-    let room = view.fit(view.model).window() * SURE_SHARE - prompt_estimate * context.ratio;
-    let would_help = |cut| context.size_after(cut, context.expected_summary(cut)) <= room;
-    view.may_rescue()
-        && view.history.has_foreign_compaction()
-        && context.size > room
-        && view.pi_cut().is_some_and(would_help)
-}
-
 impl Rescue {
     /// Takes in how the agent's request ended, once its `evidence` has been learnt. `size` includes the answer.
     pub fn answered(&mut self, view: &View, ending: Ending, size: f64) -> Option<Remark> {
-        if matches!(ending, Ending::Complete | Ending::Aborted) {
+        if ending == Ending::Complete {
             *self = Self::default();
             return None;
         }
@@ -82,7 +71,9 @@ impl Rescue {
             // After a compaction, the host may have learnt from this refusal what to leave out.
             Ending::Refused if self.unexplained == 1 && (is_large || view.context.summary.is_some()) => Need::Repeat,
             Ending::Refused if self.unexplained == 2 && is_large => Need::Guess,
-            Ending::Barred => Need::Permission,
+            // Pi would have compacted and sent it again. We do only the second.
+            Ending::FalseOverflow if self.repeats == 0 && view.pi_cut().is_some() => Need::Repeat,
+            Ending::Barred | Ending::FalseOverflow => Need::Permission,
             _ => Need::Nothing,
         };
         self.is_failing = ending != Ending::Starved || self.need == Need::Shrink;
@@ -91,13 +82,6 @@ impl Rescue {
 
     pub fn collided(&mut self) {
         (self.need, self.is_failing) = (Need::RepeatAlone, true);
-    }
-
-    /// Pi would have sent the request again after its compaction, so we do.
-    pub fn compaction_declined(&mut self) {
-        if self.need == Need::Permission && self.repeats == 0 {
-            self.need = Need::Repeat;
-        }
     }
 
     pub fn need(&self) -> Need {
@@ -113,7 +97,7 @@ impl Rescue {
     }
 
     pub fn owes_compaction(&self, view: &View) -> bool {
-        self.is_refused() && view.may_rescue() && self.rescues < MAX_RESCUES_IN_A_ROW
+        self.is_refused() && view.may_rescue() && self.rescues < MAX_RESCUES_IN_A_ROW && !self.has_given_up
     }
 
     /// True once for each failure.
@@ -125,8 +109,12 @@ impl Rescue {
         is_owed
     }
 
-    pub fn request_sent(&mut self) {
-        self.need = Need::Nothing;
+    pub fn give_up(&mut self) {
+        self.has_given_up = true;
+    }
+
+    pub fn stopped(&mut self) {
+        *self = Self::default();
     }
 
     pub fn compacted(&mut self) {
@@ -136,13 +124,13 @@ impl Rescue {
     }
 
     /// Pi takes a run for a success if it has omitted the failed answer, or if that was only cut short.
-    pub fn run_ended(&mut self, view: &View, aborted: bool) -> Vec<Effect> {
+    pub fn run_ended(&mut self, view: &View) -> Vec<Effect> {
         let Self { need, is_failing, unexplained, rescues, .. } = std::mem::take(self);
         // The one try has been made, so later prompts get neither another nor a repeat.
         if unexplained >= 3 && rescues > 0 {
             (self.unexplained, self.rescues) = (unexplained, 1);
         }
-        let is_lost = is_failing && need != Need::Nothing && !aborted && !view.facts.has_ui && view.may_rescue();
+        let is_lost = is_failing && need != Need::Nothing && !view.facts.has_ui && view.may_rescue();
         if is_lost { vec![Effect::Say(Remark::RunLost), Effect::Do(Action::FailRun)] } else { Vec::new() }
     }
 

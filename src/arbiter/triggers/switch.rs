@@ -90,7 +90,7 @@ impl Switch {
         let mut effects = self.abandon();
         let is_tight =
             target.window < outgoing.window && size >= target.window - MARGIN_TOKENS && view.context.tail(0) > 0.0;
-        if explicit && view.facts.has_ui && is_tight {
+        if explicit && view.facts.has_ui && view.facts.has_seam && is_tight {
             self.last_id += 1;
             let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
             self.state = State::Asking(Choice { id, target: target.clone(), compaction_when_asked });
@@ -147,8 +147,8 @@ impl Switch {
         let model = view.model.key.clone();
         let effects = match outcome {
             Outcome::Withdrawn => return Vec::new(),
-            Outcome::Cancelled => vec![Effect::Say(Remark::SwitchCancelled { model })],
-            Outcome::Failed(failure) | Outcome::FailedInPi(failure) | Outcome::FailedAhead(failure) => {
+            Outcome::Cancelled | Outcome::Vetoed => vec![Effect::Say(Remark::SwitchCancelled { model })],
+            Outcome::Failed(failure) | Outcome::FailedAhead(failure) => {
                 vec![Effect::Say(Remark::SwitchFailed { model, failure: failure.clone() })]
             }
             Outcome::Compacted(_) | Outcome::TooLittle => {

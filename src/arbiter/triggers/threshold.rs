@@ -19,8 +19,6 @@ const BURST_TOKENS: f64 = 30_000.0;
 pub struct Thresholds {
     /// How long this session's summaries take.
     pace_ms: Option<f64>,
-    /// The context with this turn's messages, which reach the history only after their events.
-    upcoming_size: f64,
     /// The model and its limit at the last step.
     last_seen: Option<(String, Option<Limit>)>,
 }
@@ -35,19 +33,6 @@ impl Thresholds {
     pub fn was_changed(&mut self, view: &View) -> bool {
         let last = self.last_seen.replace((view.model.key.clone(), view.limit()));
         last.is_some_and(|(model, limit)| model == view.model.key && limit != view.limit())
-    }
-
-    pub fn expect_size(&mut self, size: f64) {
-        self.upcoming_size = size;
-    }
-
-    /// A result that another extension enlarges is caught one boundary later.
-    pub fn upcoming_size(&self, view: &View) -> f64 {
-        view.context.size.max(self.upcoming_size)
-    }
-
-    pub fn may_be_due_soon(&self, view: &View) -> bool {
-        view.threshold().is_some_and(|threshold| self.upcoming_size(view) > threshold.limit || threshold.is_due)
     }
 
     pub fn due(&self, view: &View) -> Option<Trigger> {
@@ -113,10 +98,13 @@ impl Thresholds {
 
 /// A local model's spare time is free, so it prepares even for a compaction that only the window asks for.
 fn local_ceiling(view: &View) -> Option<Threshold> {
-    let is_wanted = view.model.runs_locally() && view.may_rescue() && view.limit() != Some(Limit::Off);
+    let is_wanted = view.model.is_local && view.may_rescue() && view.limit() != Some(Limit::Off);
     let limit = view.ceiling().min(view.model.pi_trigger());
-    (is_wanted && view.shares_provider() && view.context.is_reported && !view.history.has_foreign_compaction())
-        .then_some(Threshold { trigger: Trigger::Rescue, limit, is_due: false })
+    (is_wanted && view.shares_provider() && view.context.is_reported).then_some(Threshold {
+        trigger: Trigger::Rescue,
+        limit,
+        is_due: false,
+    })
 }
 
 /// The threshold, if the size can be trusted. A provider whose usage did not fall after a compaction may be

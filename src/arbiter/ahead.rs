@@ -1,0 +1,97 @@
+//! Summaries ahead of need, and what follows each request of the job.
+
+use super::Arbiter;
+use super::fold::Brief;
+use super::job::Progress;
+use super::output::Now;
+use super::writer::Options;
+use crate::moment::{Goal, View};
+use crate::protocol::Trigger;
+use crate::reasons::{Effect, Failure, Outcome, Why};
+
+impl Arbiter {
+    pub(super) fn may_speculate(&self, view: &View) -> bool {
+        view.settings.prepare
+            && !view.is_instant()
+            && !self.asks_others_first(view)
+            && self.backoff.allows_speculation()
+    }
+
+    fn is_free_to_speculate(&self, view: &View) -> bool {
+        self.attempt.is_none() && !self.is_stopped && self.backoff.allows_attempt() && self.may_speculate(view)
+    }
+
+    /// A server that takes one request at a time is asked only in the gaps that `traffic` finds.
+    pub(super) fn prepare_beside_agent(&mut self, now: &mut Now) {
+        now.add(self.triggers.thresholds.complaint(&now.view).map(Effect::Say));
+        if !now.view.is_serial() {
+            self.prepare(now);
+        }
+    }
+
+    /// Starts the summary in the background once the threshold is near.
+    pub(super) fn prepare(&mut self, now: &mut Now) {
+        let is_free = self.job.is_free() && self.triggers.explicit().is_none() && self.is_free_to_speculate(&now.view);
+        if is_free && let Some(cut) = self.triggers.thresholds.cut_ahead(&now.view) {
+            now.log(Why::NearThreshold);
+            self.start_job(now, cut, Brief::default());
+        }
+    }
+
+    pub(super) fn cover_expiry(&mut self, now: &mut Now) {
+        if self.triggers.idleness.cover_expiry(&now.view, self.is_free_to_speculate(&now.view)) {
+            now.log(Why::CacheAboutToExpire);
+            self.write_for_auto(now);
+        }
+    }
+
+    /// Starts the summary that `auto` would commit now, or brings it up to date.
+    pub(super) fn write_for_auto(&mut self, now: &mut Now) {
+        let goal = Goal::new(&now.view, Trigger::Auto);
+        let plan = self.plan(&now.view, &goal);
+        if let Some(cut) = plan.cut().filter(|_| plan.ready_cut().is_none()) {
+            self.start_job(now, cut.index, Brief::default());
+        }
+    }
+
+    pub(super) fn start_job(&mut self, now: &mut Now, cut: usize, brief: Brief) {
+        let progress = self.job.write(&now.view, cut, brief);
+        self.follow_job(now, progress);
+    }
+
+    pub(super) fn follow_job(&mut self, now: &mut Now, Progress { effects, evidence, goes_on, took_ms }: Progress) {
+        now.add(effects);
+        if let Some(evidence) = evidence {
+            self.learn(now, evidence);
+        }
+        if let Some(took_ms) = took_ms {
+            self.triggers.thresholds.summary_took(took_ms);
+        }
+        let waiting = self.attempt.as_ref().filter(|attempt| attempt.awaits_job());
+        if !goes_on {
+            return;
+        } else if waiting.is_none() && (self.is_stopped || self.attempt.is_some()) {
+            return now.add(self.job.rest());
+        }
+        let is_for_this_model = |goal: &Goal| goal.revision.is_none() && goal.target.key == now.view.model.key;
+        let stand_in =
+            waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal)) && self.triggers.is_cornered(&now.view);
+        let is_first_in_pi =
+            waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis()) && self.backoff.failure().is_none();
+        match self.job.resume(&now.view, Options { cache: false, stand_in, second_try: is_first_in_pi }) {
+            Ok(request) => {
+                self.traffic.summary_sent(&now.view, self.attempt.is_none());
+                now.add(request);
+            }
+            Err(failure) => self.job_failed(now, failure),
+        }
+    }
+
+    pub(super) fn job_failed(&mut self, now: &mut Now, failure: Failure) {
+        if self.attempt.as_ref().is_some_and(|attempt| attempt.awaits_job()) {
+            return self.give_up(now, Outcome::Failed(failure));
+        }
+        let trigger = now.view.threshold().map_or(Trigger::Threshold, |threshold| threshold.trigger);
+        self.conclude(now, trigger, &Outcome::FailedAhead(failure), false);
+    }
+}

@@ -1,0 +1,67 @@
+//! Pi's first question: compact now, and keep how much?
+
+use super::Arbiter;
+use super::attempt::Phase;
+use super::triggers::rescue::Need;
+use crate::moment::{Goal, View};
+use crate::protocol::{Due, RowKind, Trigger};
+
+/// More tokens than any context has, and still a safe integer in JavaScript.
+const BEYOND_REACH: f64 = 1e15;
+/// With this tail Pi finds something to cut wherever anyone could. Our own cut then takes the place of that.
+const ANY_CUT: f64 = 1.0;
+
+impl Arbiter {
+    pub fn due(&self, view: &View) -> Due {
+        if self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Writing) {
+            return Due { is_off: true, reserve: None, keep_recent: Some(ANY_CUT) };
+        }
+        if !view.settings.rescue {
+            return Due::default();
+        }
+        let (need, pi_has_cut) = (self.triggers.rescue.need(), view.pi_cut().is_some());
+        let has_cut = self.plan(view, &self.goal_in_pi(view, Trigger::Pi)).cut().is_some();
+        // Pi's default reserve can be most of a small window. There our own count decides.
+        let is_early =
+            view.model.pi_trigger() > view.model.stock_trigger() && view.context.size <= view.model.pi_trigger();
+        let is_wanted = has_cut && (pi_has_cut || view.has_own_tail()) && !is_early && !self.holds_back_pi(view);
+        let keep_recent = match (pi_has_cut, has_cut) {
+            _ if is_just_compacted(view) => BEYOND_REACH,
+            // One odd refusal, of a context in which Pi sees nothing to cut, proves nothing.
+            (false, true) if need != Need::Repeat => ANY_CUT,
+            _ => view.model.stock_keep_recent(),
+        };
+        Due {
+            is_off: need == Need::RepeatAlone
+                || (ends_in_false_overflow(view) && view.context.size <= view.model.pi_trigger()),
+            reserve: Some(if is_wanted { view.model.reserve } else { -BEYOND_REACH }),
+            keep_recent: Some(keep_recent),
+        }
+    }
+
+    /// Any saving will do. Pi's cut is the one to keep, unless its tail does not suit or a summary was made for another.
+    pub(super) fn goal_in_pi(&self, view: &View, trigger: Trigger) -> Goal {
+        let pi_cut = view.pi_cut().filter(|_| !view.has_own_tail() && !self.job.exists());
+        Goal { pi_cut, ..self.triggers.goal(view, trigger) }
+    }
+
+    /// Pi's trigger waits out the back-off, once any other extension has had its chance to write.
+    fn holds_back_pi(&self, view: &View) -> bool {
+        let is_last_resort = self.triggers.is_cornered(view) && !self.backoff.was_vetoed();
+        self.backoff.turns_left() > 0
+            && !is_last_resort
+            && (self.backoff.others_were_asked() || !view.facts.others_listen)
+    }
+}
+
+/// Our line follows a compaction, so Pi no longer sees by itself that nothing has happened since.
+fn is_just_compacted(view: &View) -> bool {
+    view.history.summary_row().is_some_and(|row| row.revision.is_none())
+        && !view.history.since_compaction().iter().any(|entry| entry.row.kind.is_message())
+        && view.context.size <= view.ceiling()
+}
+
+fn ends_in_false_overflow(view: &View) -> bool {
+    let last = view.context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::Assistant);
+    last.is_some_and(|cell| view.history.entries()[cell.index].row.is_false_overflow == Some(true))
+}

@@ -1,0 +1,137 @@
+//! Each place where a compaction of ours can begin.
+
+use super::Arbiter;
+use super::attempt::{Attempt, Gate};
+use super::output::Now;
+use super::triggers::revision;
+use crate::moment::{Goal, View};
+use crate::protocol::{Revision, Trigger, Verdict};
+use crate::reasons::{Outcome, Remark, Why};
+
+impl Arbiter {
+    /// The back-off holds for whatever nobody asked for, unless the session cannot go on.
+    fn allowed(&self, now: &mut Now, trigger: Option<Trigger>) -> Option<Trigger> {
+        let trigger = trigger.filter(|_| self.attempt.is_none())?;
+        let is_last_resort = self.triggers.is_cornered(&now.view) && self.backoff.allows_last_resort();
+        if trigger.is_asked_for() || is_last_resort || (!self.is_stopped && self.backoff.allows_attempt()) {
+            return Some(trigger);
+        }
+        now.log(Why::BackingOff);
+        None
+    }
+
+    pub(super) fn begin(&mut self, now: &mut Now, goal: Goal, gate: Gate) {
+        now.log(Why::Began(goal.trigger));
+        if goal.trigger.is_asked_for() || goal.trigger == Trigger::Idle {
+            self.job.forget_failures();
+        }
+        let mut attempt = Attempt::new(&now.view, goal, gate);
+        self.triggers.entrust(&mut attempt);
+        self.attempt = Some(attempt);
+    }
+
+    pub(super) fn begin_for(&mut self, now: &mut Now, trigger: Trigger, gate: Gate) {
+        self.begin(now, self.triggers.goal(&now.view, trigger), gate);
+    }
+
+    /// Below its hard limit, `auto` makes nobody wait for a summary.
+    fn is_put_off(&self, view: &View, trigger: Trigger) -> bool {
+        trigger == Trigger::Auto
+            && self.may_speculate(view)
+            && !self.triggers.thresholds.is_urgent(view)
+            && self.plan(view, &self.triggers.goal(view, trigger)).ready_cut().is_none()
+    }
+
+    pub(super) fn after_turn(&mut self, now: &mut Now, run_goes_on: bool) {
+        // Pi tries its own recovery first.
+        if self.triggers.rescue.wants_to_settle() {
+            return;
+        }
+        let trigger = self.triggers.explicit().or_else(|| self.triggers.by_size(&now.view));
+        match self.allowed(now, trigger) {
+            Some(trigger) if !self.is_put_off(&now.view, trigger) => {
+                self.begin_for(now, trigger, Gate::Turn { run_goes_on })
+            }
+            Some(_) if !now.view.is_serial() => self.write_for_auto(now),
+            _ => {}
+        }
+    }
+
+    pub(super) fn before_prompt(&mut self, now: &mut Now) {
+        let is_owed = self.triggers.idleness.is_owed(&now.view);
+        let is_covered = self.triggers.idleness.user_returned(&now.view) && self.job.exists();
+        self.traffic.stop_watching();
+        let is_first = self.triggers.thresholds.is_due_first(&now.view, self.job.is_writing());
+        let due = self.allowed(now, self.triggers.by_size(&now.view).or(is_first.then_some(Trigger::Auto)));
+        let due =
+            due.or(is_covered.then_some(Trigger::Auto)).filter(|&due| is_first || !self.is_put_off(&now.view, due));
+        if let Some(trigger) = due.or(is_owed.then_some(Trigger::Idle)).filter(|_| self.attempt.is_none()) {
+            self.begin_for(now, trigger, Gate::Held);
+        }
+    }
+
+    pub(super) fn before_request(&mut self, now: &mut Now) {
+        let rescue = &self.triggers.rescue;
+        let is_doomed = rescue.owes_compaction(&now.view) || rescue.is_stranded(&now.view);
+        if let Some(trigger) = self.allowed(now, is_doomed.then_some(Trigger::Rescue)) {
+            self.begin_for(now, trigger, Gate::Request);
+        }
+        // A request that is held up for the summary does not run beside it.
+        if self.traffic.agent_asks(&now.view, self.job.is_writing() && self.attempt.is_none()) {
+            now.log(Why::ServerIsBusy);
+            now.add(self.job.rest());
+        }
+        if now.view.cache_is_about_to_warm() {
+            return now.log(Why::CacheIsCold);
+        }
+        self.prepare_beside_agent(now);
+    }
+
+    /// A request that needs a compaction is repeated too. It gets one in `before_request`, where the user can stop it.
+    pub(super) fn before_settling(&mut self, now: &mut Now) -> Verdict {
+        if self.triggers.rescue.take_repeat(&now.view) {
+            return Verdict::Retry;
+        }
+        let is_owed = self.triggers.rescue.owes_compaction(&now.view);
+        let Some(trigger) = self.allowed(now, is_owed.then_some(Trigger::Rescue)) else { return Verdict::Pass };
+        if self.plan(&now.view, &self.triggers.goal(&now.view, trigger)).cut().is_some() {
+            return Verdict::Retry;
+        }
+        now.say(Remark::CannotFit { model: now.view.model.key.clone(), overhead: now.view.context.overhead });
+        Verdict::Pass
+    }
+
+    pub(super) fn in_pause(&mut self, now: &mut Now) {
+        if !self.triggers.idleness.fire(&now.view) || self.triggers.switch.status().is_some() || self.attempt.is_some()
+        {
+            return;
+        }
+        self.begin_for(now, Trigger::Idle, Gate::Pause);
+    }
+
+    /// A switch or a request is served as soon as Pi is free.
+    pub(super) fn serve_explicit(&mut self, now: &mut Now) {
+        let Some(trigger) = self.triggers.explicit().filter(|_| self.attempt.is_none()) else { return };
+        if self.triggers.switch.fits_by_now(&now.view) && !self.triggers.requests.is_due() {
+            self.begin_for(now, trigger, Gate::Held);
+            self.finish(now, Outcome::TooLittle);
+        } else if now.view.facts.idle {
+            self.begin_for(now, trigger, Gate::Held);
+        }
+    }
+
+    pub(super) fn revise(&mut self, now: &mut Now, revision: Revision, text: Option<String>) -> Verdict {
+        match revision::goal(&now.view, revision, text, self.attempt.is_some()) {
+            Ok(Goal { revision: Some(Revision::Edit), instructions: None, .. }) => {}
+            Ok(goal) => {
+                now.add(self.job.discard());
+                self.begin(now, goal, Gate::Held);
+            }
+            Err(remark) => {
+                now.say(remark);
+                return Verdict::Cancel;
+            }
+        }
+        Verdict::Pass
+    }
+}

@@ -1,0 +1,188 @@
+//! Takes an attempt from its first phase, through Pi's compaction, to the one exit.
+
+use super::Arbiter;
+use super::attempt::{Attempt, Gate, Phase};
+use super::fold::Brief;
+use super::job::write_off;
+use super::output::{self, Now};
+use crate::moment::{Goal, Plan, View};
+use crate::protocol::{Action, Cause, Handover, Offer, RowKind, Trigger, Verdict};
+use crate::reasons::{Effect, Outcome, Why};
+
+impl Arbiter {
+    pub(super) fn plan<'g>(&self, view: &View, goal: &'g Goal) -> Plan<'g> {
+        Plan::new(view, goal, self.job.prepared(&Brief::of(goal)))
+    }
+
+    /// A summary that we wrote before asking would be paid for and not used.
+    pub(super) fn asks_others_first(&self, view: &View) -> bool {
+        view.others_write() || (view.facts.others_listen && (self.backoff.was_vetoed() || !view.settings.prepare))
+    }
+
+    /// Moves the attempt on as far as it can go without hearing from anyone.
+    pub(super) fn advance(&mut self, now: &mut Now) {
+        self.reconsider(now);
+        let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
+        let (view, goal) = (&now.view, &attempt.goal);
+        let plan = self.plan(view, goal);
+        let Some(wanted) = plan.cut() else { return self.give_up(now, Outcome::TooLittle) };
+        let ready = if attempt.needs_summary() { plan.ready_cut() } else { Some(wanted) };
+        let is_before_pi = attempt.phase == Phase::Writing && goal.revision.is_none();
+        let writes_in_pi = self.asks_others_first(view) || (attempt.gate == Gate::Pause && !view.settings.prepare);
+        if attempt.gate == Gate::Pause && is_before_pi && view.facts.is_shadowed {
+            now.log(Why::AnotherTerminalIsAhead);
+            self.triggers.idleness.put_off();
+            return self.finish(now, Outcome::Withdrawn);
+        }
+        let Some(attempt) = self.attempt.as_mut() else { return };
+        match ready {
+            _ if is_before_pi && (ready.is_some() || writes_in_pi) => {
+                attempt.phase = Phase::Due;
+                now.act(Action::Compact { is_overflow: attempt.goal.is_refused });
+            }
+            Some(cut) => {
+                let summary = attempt.needs_summary().then(|| self.job.take_summary()).flatten();
+                let commit = attempt.hand_over(view, cut, summary);
+                if commit.revision.is_some() {
+                    now.act(Action::Append { commit });
+                }
+            }
+            None => {
+                let brief = Brief::of(&attempt.goal);
+                self.start_job(now, wanted.index, brief);
+            }
+        }
+    }
+
+    /// Since it began, the user may have confirmed a switch, called one off, come back, or changed the threshold.
+    fn reconsider(&mut self, now: &mut Now) {
+        let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.goal.revision.is_none()) else { return };
+        let (view, triggers) = (&now.view, &mut self.triggers);
+        let may_turn = attempt.phase == Phase::Writing && attempt.gate != Gate::Request;
+        if may_turn && triggers.switch.due().is_some_and(|(id, _)| Some(id) != attempt.switch_id) {
+            attempt.goal = triggers.goal(view, Trigger::Switch);
+            attempt.gate = if attempt.gate == Gate::Pause { Gate::Held } else { attempt.gate };
+            triggers.entrust(attempt);
+        }
+        if attempt.landed(view).is_some() || triggers.still_wants(view, &attempt.goal, attempt.switch_id) {
+            return;
+        }
+        if attempt.awaits_job() {
+            if attempt.switch_id.is_some() {
+                now.add(self.job.discard());
+            }
+            self.give_up(now, Outcome::Withdrawn);
+        } else if matches!(attempt.phase, Phase::Due | Phase::Asking) && attempt.request.is_none() {
+            attempt.give_up_in_pi(Outcome::Withdrawn);
+            now.act(Action::StopPi);
+        }
+    }
+
+    /// Names the cut that other extensions are to see, unless it is over already.
+    pub(super) fn pi_began(
+        &mut self,
+        now: &mut Now,
+        cause: Cause,
+        pi_cut: &str,
+        instructions: Option<String>,
+    ) -> Verdict {
+        let is_ours =
+            cause != Cause::Manual && self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Writing);
+        if !is_ours {
+            self.finish(now, Outcome::Withdrawn);
+            let trigger = match cause {
+                Cause::Manual => Trigger::Manual,
+                Cause::Threshold => Trigger::Pi,
+                Cause::Overflow => Trigger::Overflow,
+            };
+            let instructions = instructions.filter(|text| !text.trim().is_empty());
+            let begun_at = now.view.history.index_of(pi_cut);
+            self.begin(now, Goal { instructions, begun_at, ..self.goal_in_pi(&now.view, trigger) }, Gate::Held);
+        }
+        let Some(attempt) = &self.attempt else { return Verdict::Pass };
+        let (view, goal) = (&now.view, &attempt.goal);
+        let plan = self.plan(view, goal);
+        let cut = plan.ready_cut().or_else(|| plan.cut()).map(|cut| cut.index);
+        let cut = if self.leaves_to_pi(view, goal) { goal.begun_at } else { cut };
+        let verdict = cut.map_or(Verdict::Pass, |cut| Verdict::Cut {
+            first_kept_id: view.history.entries().get(cut).map(|entry| entry.row.id.clone()),
+            instructions: goal.instructions.clone(),
+        });
+        match self.attempt.as_mut() {
+            Some(Attempt { phase: Phase::Handed(..), .. }) | None => return Verdict::Pass,
+            Some(attempt) if cut.is_none() => attempt.give_up_in_pi(Outcome::TooLittle),
+            Some(attempt) => attempt.phase = Phase::Asking,
+        }
+        verdict
+    }
+
+    /// With rescue off, Pi's own compactions are written as in stock Pi.
+    fn leaves_to_pi(&self, view: &View, goal: &Goal) -> bool {
+        goal.trigger.is_pis() && !view.settings.rescue && !view.is_instant() && !self.job.follows(&Brief::of(goal))
+    }
+
+    pub(super) fn others_answered(&mut self, view: &View, offer: Offer) {
+        let leaves_to_pi = self.attempt.as_ref().is_some_and(|attempt| self.leaves_to_pi(view, &attempt.goal));
+        let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.phase == Phase::Asking) else { return };
+        attempt.phase = match offer {
+            Offer::Veto => Phase::Handed(Handover::Theirs, Some(Outcome::Vetoed)),
+            Offer::Summary if !view.is_instant() => Phase::Handed(Handover::Theirs, None),
+            Offer::Blank if leaves_to_pi => Phase::Handed(Handover::Theirs, None),
+            _ if leaves_to_pi => Phase::Handed(Handover::Pi, None),
+            _ => Phase::WritingInPi,
+        };
+    }
+
+    /// Inside Pi's compaction, the exit comes when Pi has left it.
+    pub(super) fn give_up(&mut self, now: &mut Now, outcome: Outcome) {
+        match self.attempt.as_mut() {
+            Some(Attempt { phase: Phase::Writing, .. }) => self.finish(now, outcome),
+            Some(Attempt { phase: Phase::Handed(..), .. }) | None => {}
+            Some(attempt) => attempt.give_up_in_pi(outcome),
+        }
+    }
+
+    /// The one exit.
+    pub(super) fn finish(&mut self, now: &mut Now, outcome: Outcome) {
+        let Some(mut attempt) = self.attempt.take() else { return };
+        let (is_compacted, landed) = (matches!(outcome, Outcome::Compacted(_)), attempt.landed(&now.view));
+        if is_compacted || self.job.has_no_model() {
+            now.add(self.job.discard());
+        }
+        if let Some((unused, _)) = attempt.summary.take_if(|_| landed != Some(RowKind::OwnCompaction)) {
+            now.add(write_off(unused.model, unused.spending));
+        }
+        self.conclude(now, attempt.goal.trigger, &outcome, attempt.phase != Phase::Writing);
+        if is_compacted {
+            now.add(self.output.record(&now.view, &attempt, self.backoff.turn()));
+        } else if attempt.gate == Gate::Request && attempt.goal.is_refused {
+            self.triggers.rescue.give_up();
+        }
+
+        let switch = &mut self.triggers.switch;
+        let wants_another = attempt.switch_id.is_some_and(|id| is_compacted && switch.wants_another(&now.view, id));
+        let outcome = if wants_another { Outcome::Withdrawn } else { outcome };
+        if let Some(id) = attempt.switch_id {
+            now.add(switch.answer(&now.view, id, &outcome));
+        }
+        if let Some(request) = attempt.request {
+            now.add(self.triggers.requests.answer(
+                request,
+                &outcome,
+                attempt.gate == Gate::Turn { run_goes_on: false },
+            ));
+        }
+    }
+
+    /// Nothing else moves the back-off.
+    pub(super) fn conclude(&mut self, now: &mut Now, trigger: Trigger, outcome: &Outcome, was_in_pi: bool) {
+        now.log(Why::Ended(trigger, outcome.into()));
+        self.backoff.record(outcome, was_in_pi);
+        if matches!(outcome, Outcome::Compacted(_)) {
+            self.triggers.rescue.compacted();
+            self.traffic.compacted();
+        }
+        let remark = output::remark(&now.view, trigger, outcome, was_in_pi, &self.triggers, &mut self.backoff);
+        now.add(remark.map(Effect::Say));
+    }
+}

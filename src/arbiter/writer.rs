@@ -1,0 +1,72 @@
+//! Who writes the next part of a summary, given what has been tried.
+
+use crate::moment::{REFUSED_SHARE, View};
+use crate::reasons::Failure;
+use crate::summary::judge::Fault;
+use strum::{IntoStaticStr, VariantNames};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+pub enum Writer {
+    Cache,
+    SummaryModel,
+    SessionModel,
+    NoModel,
+}
+
+/// A request that failed.
+#[derive(Clone, Debug)]
+pub struct Try {
+    pub writer: Writer,
+    pub failure: Failure,
+    /// Its size, if a smaller one could be made.
+    pub could_shrink_from: Option<f64>,
+    pub stated_length: bool,
+}
+
+/// What is not always open to a summary.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub cache: bool,
+    /// The session cannot go on without a compaction.
+    pub stand_in: bool,
+    /// Pi would show the failure as an error, so a text that was no summary is asked for once more.
+    pub second_try: bool,
+}
+
+impl Try {
+    pub fn is_cut_off(&self) -> bool {
+        self.failure == Failure::Refused(Fault::CutOff)
+    }
+
+    /// The same model may yet succeed, with a smaller request or a stated length.
+    pub fn is_curable(&self) -> bool {
+        let can_shrink = matches!(self.failure, Failure::TooLarge(_)) && self.could_shrink_from.is_some();
+        matches!(self.writer, Writer::SummaryModel | Writer::SessionModel)
+            && (can_shrink || (self.is_cut_off() && !self.stated_length))
+    }
+}
+
+pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
+    let is_open = |writer| match writer {
+        Writer::NoModel => view.is_instant() || options.stand_in,
+        _ if view.is_instant() => false,
+        Writer::Cache => options.cache && tried.is_empty(),
+        Writer::SummaryModel => view.other_writer().is_some(),
+        Writer::SessionModel => true,
+    };
+    let is_spent = |writer| {
+        let mut failures = tried.iter().filter(|earlier| earlier.writer == writer && !earlier.is_curable()).peekable();
+        let may_differ = |first: &&Try| matches!(first.failure, Failure::Refused(_)) && !first.is_cut_off();
+        failures.next_if(|first| options.second_try && writer == Writer::SessionModel && may_differ(first));
+        failures.next().is_some()
+    };
+    let in_order = [Writer::Cache, Writer::SummaryModel, Writer::SessionModel, Writer::NoModel];
+    in_order.into_iter().find(|&writer| is_open(writer) && !is_spent(writer))
+}
+
+/// The largest request to send, after those that `writer` refused.
+pub fn max_request(writer: Writer, tried: &[Try]) -> f64 {
+    let refused =
+        tried.iter().filter(|earlier| earlier.writer == writer && matches!(earlier.failure, Failure::TooLarge(_)));
+    refused.filter_map(|earlier| earlier.could_shrink_from).fold(f64::INFINITY, f64::min) * REFUSED_SHARE
+}
