@@ -25,6 +25,8 @@ export declare class Engine {
   configureIdle(userJson: string, projectJson: string): Array<string>
   /** Keeps the first `keep` rows of the branch and appends `Row`s. As JSON they cross faster, and an id alone makes an empty one. */
   sync(keep: number, rowsJson: string): void
+  /** What stands beside the summary in force, in bytes. */
+  setCarried(bytes: number): void
   /** No decision needs the size of an answer or a tool's result before this row. */
   reach(): number
   step(facts: Facts, event: Event): Step
@@ -73,6 +75,7 @@ export type Action =
   isOverflow: boolean }
   | { kind: 'stopPi' }
   | { kind: 'stopRun' }
+  | { kind: 'test' }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
@@ -125,6 +128,7 @@ export interface Commit {
   /** The compaction that an undo brings back. With none, the whole history comes back. */
   restoredRow?: number
   isProvisional: boolean
+  isDoubtful: boolean
   /** The model that wrote it, if one did. */
   model?: string
 }
@@ -179,17 +183,19 @@ export interface Due {
 }
 
 /** How the model's answer to one of the agent's requests ended. */
-export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'barred' | 'falseOverflow' | 'refused'
+export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'filtered' | 'mendable' | 'barred' | 'falseOverflow' | 'refused'
 
 export type Event =
   | { kind: 'sessionStarted' }
   | { kind: 'prompted' }
   | { kind: 'runStarted' }
   | { kind: 'turnStarted' }
+  | { kind: 'inputStored' }
   | { kind: 'answered'; ending: Ending; size?: number; estimate: number; /** The limit that a refusal named. */
   statedLimit?: number }
   | { kind: 'turnEnded'; runGoesOn: boolean }
   | { kind: 'settling' }
+  | { kind: 'testReturned'; hasPassed: boolean; spending: Spending }
   | { kind: 'settled' }
   | { kind: 'stopped'; /** It only clears the way for `/compact`. */
   isForCompaction: boolean }
@@ -229,6 +235,8 @@ export interface Facts {
   couldRepeatRequest: boolean
   /** How long Pi lets a connection stay silent. Infinite for no limit. */
   silenceLimitMs: number
+  /** When a summary request last streamed anything but a keep-alive. */
+  summaryHeardAt: number
   /** Writing to the session now would change what `pi -c` opens or shows. */
   isShadowed: boolean
 }
@@ -295,6 +303,9 @@ export interface Model {
   key: string
   /** Infinite when unknown. */
   window: number
+  /** What a local server says of its window. The core then lowers `window` to it, and keeps Pi's in `declared_window`. */
+  servedWindow?: number
+  declaredWindow?: number
   /** Pi's effective `keepRecentTokens`. */
   keepRecent: number
   /** Pi's effective `reserveTokens`. */
@@ -455,6 +466,8 @@ export interface Row {
   estimate: number
   /** The length of the same in a standard summary request, in UTF-16 units. */
   digest: number
+  /** Bytes per UTF-16 unit, where that is above 1. */
+  density?: number
   reply?: Reply
   /** A compaction's first kept entry, or an edit's target. */
   target?: string
@@ -463,6 +476,8 @@ export interface Row {
   revision?: Revision
   /** A compaction's summary stands in until a model can write one. */
   isProvisional?: boolean
+  /** It does so beside a model's text that may be no summary. */
+  isDoubtful?: boolean
   /** A failed answer that Pi takes for an overflow, though it is about keys, quota or rate. */
   isFalseOverflow?: boolean
 }
@@ -472,8 +487,6 @@ export interface RowGroup {
   role: Role
   tool?: string
   rows: Array<number>
-  /** For each answer, the share of its length that is thinking. Some providers do not count that on its own. */
-  thinking: Array<number>
 }
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
@@ -520,14 +533,12 @@ export interface Step {
   status?: string
   /** What to show while a summary is awaited and Pi's own spinner does not say enough. */
   progress?: string
-  /** A compaction is under way, and no prompt or request may go ahead of it. */
+  /** A compaction or a test is under way, and no prompt or request may go ahead of it. */
   holds: boolean
   /** Set from when the answer is known until Pi has left its compaction. */
   handover?: Handover
   /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
   wantsSettling: boolean
-  /** A summary may need the agent's last request, so the host should hold on to it. */
-  wantsRequests: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
@@ -540,7 +551,7 @@ export type SummaryAuthor = 'pi' | 'us' | 'extension'
 
 export type SummaryEnding = 'complete' | 'cutOff' | 'toolCall' | 'tooLarge' | 'failed' | 'unauthorized'
 
-export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emptyHeadings' | 'noSmaller' | 'echo' | 'template' | 'unrelated'
+export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emptyHeadings' | 'noHeadings' | 'noSmaller' | 'echo' | 'template' | 'unrelated'
 
 /** The line above what `/autocompact summary` shows. */
 export declare function summaryHeading(origin: SummaryOrigin): string

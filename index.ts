@@ -12,7 +12,6 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   if (!loaded) return;
   const { host, native } = loaded;
   const { driver, gates, prompts, switcher, recall, carry, hint, commits, hooks } = new host.Host(pi, native);
-  const { lastRequest } = driver.session;
 
   pi.registerCommand("autocompact", host.command(driver, recall, carry));
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
@@ -43,6 +42,8 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
     await carry.addToSummary(event);
     host.dropVoidedThinking(driver, event);
   });
-  pi.on("context_with_system", (event) => carry.addAfterForeignSummary(event));
-  pi.on("before_provider_request", (event, ctx) => driver.guard(() => lastRequest.notePayload(event, ctx)));
+  pi.on("context_with_system", async (event) => {
+    await carry.addAfterForeignSummary(event);
+    host.alternateTurns(driver, event);
+  });
 }

@@ -35,26 +35,26 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
   });
 }
 
-onBoth("a cached summary falls back to the standard one, and a miss ends its use", async (rig, provider) => {
+onBoth("a cached summary falls back to the standard one, and two misses end its use", async (rig, provider) => {
   const pi = await rig.settings({ piAutocompact: CACHED }).rpc();
   const { summarize } = provider;
-  for (const [fault, expected] of [
+  for (const [fault, expected, compactions = 2] of [
     [{ calls: [["write", { path: "never.txt", content: "" }]] }, ["cached", "summary", "cached", "summary"]],
     [{ status: 400, error: "prompt is too long" }, ["cached", "summary", "cached", "summary"]],
     [{ text: "" }, ["cached", "summary", "cached", "summary"]],
-    [{ text: mockSummary("Fine."), usage: { cached: 0 } }, ["cached", "summary"]],
+    [{ text: mockSummary("Fine."), usage: { cached: 0 } }, ["cached", "cached", "summary"], 3],
   ]) {
     await pi.send("new_session");
     provider.requests = [];
     provider.summarize = (request) => (request.kind === "cached" ? fault : summarize(request));
-    rig.reads(19, 4000);
+    rig.reads(compactions === 2 ? 19 : 26, 4000);
     await pi.prompt("Work");
     assert.deepEqual(
       provider.summaries.map(({ kind }) => kind),
       expected,
       JSON.stringify(fault),
     );
-    assert.equal((await pi.compactions()).length, 2);
+    assert.equal((await pi.compactions()).length, compactions);
   }
   assert.ok(pi.all("tool_execution_start").every((event) => event.toolName === "read"));
 });

@@ -6,19 +6,82 @@ const REAL = 32_768;
 const open = (rig, reads) =>
   rig.models({ "org/mid": { cost: FREE } }).open(new SessionFile("org/mid").work(reads, 2000));
 
-onBoth("a server that silently drops the front of a prompt cuts at most 5 requests", async (rig, provider) => {
-  provider.truncatesAt = REAL;
-  const pi = await open(rig, 12);
-  rig.reads(28, 2000);
-  await pi.prompt("Work");
-  await assertFinished(pi, provider);
-  assertAtMost(provider.requests.filter(({ tokens }) => tokens > REAL).length, 5, "requests that were cut");
-  assert.match(pi.warnings.join("\n"), /^(?=[^\n]*num_ctx)[^\n]*contextWindow[^\n]*$/);
+const ANSWERS = {
+  "llama-server": ["/props", (n_ctx) => ({ default_generation_settings: { n_ctx } })],
+  Ollama: ["/api/ps", (context_length) => ({ models: [{ name: "org/mid:latest", context_length }] })],
+  vLLM: [
+    "/v1/models",
+    (max_model_len) => ({
+      data: [
+        { id: "other", max_model_len: 4096 },
+        { id: "org/mid", max_model_len },
+      ],
+    }),
+  ],
+  "LM Studio": [
+    "/api/v1/models",
+    (context_length) => ({
+      models: [{ key: "org/mid", loaded_instances: [{ id: "org/mid", config: { context_length } }] }],
+    }),
+  ],
+};
+
+for (const [server, [path, answer]] of Object.entries(ANSWERS)) {
+  onBoth(`${server} is asked for its window, again once it may have changed`, async (rig, provider) => {
+    provider.truncatesAt = REAL;
+    provider.tells = (asked) => asked === path && answer(provider.truncatesAt);
+    const pi = await open(rig, 12);
+    rig.reads(10, 2000);
+    await pi.prompt("Work");
+    await assertFinished(pi, provider);
+    assertAtMost(largest(provider.requests), REAL, "the largest request");
+    assert.equal(pi.notices.filter((notice) => notice.includes("32,768")).length, 1);
+
+    const { length } = provider.summaries;
+    provider.truncatesAt = 100_000;
+    rig.reads(5, 8000);
+    await pi.prompt("More");
+    assert.deepEqual([provider.summaries.length, largest(provider.turns) > 50_000], [length, true]);
+  });
+}
+
+onBoth("a server that never answers holds up no run, and a hosted one is not asked", async (rig, provider) => {
+  provider.tells = () => new Promise(() => {});
+  await (await open(rig, 2)).prompt("Work");
+  assert.ok(provider.questions.length > 0 && provider.turns.length === 1);
+  provider.questions = [];
+  await (await rig.open(new SessionFile().chat(1, 10))).prompt("Work");
+  assert.deepEqual(provider.questions, []);
 });
 
-onBoth("one odd figure, or no usage at all, is not that", async (rig, provider) => {
+onBoth("a limit is read with its thousands separator", async (rig, provider) => {
+  provider.rule = ({ tokens }) =>
+    tokens > 40_000 && {
+      status: 400,
+      error: `This model's maximum context length is 40,000 tokens. You sent ${tokens}.`,
+    };
+  const pi = await rig.reads(12, 3000).open(new SessionFile("org/mid").work(10, 3000));
+  await pi.prompt("Work");
+  await assertFinished(pi, provider);
+  assert.ok(largest(provider.turns.slice(4)) > 20_000);
+});
+
+onBoth("a template that refuses two user turns in a row never gets them", async (rig, provider) => {
+  provider.rule = ({ messages }) =>
+    messages.some(({ role }, n) => role === "user" && messages[n + 1]?.role === "user") && {
+      status: 400,
+      error: "Conversation roles must alternate",
+    };
+  const pi = await rig.models({ "org/mid": { cost: FREE } }).open(new SessionFile("org/mid").chat(20, 3000));
+  await pi.compact();
+  for (const prompt of ["One", "Two"]) await pi.prompt(prompt);
+  assert.deepEqual([provider.refusals, provider.turns.length], [[], 2]);
+});
+
+onBoth("no pattern in reported usage sets a limit", async (rig, provider) => {
   for (const [count, usage] of [
     [1, { prompt: 9000, cached: 0 }],
+    [8, { prompt: 9000, cached: 0 }],
     [8, { prompt: 0, cached: 0, output: 0 }],
   ]) {
     provider.requests = [];

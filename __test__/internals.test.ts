@@ -19,6 +19,24 @@ function assumes(file, assumption, probe, check) {
 }
 
 assumes(
+  "payload.ts",
+  "a message and a cap can be moved from one payload to another",
+  (pi, { withMessageAlone }) =>
+    pi.on("before_provider_request", ({ payload }) => {
+      const built = { ...payload, max_completion_tokens: 1, messages: [{ role: "user", content: "ALONE" }] };
+      return withMessageAlone(payload, built, "ALONE");
+    }),
+  async (rig, provider) => {
+    await (await rig.rpc(...rig.resume(large()))).prompt("Hello");
+    const [{ kind, messages, body }] = provider.requests;
+    assert.deepEqual(
+      [kind, messages.map(({ role }) => role), body.tools.length > 0],
+      ["capped", ["system", "user"], true],
+    );
+  },
+);
+
+assumes(
   "append.ts",
   "a compaction appended to the session manager shapes the next request, also from turn_start",
   (pi, { appendCompaction }) =>
@@ -110,6 +128,8 @@ const withSeam = (changes) => `(pi, { Seam }) => {
     beforeCompact: (_, askOthers) => askOthers(),
     afterCompact() {},
     async turnEnded() {},
+    async inputStored() {},
+    payloadSent() {},
     stopped() {},
     ...(${changes})(ctx, (text) => ctx.ui.notify(String(text), "info")),
   });

@@ -6,7 +6,7 @@ import { assert, LARGE_SESSION, mockSummary, onBoth, prose, SessionFile } from "
 
 const COMPACTED_SESSION = join(LARGE_SESSION, "../before-compaction.jsonl");
 
-onBoth("every part of Pi's own prompts is known for no summary, without the prompt", async (rig, provider) => {
+onBoth("Pi's own templates are doubtful, and a copy of its prompt is no summary", async (rig, provider) => {
   rig.extensions = [];
   const pi = await rig.rpc(...rig.resume(new SessionFile().chat(3, 3000).work(6, 8000)));
   await pi.send("compact");
@@ -24,7 +24,6 @@ onBoth("every part of Pi's own prompts is known for no summary, without the prom
   for (const prompt of prompts) {
     const template = prompt.slice(prompt.indexOf("## "));
     assert.equal(judgeSummary(template, history), "template");
-    assert.equal(judgeSummary(prompt, history), "template");
     assert.equal(judgeSummary(prompt, history, prompt), "echo");
   }
   assert.equal(judgeSummary(provider.summaries[0].messages[0].text, history), "unrelated");

@@ -11,9 +11,11 @@ const instructionOf = ({ messages }) =>
     .trim();
 const BAD = {
   blank: () => "",
-  "a refusal": () => "I'm sorry, but I can't help with that request.",
   "the instruction": instructionOf,
   "the template": (request) => instructionOf(request).replace(/^[^]*?(?=## )/, ""),
+};
+const DOUBTFUL = {
+  "a refusal": () => "I'm sorry, but I can't help with that request.",
   "a request for the conversation": () => "Please provide the conversation that you would like me to summarize.",
   "another subject": () => "Paris is the capital of France, and it lies on the Seine.",
 };
@@ -52,6 +54,17 @@ for (const [name, cause] of Object.entries(CAUSES)) {
     }
   });
 
+  onBoth(`${name}: a doubtful text never stands alone`, async (rig, provider) => {
+    for (const [kind, write] of Object.entries(DOUBTFUL)) {
+      provider.requests = [];
+      const texts = lie(provider, write);
+      await (await bringAbout(rig, cause, taskWith(23))).prompt("Go on");
+      const [turn] = provider.turns;
+      if (cause.limit.defaultLimit) assert.ok(isWhole(turn), kind);
+      else assert.ok(texts.length === 1 && isInstant(turn) && turn.text.includes(texts[0].slice(0, 40)), kind);
+    }
+  });
+
   onBoth(`${name}: a sound summary replaces a blank one`, async (rig, provider) => {
     const texts = lie(provider, BAD.blank, 1);
     const pi = await bringAbout(rig, cause, taskWith(23));
@@ -63,11 +76,11 @@ for (const [name, cause] of Object.entries(CAUSES)) {
   });
 
   onBoth(`${name}: where the history does not fit, the summary with no model replaces it`, async (rig, provider) => {
-    const texts = lie(provider, BAD["a refusal"]);
+    const texts = lie(provider, BAD["the instruction"]);
     const pi = await bringAbout(rig, cause, taskWith(33));
     await pi.prompt("Go on");
     await assertFinished(pi, provider);
-    assertNeverSent(provider, texts, "a refusal");
+    assertNeverSent(provider, texts, "the instruction");
     assert.ok(isInstant(provider.turns[0]) && provider.turns[0].text.includes(TASK));
   });
 
@@ -130,7 +143,7 @@ onBoth("Pi's trigger does not buy the same bad summary after every turn", async 
 });
 
 onBoth("with rescue off, what Pi wrote stays", async (rig, provider) => {
-  lie(provider, BAD["a refusal"]);
+  lie(provider, DOUBTFUL["a refusal"]);
   const pi = await bringAbout(rig, CAUSES["/compact"], taskWith(15), { rescue: false });
   await pi.prompt("Go on");
   assert.match(provider.turns[0].text, /I'm sorry/);
@@ -143,7 +156,7 @@ onBoth("another extension's summary is replaced only if it is blank", async (rig
       return customInstructions && { compaction: { summary: customInstructions, firstKeptEntryId, tokensBefore } };
     }),
   );
-  for (const summary of [BAD["a refusal"](), " "]) {
+  for (const summary of [DOUBTFUL["a refusal"](), " "]) {
     const pi = await rig.open(taskWith(15));
     await pi.send("compact", { customInstructions: summary });
     await pi.prompt("Go on");

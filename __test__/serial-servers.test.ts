@@ -117,7 +117,7 @@ onBoth("a local cache does not expire, and nothing says that it has", async (rig
 });
 
 onBoth(
-  "a hosted provider that refuses a second request at once stops no run, and gets none again",
+  "a hosted provider that refuses a second request at once stops no run, and gets none after the second refusal",
   async (rig, provider) => {
     slowSummaries(provider);
     provider.rule = ({ beside }) =>
@@ -130,9 +130,8 @@ onBoth(
     await assertFinished(pi, provider);
     const refused = provider.requests.filter((request) => request.refused);
     assert.ok(refused.some(({ kind }) => kind === "agent"));
-    assert.equal(refused.filter(({ kind }) => kind === "agent").length, 1);
-    const first = refused.find(({ kind }) => kind === "agent");
-    assert.ok(first === refused.at(-1) && first.beside[0].wasAborted);
+    assert.equal(refused.filter(({ kind }) => kind === "agent").length, 2);
+    assert.ok(refused.at(-1).beside[0].wasAborted);
     assert.equal((await pi.compactions()).length, 2);
   },
 );

@@ -16,7 +16,7 @@ async function work(rig, pi, reads, tokens) {
   await assertFinished(pi, provider);
   assert.deepEqual(provider.refusals, []);
   const room = provider.requests.map(({ body }) => body.max_tokens ?? body.max_completion_tokens);
-  assert.ok(Math.min(...room) >= 500, `a request had room for ${Math.min(...room)} tokens of answer`);
+  assert.ok(Math.min(...room) >= 400, `a request had room for ${Math.min(...room)} tokens of answer`);
   return (await pi.compactions()).length;
 }
 

@@ -7,13 +7,43 @@ const UNKNOWN = { status: 400, error: "Die Anfrage konnte nicht verarbeitet werd
 const large = () => new SessionFile("org/mid").work(12, 8000);
 const forAgent = (fault) => (request) => (request.kind === "agent" ? fault : undefined);
 
-onBoth("a large context that is refused twice is compacted once, and the work goes on", async (rig, provider) => {
-  provider.rule = ({ tokens }) => (tokens > 90_000 ? UNKNOWN : undefined);
+const tests = (provider) => provider.requests.filter(({ kind }) => kind === "capped");
+const RETRIES = { retry: { enabled: true, maxRetries: 2, baseDelayMs: 1, provider: { maxRetries: 0 } } };
+
+for (const [fault, session = large(), most = 90_000] of [
+  [UNKNOWN],
+  [{ status: 500, error: "Internal server error" }],
+  [{ status: 507, error: "Upstream request failed" }, new SessionFile("tiny").work(5, 2000), 11_000],
+  [{ status: 429, error: "Request too large for gpt-5 on tokens per min (TPM): Limit 90000, Requested 98334." }],
+]) {
+  onBoth(`"${fault.error}" for long prompts only is cured, after one test at most`, async (rig, provider) => {
+    provider.rule = ({ tokens }) => tokens > most && fault;
+    const pi = await rig.settings(RETRIES).open(session);
+    await pi.prompt("Work");
+    await assertFinished(pi, provider);
+    assert.equal((await pi.compactions()).length, 1);
+    assertAtMost(tests(provider).length, 1, "tests");
+    for (const { messages, body } of tests(provider)) {
+      assert.deepEqual(
+        [messages.length, messages[0].text, body.tools],
+        [2, provider.turns[0].messages[0].text, provider.turns[0].body.tools],
+      );
+    }
+  });
+}
+
+onBoth("if the test fails too, nothing more is done, and it is made once in a streak", async (rig, provider) => {
+  provider.rule = () => ({ status: 500, error: "Internal server error" });
+  const pi = await rig.settings(RETRIES).open(large());
+  for (let n = 0; n < 2; n++) await pi.prompt("Work");
+  assert.deepEqual([provider.requests.length, tests(provider).length, await pi.compactions()], [3 + 1 + 3, 1, []]);
+});
+
+onBoth("a content filter's stop is no sign of size", async (rig, provider) => {
+  provider.agent = () => ({ text: "I", isFiltered: true });
   const pi = await rig.open(large());
-  await pi.prompt("Work");
-  if (provider.turns.length === 0) await pi.prompt("Again");
-  await assertFinished(pi, provider);
-  assert.deepEqual([provider.refusals.length, (await pi.compactions()).length], [2, 1]);
+  for (let n = 0; n < 3; n++) await pi.prompt("Work");
+  assert.deepEqual([provider.requests.length, await pi.compactions()], [3, []]);
 });
 
 onBoth("one such refusal compacts nothing", async (rig, provider) => {
@@ -24,18 +54,19 @@ onBoth("one such refusal compacts nothing", async (rig, provider) => {
   assert.deepEqual([provider.summaries.length, await pi.answer()], [0, "Done."]);
 });
 
-onBoth("if the compaction does not help we stop, say so, and learn nothing", async (rig, provider) => {
+onBoth("if the compaction does not help, the history comes back and no other is tried", async (rig, provider) => {
   provider.rule = forAgent(UNKNOWN);
   const pi = await rig.open(large());
   for (let n = 0; n < 4; n++) await pi.prompt("Work");
-  assert.equal((await pi.compactions()).length, 1);
-  assertAtMost(provider.refusals.length, 3 + 3, "refusals");
+  assert.deepEqual([provider.summaries.length, tests(provider).length], [1, 1]);
+  assertAtMost(provider.refusals.length, 4 + 3, "refusals");
   assert.match(pi.warnings.join(), /not help|still refuse/i);
 
   provider.rule = () => undefined;
-  rig.reads(10, 9000);
+  rig.reads(2, 9000);
   await pi.prompt("Later");
-  assert.ok(largest(provider.turns) > 105_000 && (await pi.compactions()).length === 1);
+  assert.match(provider.turns[0].text, /old-0 0 /);
+  assert.ok(largest(provider.turns) > 105_000 && provider.summaries.length === 1);
 });
 
 onBoth("keys, quota, rate and a small context are no reason to compact", async (rig, provider) => {

@@ -16,6 +16,7 @@ const facts: Facts = {
   hasQueuedMessages: false,
   hasUi: true,
   canRepeatRequest: false,
+  summaryHeardAt: 0,
   silenceLimitMs: Infinity,
 };
 

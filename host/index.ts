@@ -17,6 +17,7 @@ import { Session } from "./pi/session.ts";
 
 export { command } from "./features/commands/command.ts";
 export { cacheExpiring, messageEnded, navigated } from "./features/runs.ts";
+export { alternateTurns } from "./features/alternation.ts";
 export { start } from "./features/start.ts";
 export { dropVoidedThinking } from "./features/voided-thinking.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
@@ -42,11 +43,12 @@ export class Host {
       stopped: () => this.hooks.stopped(false),
       listenBeforeSettling: () => this.gates.listenBeforeSettling(),
     });
-    const filters = new Filters(this.driver.session.branch);
+    const { session } = this.driver;
+    const filters = new Filters(session.branch);
     this.recall = new Recall(this.driver, filters);
     this.carry = new Carry(this.driver, filters, this.recall);
     this.hint = new Hint(this.driver);
-    this.commits = new Commits(this.driver);
+    this.commits = new Commits(this.driver, this.carry);
     this.#summarizer = new Summarizer(this.driver, this.carry);
     this.#compaction = new Compaction(this.driver, this.commits);
     this.prompts = new Prompts(this.driver);
@@ -55,12 +57,16 @@ export class Host {
     this.hooks = {
       due: (settings) => this.#compaction.due(settings),
       beforeCompact: (event, askOthers) => this.#compaction.beforeCompact(event, askOthers),
-      afterCompact: (event) => {
+      afterCompact: async (event) => {
+        if (event.type === "session_compact") await this.carry.text();
         this.#compaction.afterCompact(event);
         this.prompts.afterCompact();
       },
       turnEnded: (turn) => this.gates.turnEnded(turn),
+      inputStored: () => this.gates.inputStored(),
+      payloadSent: (payload) => this.driver.guard(() => session.lastRequest.notePayload(payload, session.ctx)),
       stopped: (isForCompaction) => {
+        this.#summarizer.abortTest();
         this.prompts.stopped();
         this.driver.send({ kind: "stopped", isForCompaction });
       },
@@ -73,6 +79,8 @@ export class Host {
         return void this.#summarizer.send(action.part);
       case "abort":
         return this.#summarizer.abort(action.partId);
+      case "test":
+        return void this.#summarizer.test();
       case "bill":
         return this.commits.bill(action.model, action.spending);
       case "compact":

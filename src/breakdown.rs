@@ -17,8 +17,6 @@ pub struct RowGroup {
     pub role: Role,
     pub tool: Option<String>,
     pub rows: Vec<u32>,
-    /// For each answer, the share of its length that is thinking. Some providers do not count that on its own.
-    pub thinking: Vec<f64>,
 }
 
 /// One of the largest messages.
@@ -80,14 +78,14 @@ impl<'a> Breakdown<'a> {
             cell.filter(|cell| cell.index == row as usize).map_or(0.0, |cell| cell.tokens)
         };
         // The cells leave out reasoning that would not outlast a compaction.
-        let fleeting = context.size_by_rows() - context.size_after(0, context.summary_tokens());
-        let mut shares = HashMap::from([(Share::Summary, context.summary_tokens()), (Share::Reasoning, fleeting)]);
+        let passing = context.size_by_rows() - context.size_after(0, context.summary_tokens());
+        let mut shares = HashMap::from([(Share::Summary, context.summary_tokens()), (Share::Reasoning, passing)]);
         for group in &contents.groups {
             let (mut tokens, mut reasoning) = (0.0, 0.0);
-            for (position, &row) in group.rows.iter().enumerate() {
+            for &row in &group.rows {
                 let size = size_of(row);
                 tokens += size;
-                reasoning += reasoning_within(view, row, size, group.thinking.get(position).copied().unwrap_or(0.0));
+                reasoning += reasoning_within(view, row, size);
             }
             *shares.entry(Share::Reasoning).or_default() += reasoning;
             *shares.entry(share_of(group)).or_default() += tokens - reasoning;
@@ -133,12 +131,12 @@ pub fn largest_rows(view: &View) -> Vec<u32> {
 }
 
 /// What an answer takes of the context beyond its visible output. Many models never get their reasoning back.
-fn reasoning_within(view: &View, row: u32, tokens: f64, thinking: f64) -> f64 {
+fn reasoning_within(view: &View, row: u32, tokens: f64) -> f64 {
     let reply = view.history.entries().get(row as usize).and_then(|entry| entry.row.reply.as_ref());
     match reply.and_then(|reply| Some((reply, reply.reasoning?))) {
         Some((reply, _)) if reply.model != view.model.key => 0.0,
         Some((reply, reasoning)) => (tokens - (reply.output - reasoning)).min(reasoning).max(0.0),
-        None => tokens * thinking.clamp(0.0, 1.0),
+        None => 0.0,
     }
 }
 

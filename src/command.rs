@@ -142,7 +142,7 @@ pub fn set_limit(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &st
         Err(why) => return refusal(why),
     };
     known.settings.limits.overrides.insert(facts.model.key.clone(), choice);
-    report::limit_in_force(&arbiter.view(known, &known.suited(arbiter.lessons(), facts.clone())))
+    report::limit_in_force(&arbiter.view(known, &known.adapted(arbiter.lessons(), facts.clone())))
 }
 
 /// None stands for the settings' own.

@@ -15,7 +15,7 @@ pub enum Failure {
         model: String,
     },
     NothingToRead,
-    TimedOut,
+    Stalled,
     HistoryChanged,
     NotStored,
 }
@@ -69,7 +69,7 @@ pub enum Remark {
     Vetoed,
     CannotRevise(Trigger, Obstacle),
     Clipped,
-    Truncated { model: String, limit: f64, window: f64 },
+    WindowDiffers { model: String, served: f64, declared: f64 },
     Thrashing { keep: f64, reserve: f64 },
     Collided { model: String },
     CompactingDidNotHelp,
@@ -99,9 +99,9 @@ impl Remark {
         match self {
             Self::KeptLess { model: subject, .. }
             | Self::LimitLearned { model: subject, .. }
-            | Self::Truncated { model: subject, .. }
             | Self::Collided { model: subject }
             | Self::LimitSkipped(subject) => Some(format!("{kind} {subject}")),
+            Self::WindowDiffers { model, served, .. } => Some(format!("{kind} {model} {served}")),
             Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
             Self::Thrashing { .. } | Self::Vetoed => Some(kind.into()),
             _ => None,

@@ -40,6 +40,7 @@ export class LlamaServer {
 
     rig.models({ big: { contextWindow: window, maxTokens: window, cost: FREE, reasoning: false, input: ["text"] } });
     rig.provider.windows = {};
+    rig.provider.tells = async (path) => (await fetch(this.url + path)).json();
     rig.provider.relay = (body, reply, signal) => this.#relay(body, reply, signal);
     return this;
   }

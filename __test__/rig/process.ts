@@ -107,6 +107,10 @@ export class RpcPi {
     return this.notices.slice(said).join("\n");
   }
 
+  compact(customInstructions) {
+    return this.send("compact", { customInstructions });
+  }
+
   setModel(modelId, provider = "loopback") {
     return this.attempt("set_model", { provider, modelId });
   }

@@ -30,7 +30,7 @@ ${label}
 function kindOf(body, messages) {
   if (messages[0].text.includes("context summarization assistant")) return "summary";
   if (messages.findLast(({ role }) => role !== "system")?.text.startsWith("Pause the task.")) return "cached";
-  return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) === 1 ? "capped" : "agent";
+  return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) <= 16 ? "capped" : "agent";
 }
 
 const errorBody = (error) =>
@@ -55,7 +55,7 @@ function hasUnpairedCall(messages) {
 
 /**
  * A reply is `{ text, calls: [[name, args]], reasoning: tokens, isCutOff, usage }`, or a fault: `{ status, error }`,
- * `{ midStream, error }`, `{ drop }` or `{ stall }`. An `error` is a message, a whole error object, or null for no body.
+ * `{ midStream, error }`, `{ isFiltered }`, `{ keepAliveMs }`, `{ drop }` or `{ stall }`. An `error` is a message, a whole error object, or null for no body.
  * A reply may have a `delay` in ms, and may be a promise or a function of the request.
  */
 export class Provider {
@@ -78,6 +78,9 @@ export class Provider {
   rule = (_request) => undefined;
   /** Like Ollama, the server keeps only this much of a prompt, and reports what it kept. */
   truncatesAt = Infinity;
+  /** Answers a GET, as local servers do. It gives the body, or nothing for a 404. */
+  tells = (_path) => undefined;
+  questions = [];
   #open = new Set();
   #cache = new Map();
   server = createServer((incoming, response) => {
@@ -110,7 +113,15 @@ export class Provider {
     return this.requests.flatMap((request) => request.refused ?? []);
   }
 
+  async #tell(path, response) {
+    this.questions.push(path);
+    const body = await this.tells(path);
+    response.writeHead(body ? 200 : 404, { "content-type": "application/json" });
+    response.end(JSON.stringify(body ?? {}));
+  }
+
   async #serve(incoming, response) {
+    if (incoming.method === "GET") return this.#tell(incoming.url, response);
     const arrivedAt = performance.now();
     const bytes = await buffer(incoming);
     const raw = String(incoming.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes);
@@ -180,6 +191,14 @@ export class Provider {
       .map(toEvent);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (reply.midStream) return response.end(`event: error\ndata: ${errorBody(reply.error)}\n\n`);
+    if (reply.keepAliveMs) {
+      // Comments hold the connection open, and `trickles` sends real text as slowly.
+      const beat = reply.trickles ? toEvent({ choices: [{ index: 0, delta: { content: " " } }] }) : ": keep-alive\n\n";
+      const timer = setInterval(() => response.write(beat), reply.keepAliveMs).unref();
+      response.on("close", () => clearInterval(timer));
+      await (reply.trickles ?? new Promise(() => {}));
+      clearInterval(timer);
+    }
     if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
     response.end(events.join(""));
     Object.assign(request, { usage, answeredAt: performance.now() });

@@ -21,11 +21,11 @@ const completions = {
       calls: (message.tool_calls ?? []).map((call) => call.id),
       results: message.tool_call_id ? [message.tool_call_id] : [],
     })),
-  write({ text, calls, isCutOff, usage, signature }) {
+  write({ text, calls, isCutOff, isFiltered, usage, signature }) {
     const tool_calls = calls.map(({ id, name, json }, index) => {
       return { index, id, type: "function", function: { name, arguments: json } };
     });
-    const finish_reason = isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
+    const finish_reason = isFiltered ? "content_filter" : isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
     return [
       ...(signature ? [{ choices: [{ index: 0, delta: { reasoning_content: "hm ".repeat(usage.reasoning) } }] }] : []),
       { choices: [{ index: 0, delta: { role: "assistant", content: text, ...(calls.length && { tool_calls }) } }] },
@@ -35,7 +35,7 @@ const completions = {
           prompt_tokens: usage.prompt,
           completion_tokens: usage.output,
           prompt_tokens_details: { cached_tokens: usage.cached },
-          completion_tokens_details: { reasoning_tokens: usage.reasoning },
+          ...(!usage.hidesReasoning && { completion_tokens_details: { reasoning_tokens: usage.reasoning } }),
         },
       },
     ];

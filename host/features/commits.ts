@@ -7,12 +7,15 @@ import { isShadowed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
 import { toUsage } from "../pi/spending.ts";
 import { compactionDetails, DISCARD_TYPE, discardData, NOTE_TYPE, noteData, restoredDetails } from "../pi/stored.ts";
+import type { Carry } from "./carry/carry.ts";
 
 export class Commits {
   readonly #driver: Driver;
+  readonly #carry: Carry;
   readonly #bills: { key: string; spending: Spending }[] = [];
 
-  constructor(driver: Driver) {
+  constructor(driver: Driver, carry: Carry) {
+    this.#carry = carry;
     this.#driver = driver;
   }
 
@@ -36,6 +39,7 @@ export class Commits {
     });
     const told = { type: "session_compact", fromExtension: true, reason: "manual", willRetry: false } as const;
     await (compactionEntry?.type === "compaction" && seam?.announce({ ...told, compactionEntry }));
+    await this.#carry.text();
     driver.send({ kind: "piFinished", ending: "done", error: "" });
   }
 

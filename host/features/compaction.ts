@@ -12,6 +12,7 @@ import { asHookResult, recut, setFileLists, type Preparation } from "../pi/inter
 import type { CompactionSettings, HookResult } from "../pi/internals/seam.ts";
 import { causeIn } from "../pi/internals/wording.ts";
 import { digestOf } from "../pi/rows.ts";
+import { isPlaceholder } from "../pi/stored.ts";
 import { errorText } from "../pi/views.ts";
 import type { Commits } from "./commits.ts";
 import { briefPi } from "./summarizer/briefing.ts";
@@ -82,6 +83,7 @@ export class Compaction {
       const cut = branch.indexOf(firstKeptId, branch.entries.length);
       recut(preparation, firstKeptId ?? null, branch.conversation(branch.firstKept, cut));
     }
+    if (branch.compaction && isPlaceholder(branch.compaction)) preparation.previousSummary = undefined;
     // Pi forgets the file lists of any compaction that it did not write, and never bounds its own.
     setFileLists(preparation, native.fileLedger(touchesBefore(branch, firstKeptId)));
     preparation.settings = compactionSettings.getCompactionSettings(ctx.model);

@@ -33,7 +33,13 @@ export class Gates {
     const driver = this.#driver;
     // A run that was aborted starts one more turn, whose request is never sent.
     if (driver.guard(() => !driver.session.ctx.signal?.aborted)) await this.#pass({ kind: "turnStarted" });
-    driver.session.lastRequest.expect(driver.step?.wantsRequests ?? false);
+    driver.session.lastRequest.expect(true);
+  }
+
+  async inputStored(): Promise<void> {
+    const { session } = this.#driver;
+    if (this.#driver.guard(() => session.localModel && !session.ctx.signal?.aborted))
+      await this.#pass({ kind: "inputStored" });
   }
 
   async turnEnded({ message, toolResults }: Turn): Promise<void> {
@@ -46,7 +52,9 @@ export class Gates {
       if (!hasFailed && !ctx.signal?.aborted)
         return { kind: "turnEnded", runGoesOn: hasMoreToSay || ctx.hasPendingMessages() };
     });
-    if (event) await this.#pass(event);
+    if (!event) return;
+    await driver.guard(() => driver.session.askServer(false));
+    await this.#pass(event);
   }
 
   listenBeforeSettling(): () => void {
@@ -54,8 +62,12 @@ export class Gates {
   }
 
   async #beforeSettling(event: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
+    const driver = this.#driver;
+    let verdict = driver.send({ kind: "settling" });
+    if (driver.step?.holds) verdict = await driver.whenQuiet().then(() => driver.send({ kind: "settling" }));
+    if (verdict.kind !== "retry") return undefined;
+    // If the user stops the run meanwhile, Pi does not continue.
     await pause(RETRY_PAUSE_MS);
-    if (this.#driver.send({ kind: "settling" }).kind !== "retry") return undefined;
     return { entries: [...event.entries, ...omitFailedAnswer(event)], continue: true };
   }
 

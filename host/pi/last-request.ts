@@ -1,24 +1,28 @@
 // The agent's last request as it left Pi, after every filter, so that a summary can repeat it and add nothing else.
-import type { Context, Message } from "@earendil-works/pi-ai";
-import type { BeforeProviderRequestEvent, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import {
+  normalizeContext,
+  type Message,
+  type SimpleStreamOptions,
+  type TranscriptContext,
+} from "@earendil-works/pi-ai";
+import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
-/** Where an API's payload lists the messages, and how it writes one from the user. */
-interface Format {
-  list: string;
-  content: (text: string) => unknown;
-}
-
-const RESPONSES: Format = { list: "input", content: (text) => [{ type: "input_text", text }] };
-const FORMATS: Record<string, Format | undefined> = {
-  "openai-completions": { list: "messages", content: (text) => text },
-  "anthropic-messages": { list: "messages", content: (text) => [{ type: "text", text }] },
-  "openai-responses": RESPONSES,
-  "openai-codex-responses": RESPONSES,
-  "azure-openai-responses": RESPONSES,
-};
+/** The APIs on which a summary on the cached prefix has been tested. */
+const CACHING_APIS = [
+  "openai-completions",
+  "anthropic-messages",
+  "openai-responses",
+  "openai-codex-responses",
+  "azure-openai-responses",
+];
 const IMAGE_TYPES: unknown[] = ["image", "image_url", "input_image"];
+
+export interface SideRequest {
+  context: TranscriptContext;
+  options: SimpleStreamOptions;
+}
 
 export class LastRequest {
   #isExpected = false;
@@ -30,31 +34,38 @@ export class LastRequest {
     this.#sent = undefined;
   }
 
-  notePayload({ payload }: BeforeProviderRequestEvent, ctx: ExtensionContext): undefined {
+  notePayload(payload: unknown, ctx: ExtensionContext): void {
     if (this.#isExpected) this.#sent = { model: keyOf(ctx.model), payload, answersUser: answersUser(ctx) };
     this.#isExpected = false;
   }
 
   knowsFormatOf(model: PiModel | undefined): boolean {
-    return !!FORMATS[model?.api ?? ""];
+    return CACHING_APIS.includes(model?.api ?? "");
   }
 
   canRepeat(model: PiModel | undefined): boolean {
-    const format = FORMATS[model?.api ?? ""];
-    return !!format && this.#sent?.model === keyOf(model) && Array.isArray(field(this.#sent.payload, format.list));
+    return this.knowsFormatOf(model) && this.#sent?.model === keyOf(model);
   }
 
-  /** The `payload` is to replace the body that Pi builds from the `context`, which only shapes the headers. */
-  withInstruction(model: PiModel, text: string): { payload: object; context: Context } {
-    const [format, sent] = [FORMATS[model.api], this.#sent];
-    const messages = format && field(sent?.payload, format.list);
-    if (!format || !sent || !Array.isArray(messages)) throw new Error("the agent's last request is no longer at hand");
-    const at = model.api === "anthropic-messages" ? beforeSystemUpdates(messages) : messages.length;
-    const list = messages.toSpliced(at, 0, { role: "user", content: format.content(text) });
-    return {
-      payload: Object.assign({}, sent.payload, { [format.list]: list }),
-      context: { messages: [standIn(sent.answersUser, hasImage(messages))] },
-    };
+  /** A request whose body is what `combine` makes of the agent's and of one that holds only `text`. */
+  with(
+    text: string,
+    combine: (agents: unknown, built: unknown, text: string) => unknown,
+    ctx: ExtensionContext,
+  ): SideRequest {
+    const sent = this.#sent;
+    if (!sent) throw new Error("the agent's last request is no longer at hand");
+    const messages: Message[] = [{ role: "user", content: text, timestamp: 0 }];
+    if (ctx.model?.provider === "github-copilot")
+      messages.push(standIn(sent.answersUser, hasImage(Object.values(Object(sent.payload)))));
+    const options = {
+      onPayload: (built: unknown) => combine(sent.payload, built, text),
+      sessionId: ctx.sessionManager.getSessionId(),
+      // The agent's next request continues its last one on the server. Codex keeps that state per socket.
+      disableContinuation: true,
+      transport: "sse",
+    } as const;
+    return { context: normalizeContext({ messages }), options };
   }
 }
 
@@ -80,10 +91,4 @@ function standIn(isFromUser: boolean, withImage: boolean): Message {
   ];
   if (isFromUser) return { role: "user", content, timestamp: 0 };
   return { role: "toolResult", toolCallId: "none", toolName: "none", content, isError: false, timestamp: 0 };
-}
-
-/** Anthropic refuses a user's message after a system update. A change of effort alone may stand anywhere. */
-function beforeSystemUpdates(messages: unknown[]): number {
-  const end = messages.findLastIndex((message) => field(message, "role") !== "system") + 1;
-  return messages.slice(end).every((message) => field(message, "output_config")) ? messages.length : end;
 }

@@ -54,8 +54,19 @@ function finite(value: unknown): number {
   return Number.isFinite(Number(value)) ? Number(value) : 0;
 }
 
-function exactDigestLength(messages: Message[], _estimate: number): number {
-  return digestOf(messages).length;
+function exactDigest(messages: Message[], _estimate: number): Pick<Row, "digest" | "density"> {
+  return lengthOf(digestOf(messages));
+}
+
+function lengthOf(text: string): Pick<Row, "digest" | "density"> {
+  const density = Buffer.byteLength(text) / text.length;
+  return { digest: text.length, density: density > 1 ? density : undefined };
+}
+
+/** The share of an answer's length that is thinking. */
+function thinkingShare(message: AssistantMessage): number {
+  const thoughts = Array.isArray(message.content) ? message.content.filter((block) => block?.type === "thinking") : [];
+  return (thoughts.length && estimateOf({ ...message, content: thoughts }) / estimateOf(message)) || 0;
 }
 
 export function replyOf(message: AssistantMessage): Reply | undefined {
@@ -64,27 +75,29 @@ export function replyOf(message: AssistantMessage): Reply | undefined {
   const prompt = finite(Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite));
   if (!(prompt > 0)) return undefined;
   const [startedAt, cached, output] = [finite(timestamp), finite(usage.cacheRead), finite(usage.output)];
-  const reasoning = { reasoning: finite(usage.reasoning) || undefined, reasoningRule: reasoningRule(message) };
+  const reasoning = {
+    reasoning: finite(usage.reasoning) || output * thinkingShare(message) || undefined,
+    reasoningRule: reasoningRule(message),
+  };
   return { model: `${provider}/${model}`.toWellFormed(), startedAt, prompt, cached, output, ...reasoning };
 }
 
 export function toRow(
   entry: SessionEntry,
   find: (id: string) => SessionEntry | undefined,
-  digestLength = exactDigestLength,
+  measureDigest = exactDigest,
 ): Row {
   const measured = (row: Row, messages: Message[]): Row => {
     for (const message of messages) row.estimate += estimateOf(message);
-    row.digest = digestLength(messages, row.estimate);
-    return row;
+    return Object.assign(row, measureDigest(messages, row.estimate));
   };
   const row: Row = { id: entry.id, kind: "other", at: Date.parse(entry.timestamp) || 0, estimate: 0, digest: 0 };
   switch (entry.type) {
     case "compaction": {
       const kind = isOwnCompaction(entry) ? "ownCompaction" : entry.fromHook ? "foreignCompaction" : "piCompaction";
-      const digest = entry.summary?.length ?? 0;
+      const length = lengthOf(String(entry.summary ?? ""));
       const [target, cost] = [entry.firstKeptEntryId ?? undefined, finite(entry.usage?.cost?.total)];
-      return { ...row, kind, estimate: Math.ceil(digest / 4), digest, target, cost, ...lineageOf(entry) };
+      return { ...row, kind, estimate: Math.ceil(length.digest / 4), ...length, target, cost, ...lineageOf(entry) };
     }
     case "context_edit": {
       const target = find(entry.targetId);

@@ -6,6 +6,7 @@ import { Seam, type Hooks } from "./internals/seam.ts";
 import { LastRequest } from "./last-request.ts";
 import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
 import { orDefault } from "./or-default.ts";
+import { ServerWindows } from "./server-window.ts";
 import { Settings } from "./settings.ts";
 import { errorText, notify } from "./views.ts";
 
@@ -14,6 +15,8 @@ export class Session {
   readonly branch: Branch;
   readonly lastRequest = new LastRequest();
   readonly settingsFiles = new Settings();
+  summaryHeardAt = 0;
+  readonly #serverWindows = new ServerWindows();
   readonly #closing = new AbortController();
   #ctx: ExtensionContext | undefined;
   #seam: Seam | undefined;
@@ -72,7 +75,18 @@ export class Session {
   }
 
   describe(model: PiModel | undefined, settings = this.compactionSettings): Model {
-    return describeModel(settings, model, physicalModel(this.ctx, this.branch, model));
+    const physical = physicalModel(this.ctx, this.branch, model);
+    return { ...describeModel(settings, model, physical), servedWindow: this.#serverWindows.of(physical) };
+  }
+
+  get localModel(): PiModel | undefined {
+    return this.describe(this.ctx.model).isLocal ? physicalModel(this.ctx, this.branch, this.ctx.model) : undefined;
+  }
+
+  /** Undefined for a hosted model, so that nothing waits. */
+  askServer(isNewRun: boolean): Promise<void> | undefined {
+    const model = this.localModel;
+    return model && this.#serverWindows.ask(this.ctx, model, isNewRun);
   }
 
   /** Also brings Rust's rows up to date. */
@@ -93,6 +107,7 @@ export class Session {
       hasUi: ctx.hasUI,
       canRepeatRequest: this.lastRequest.canRepeat(ctx.model),
       couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model),
+      summaryHeardAt: this.summaryHeardAt,
       silenceLimitMs: orDefault(() => settings.getHttpIdleTimeoutMs(), 0) || Infinity,
     };
   }

@@ -28,8 +28,12 @@ export function discardData(cost: number): object {
 /** JSON leaves out what does not apply. */
 export function compactionDetails(commit: Commit, { readFiles, modifiedFiles }: Ledger): object {
   const { trigger, revision, model } = commit;
-  const provisional = commit.isProvisional || undefined;
-  return { readFiles, modifiedFiles, piAutocompact: { version: VERSION, trigger, revision, provisional, model } };
+  const [provisional, doubtful] = [commit.isProvisional || undefined, commit.isDoubtful || undefined];
+  return {
+    readFiles,
+    modifiedFiles,
+    piAutocompact: { version: VERSION, trigger, revision, provisional, doubtful, model },
+  };
 }
 
 /** The details of `original`, which another extension may need, marked as brought back. */
@@ -45,10 +49,20 @@ export function isOwnCompaction(entry: CompactionEntry): boolean {
   return marks !== undefined && field(marks, "foreign") !== true;
 }
 
-export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional"> {
+export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional" | "isDoubtful"> {
   const marks = field(entry.details, "piAutocompact");
   const revision = REVISIONS.find((known) => known === field(marks, "revision"));
-  return { revision, isProvisional: field(marks, "provisional") === true };
+  return {
+    revision,
+    isProvisional: field(marks, "provisional") === true,
+    isDoubtful: field(marks, "doubtful") === true,
+  };
+}
+
+/** An undo that brought the whole history back left only a line that says so. */
+export function isPlaceholder(entry: CompactionEntry): boolean {
+  const { revision } = lineageOf(entry);
+  return (revision === "undo" || revision === "restore") && !field(field(entry.details, "piAutocompact"), "restores");
 }
 
 /** Each note carries the totals up to it. Summaries discarded since then have entries of their own. */

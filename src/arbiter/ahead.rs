@@ -5,7 +5,7 @@ use super::fold::Brief;
 use super::job::Progress;
 use super::output::Now;
 use super::writer::Options;
-use crate::moment::{Goal, View};
+use crate::moment::{Goal, Trait, View};
 use crate::protocol::Trigger;
 use crate::reasons::{Effect, Failure, Outcome, Why};
 
@@ -14,11 +14,15 @@ impl Arbiter {
         view.settings.prepare
             && !view.is_instant()
             && !self.asks_others_first(view)
-            && self.backoff.allows_speculation()
+            && !view.has_learnt(Trait::GoesStale)
     }
 
     fn is_free_to_speculate(&self, view: &View) -> bool {
-        self.attempt.is_none() && !self.is_stopped && self.backoff.allows_attempt() && self.may_speculate(view)
+        self.attempt.is_none()
+            && !self.is_stopped
+            && !self.triggers.rescue.is_failing()
+            && self.backoff.allows_attempt()
+            && self.may_speculate(view)
     }
 
     /// A server that takes one request at a time is asked only in the gaps that `traffic` finds.
@@ -59,10 +63,17 @@ impl Arbiter {
         self.follow_job(now, progress);
     }
 
+    /// A compaction that can wait does so for a summary that is beyond doubt.
+    pub(super) fn keeps_doubt(&self, view: &View) -> bool {
+        let is_optional =
+            self.attempt.as_ref().map_or(view.limit().is_some(), |attempt| attempt.goal.trigger.is_optional());
+        !is_optional || self.triggers.must_compact(view)
+    }
+
     pub(super) fn follow_job(&mut self, now: &mut Now, Progress { effects, evidence, goes_on, took_ms }: Progress) {
         now.add(effects);
-        if let Some(evidence) = evidence {
-            self.learn(now, evidence);
+        if let Some((model, evidence)) = evidence {
+            self.learn_of(now, &model, evidence);
         }
         if let Some(took_ms) = took_ms {
             self.triggers.thresholds.summary_took(took_ms);
@@ -75,10 +86,10 @@ impl Arbiter {
         }
         let is_for_this_model = |goal: &Goal| goal.revision.is_none() && goal.target.key == now.view.model.key;
         let stand_in =
-            waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal)) && self.triggers.is_cornered(&now.view);
+            waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal)) && self.triggers.must_compact(&now.view);
         let is_first_in_pi =
             waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis()) && self.backoff.failure().is_none();
-        match self.job.resume(&now.view, Options { cache: false, stand_in, second_try: is_first_in_pi }) {
+        match self.job.resume(&now.view, Options { stand_in, second_try: is_first_in_pi, ..Options::default() }) {
             Ok(request) => {
                 self.traffic.summary_sent(&now.view, self.attempt.is_none());
                 now.add(request);

@@ -113,7 +113,10 @@ impl Attempt {
             spending: summary.as_ref().map_or(Spending::default(), |summary| summary.spending),
             revision,
             restored_row: restored.map(|index| index as u32),
-            is_provisional: summary.as_ref().is_some_and(|summary| summary.stands_in.is_some()),
+            is_provisional: summary
+                .as_ref()
+                .is_some_and(|summary| summary.stands_in.is_some() || summary.doubt.is_some()),
+            is_doubtful: summary.as_ref().is_some_and(|summary| summary.doubt.is_some()),
             model: summary.as_ref().and_then(Summary::author).map(String::from),
         };
         self.summary = summary.map(|summary| (summary, cut));

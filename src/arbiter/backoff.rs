@@ -4,8 +4,6 @@ use crate::reasons::{Failure, Outcome, Quality, Retries};
 
 /// Thirty failing turns then cost six attempts, and recovery is noticed within twelve.
 const MAX_PAUSE_TURNS: u32 = 12;
-/// After this many prepared summaries in a row went stale, something keeps rewriting the history.
-const MAX_STALE_IN_A_ROW: u32 = 3;
 
 #[derive(Debug, Default)]
 pub struct Backoff {
@@ -15,7 +13,6 @@ pub struct Backoff {
     failures: u32,
     last_failure: Option<Failure>,
     notices: u32,
-    stale_in_a_row: u32,
     /// Other extensions have had their chance to write, in this streak.
     others_were_asked: bool,
     was_vetoed: bool,
@@ -30,11 +27,8 @@ impl Backoff {
         self.others_were_asked |= others_were_asked;
         match outcome {
             Outcome::Compacted(Quality::Sound | Quality::Bad(_)) => *self = Self { turn: self.turn, ..Self::default() },
-            Outcome::FailedAhead(Failure::HistoryChanged) => self.stale_in_a_row += 1,
-            Outcome::Failed(Failure::HistoryChanged) => {
-                self.stale_in_a_row += 1;
-                self.stopped_at = Some(self.turn);
-            }
+            Outcome::FailedAhead(Failure::HistoryChanged) => {}
+            Outcome::Failed(Failure::HistoryChanged) => self.stopped_at = Some(self.turn),
             Outcome::Failed(failure)
             | Outcome::FailedAhead(failure)
             | Outcome::Compacted(Quality::StandIn(failure)) => {
@@ -58,7 +52,12 @@ impl Backoff {
     }
 
     pub fn allows_last_resort(&self) -> bool {
-        self.stopped_at != Some(self.turn) && !(self.was_vetoed && self.turns_left() > 0)
+        !(self.was_stopped() || (self.was_vetoed && self.turns_left() > 0))
+    }
+
+    /// A compaction was stopped, and the model has not answered since.
+    pub fn was_stopped(&self) -> bool {
+        self.stopped_at == Some(self.turn)
     }
 
     pub fn failure(&self) -> Option<&Failure> {
@@ -67,10 +66,6 @@ impl Backoff {
 
     pub fn turn(&self) -> u32 {
         self.turn
-    }
-
-    pub fn allows_speculation(&self) -> bool {
-        self.stale_in_a_row < MAX_STALE_IN_A_ROW
     }
 
     pub fn turns_left(&self) -> u32 {

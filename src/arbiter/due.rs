@@ -23,7 +23,7 @@ impl Arbiter {
         let has_cut = self.plan(view, &self.goal_in_pi(view, Trigger::Pi)).cut().is_some();
         // Pi's default reserve can be most of a small window. There our own count decides.
         let is_early =
-            view.model.pi_trigger() > view.model.stock_trigger() && view.context.size <= view.model.pi_trigger();
+            view.model.pi_trigger() > view.model.stock_trigger() && view.low_size() <= view.model.pi_trigger();
         let is_wanted = has_cut && (pi_has_cut || view.has_own_tail()) && !is_early && !self.holds_back_pi(view);
         let keep_recent = match (pi_has_cut, has_cut) {
             _ if is_just_compacted(view) => BEYOND_REACH,
@@ -47,10 +47,10 @@ impl Arbiter {
 
     /// Pi's trigger waits out the back-off, once any other extension has had its chance to write.
     fn holds_back_pi(&self, view: &View) -> bool {
-        let is_last_resort = self.triggers.is_cornered(view) && !self.backoff.was_vetoed();
-        self.backoff.turns_left() > 0
-            && !is_last_resort
-            && (self.backoff.others_were_asked() || !view.facts.others_listen)
+        let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
+        let is_backing_off =
+            self.backoff.turns_left() > 0 && (self.backoff.others_were_asked() || !view.facts.others_listen);
+        (is_backing_off || self.job.is_stalled(view)) && !is_last_resort
     }
 }
 

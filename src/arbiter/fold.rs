@@ -3,11 +3,12 @@
 use super::writer::{self, Try, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
-use crate::moment::{Goal, PROMPT_TOKENS, View};
+use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
 use crate::protocol::{Instant, Model, Part, Spending};
 use crate::reasons::Failure;
 use crate::settings::SummaryMethod;
 use crate::summary::instant;
+use crate::summary::judge::Fault;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
 const STATED_WORDS: (f64, f64) = (0.02, 600.0);
@@ -31,6 +32,8 @@ pub struct Summary {
     pub is_clipped: bool,
     /// Why no model wrote it, if one was meant to.
     pub stands_in: Option<Failure>,
+    /// Why the model's text may be no summary.
+    pub doubt: Option<Fault>,
 }
 
 #[derive(Debug)]
@@ -68,7 +71,7 @@ impl Brief {
 impl Summary {
     /// The model that wrote it, if one did.
     pub fn author(&self) -> Option<&str> {
-        (self.writer != Writer::NoModel).then_some(&self.model)
+        (self.writer != Writer::NoModel || self.doubt.is_some()).then_some(&self.model)
     }
 }
 
@@ -113,6 +116,12 @@ impl Fold {
         context
     }
 
+    /// The model is done, but its text must not stand alone.
+    pub fn awaits_stand_by(&self) -> bool {
+        self.read.has_reached(self.cut)
+            && self.summary.as_ref().is_some_and(|text| text.doubt.is_some() && text.writer != Writer::NoModel)
+    }
+
     pub fn next_part(
         &self,
         view: &View,
@@ -138,7 +147,8 @@ impl Fold {
         } else {
             view.context.replaced(self.cut)
         };
-        let max_tokens = instant::budget(view.working_size(view.model)).min(replaced / 2.0);
+        let room = replaced - self.summary.as_ref().map_or(0.0, |doubtful| doubtful.tokens);
+        let max_tokens = instant::budget(view.working_size(view.model)).min(room / 2.0);
         let instant = Some(Instant { from_row: base.first_kept as u32, cut_row: self.cut as u32, max_tokens });
         let part = Part { instant, previous_row: base.summary.map(|index| index as u32), ..self.part(view, &flight) };
         (flight, part)
@@ -151,9 +161,8 @@ impl Fold {
                 || (view.model.is_local && view.shares_provider())
                 || view.outlook().cached_is_cheaper()
         };
-        // The cached request shows the summary in force, and cannot change its effort.
-        let will_do =
-            !self.brief.replaces && !view.history.lineage().is_provisional() && !view.lessons.cuts_off(&view.model.key);
+        // The cached request shows whatever stands as the summary now, and cannot change its effort.
+        let will_do = self.base(view).summary == view.history.compaction() && !view.has_learnt(Trait::CutsOff);
         covers_cut && self.summary.is_none() && will_do && is_wanted()
     }
 
@@ -187,7 +196,8 @@ impl Fold {
             model: model.clone(),
             chunk_tokens: chunk.tokens,
             request_tokens: chunk.tokens + carried,
-            states_length: view.lessons.cuts_off(&model.key),
+            states_length: view.lessons.holds(&model.key, Trait::CutsOff)
+                || tried.iter().any(|earlier| earlier.writer == writer && earlier.is_cut_off()),
             next: chunk.next,
             parts_left,
             since: view.facts.now,

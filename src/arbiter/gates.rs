@@ -3,17 +3,19 @@
 use super::Arbiter;
 use super::attempt::{Attempt, Gate};
 use super::output::Now;
+use super::triggers::rescue::Need;
 use super::triggers::revision;
-use crate::moment::{Goal, View};
-use crate::protocol::{Revision, Trigger, Verdict};
+use crate::moment::{Evidence, Goal, Trait, View};
+use crate::protocol::{Action, Revision, Trigger, Verdict};
 use crate::reasons::{Outcome, Remark, Why};
 
 impl Arbiter {
     /// The back-off holds for whatever nobody asked for, unless the session cannot go on.
     fn allowed(&self, now: &mut Now, trigger: Option<Trigger>) -> Option<Trigger> {
         let trigger = trigger.filter(|_| self.attempt.is_none())?;
-        let is_last_resort = self.triggers.is_cornered(&now.view) && self.backoff.allows_last_resort();
-        if trigger.is_asked_for() || is_last_resort || (!self.is_stopped && self.backoff.allows_attempt()) {
+        let is_last_resort = self.triggers.must_compact(&now.view) && self.backoff.allows_last_resort();
+        let may_try = !self.is_stopped && self.backoff.allows_attempt() && !self.job.is_stalled(&now.view);
+        if trigger.is_asked_for() || is_last_resort || may_try {
             return Some(trigger);
         }
         now.log(Why::BackingOff);
@@ -58,8 +60,9 @@ impl Arbiter {
     }
 
     pub(super) fn before_prompt(&mut self, now: &mut Now) {
-        let is_owed = self.triggers.idleness.is_owed(&now.view);
-        let is_covered = self.triggers.idleness.user_returned(&now.view) && self.job.exists();
+        let is_owed = self.triggers.idleness.is_owed(&now.view) && !self.backoff.was_stopped();
+        let is_covered =
+            self.triggers.idleness.user_returned(&now.view) && self.job.exists() && !self.backoff.was_stopped();
         self.traffic.stop_watching();
         let is_first = self.triggers.thresholds.is_due_first(&now.view, self.job.is_writing());
         let due = self.allowed(now, self.triggers.by_size(&now.view).or(is_first.then_some(Trigger::Auto)));
@@ -70,12 +73,16 @@ impl Arbiter {
         }
     }
 
-    pub(super) fn before_request(&mut self, now: &mut Now) {
+    pub(super) fn make_room(&mut self, now: &mut Now) {
         let rescue = &self.triggers.rescue;
-        let is_doomed = rescue.owes_compaction(&now.view) || rescue.is_stranded(&now.view);
+        let is_doomed = rescue.owes_compaction(&now.view) || rescue.is_beyond_pi(&now.view);
         if let Some(trigger) = self.allowed(now, is_doomed.then_some(Trigger::Rescue)) {
             self.begin_for(now, trigger, Gate::Request);
         }
+    }
+
+    pub(super) fn before_request(&mut self, now: &mut Now) {
+        self.make_room(now);
         // A request that is held up for the summary does not run beside it.
         if self.traffic.agent_asks(&now.view, self.job.is_writing() && self.attempt.is_none()) {
             now.log(Why::ServerIsBusy);
@@ -89,8 +96,23 @@ impl Arbiter {
 
     /// A request that needs a compaction is repeated too. It gets one in `before_request`, where the user can stop it.
     pub(super) fn before_settling(&mut self, now: &mut Now) -> Verdict {
-        if self.triggers.rescue.take_repeat(&now.view) {
-            return Verdict::Retry;
+        match self.triggers.rescue.take_need(&now.view) {
+            Need::Repeat => return Verdict::Retry,
+            Need::RepeatAlone => {
+                now.add(self.job.rest());
+                return Verdict::Retry;
+            }
+            Need::Test => now.act(Action::Test),
+            Need::Restore if self.attempt.is_none() && now.view.history.lineage().top().is_some() => {
+                self.learn(now, Evidence::Against(Trait::HasLimit));
+                now.say(Remark::CompactingDidNotHelp);
+                self.begin(
+                    now,
+                    Goal { revision: Some(Revision::Restore), ..Goal::new(&now.view, Trigger::Rescue) },
+                    Gate::Held,
+                );
+            }
+            _ => {}
         }
         let is_owed = self.triggers.rescue.owes_compaction(&now.view);
         let Some(trigger) = self.allowed(now, is_owed.then_some(Trigger::Rescue)) else { return Verdict::Pass };
@@ -106,7 +128,9 @@ impl Arbiter {
         {
             return;
         }
-        self.begin_for(now, Trigger::Idle, Gate::Pause);
+        if !self.backoff.was_stopped() {
+            self.begin_for(now, Trigger::Idle, Gate::Pause);
+        }
     }
 
     /// A switch or a request is served as soon as Pi is free.

@@ -1,18 +1,13 @@
 //! The one summary being written. It can pause after a failure, and be extended once it is ready.
 
+use super::answer::Answer;
 use super::fold::{Brief, Flight, Fold, Summary};
 use super::writer::{self, Options, Try, Writer};
-use crate::moment::{Evidence, Prepared, Refusal, View};
-use crate::protocol::{Action, Spending, SummaryEnding};
+use crate::moment::{Evidence, Prepared, View};
+use crate::protocol::{Action, Spending};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
-use crate::summary::judge::{self, Fault};
 use strum::{IntoStaticStr, VariantNames};
-
-/// A request that keeps its connection alive but never ends is given up after this long, or four silences.
-const LEAST_PATIENCE_MS: f64 = 15.0 * 60_000.0;
-/// A refusal of a chunk this small is not about its size.
-const LEAST_CHUNK_TOKENS: f64 = 500.0;
 
 #[derive(Debug, Default, IntoStaticStr, VariantNames)]
 pub enum State {
@@ -32,19 +27,12 @@ pub struct Job {
     last_part_id: u32,
 }
 
-pub struct Answer {
-    pub model: String,
-    pub ending: SummaryEnding,
-    pub text: String,
-    pub spending: Spending,
-    pub fault: Option<Fault>,
-}
-
 /// What came of one request.
 #[derive(Default)]
 pub struct Progress {
     pub effects: Vec<Effect>,
-    pub evidence: Option<Evidence>,
+    /// With the model that it is about.
+    pub evidence: Option<(String, Evidence)>,
     /// Call `resume`, once the evidence has been learnt.
     pub goes_on: bool,
     /// The summary is ready, after this long.
@@ -92,6 +80,10 @@ impl Job {
         }
     }
 
+    pub fn doubt(&self) -> Option<Failure> {
+        self.fold()?.summary.as_ref()?.doubt.map(Failure::Refused)
+    }
+
     pub fn prepared(&self, brief: &Brief) -> Option<Prepared> {
         match &self.state {
             State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.brief == *brief => {
@@ -115,9 +107,14 @@ impl Job {
         self.fold().is_some_and(|fold| !view.history.is_unchanged(fold.basis, fold.cut))
     }
 
-    pub fn deadline(&self, view: &View) -> Option<f64> {
+    /// When the request in flight was sent, and when it will have been silent for longer than Pi allows a connection.
+    pub fn silence(&self, view: &View) -> Option<(f64, f64)> {
         let State::Writing(_, flight) = &self.state else { return None };
-        Some(flight.since + LEAST_PATIENCE_MS.max(4.0 * view.facts.silence_limit_ms)).filter(|at| at.is_finite())
+        Some((flight.since, flight.since.max(view.facts.summary_heard_at) + view.facts.silence_limit_ms))
+    }
+
+    pub fn is_stalled(&self, view: &View) -> bool {
+        self.silence(view).is_some_and(|(_, at)| view.facts.now >= at)
     }
 
     pub fn forget_failures(&mut self) {
@@ -147,9 +144,10 @@ impl Job {
     pub fn resume(&mut self, view: &View, options: Options) -> Result<Vec<Effect>, Failure> {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
-        while let Some(writer) = writer::next(view, Options { cache: fold.can_use_cache(view), ..options }, &self.tried)
-        {
-            let unused = fold.summary.take_if(|_| writer == Writer::NoModel);
+        let stands_by = fold.awaits_stand_by();
+        let options = Options { cache: fold.can_use_cache(view), stands_by, ..options };
+        while let Some(writer) = writer::next(view, options, &self.tried) {
+            let unused = fold.summary.take_if(|_| writer == Writer::NoModel && !stands_by);
             match fold.next_part(view, self.last_part_id, writer, &self.tried) {
                 Ok((flight, part)) => {
                     fold.cut = fold.cut.max(flight.next.index);
@@ -188,58 +186,32 @@ impl Job {
         }
     }
 
-    pub fn returned(&mut self, view: &View, part_id: u32, answer: Answer) -> Progress {
+    pub fn returned(&mut self, view: &View, part_id: u32, answer: &Answer, keeps_doubt: bool) -> Progress {
         let bill = write_off(answer.model.clone(), answer.spending);
         let Some((mut fold, flight)) = self.land(Some(part_id)) else {
             return Progress { effects: bill.into_iter().collect(), ..Progress::default() };
         };
-        let is_last = flight.next.has_reached(fold.cut);
-        let source = fold.source(view, view.model);
-        let stands_for = source.replaced(fold.cut).min(if is_last { f64::INFINITY } else { flight.request_tokens });
-        let mut progress = match accept(&answer, flight.writer, view.context.ratio, stands_for) {
-            Ok(mut summary) => {
-                let has_model = flight.writer != Writer::NoModel;
-                summary.is_clipped =
-                    has_model && source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
-                summary.stands_in = self.tried.last().filter(|_| !has_model).map(|last| last.failure.clone());
-                summary.spending += fold.summary.take().map(|earlier| earlier.spending).unwrap_or_default();
-                (fold.summary, fold.read, fold.parts_done) = (Some(summary), flight.next, fold.parts_done + 1);
-                let took_ms = is_last.then_some(view.facts.now - fold.started_at);
-                self.state = if is_last { State::Ready(fold) } else { State::Paused(fold) };
-                Progress { goes_on: !is_last, took_ms, ..Progress::default() }
+        let judged = answer.judge(view, &fold, &flight, keeps_doubt);
+        let evidence =
+            answer.evidence(view, &flight, judged.as_ref().err()).map(|found| (flight.model.key.clone(), found));
+        let mut progress = Progress { evidence, goes_on: true, ..Progress::default() };
+        match judged {
+            Ok(summary) => {
+                let stands_in =
+                    self.tried.last().filter(|_| summary.author().is_none()).map(|last| last.failure.clone());
+                (fold.summary, fold.read) = (Some(Summary { stands_in, ..summary }), flight.next);
+                fold.parts_done += 1;
+                progress.goes_on = !fold.read.has_reached(fold.cut) || fold.awaits_stand_by();
+                progress.took_ms = (!progress.goes_on).then_some(view.facts.now - fold.started_at);
             }
-            Err(failure) => self.failed(view, fold, &flight, failure, bill),
-        };
-        if flight.writer == Writer::Cache && answer.spending.cache_read < answer.spending.prompt() / 2.0 {
-            progress.evidence = Some(Evidence::CacheMissed { model: flight.model.key });
+            Err(failed) => {
+                progress.effects =
+                    bill.into_iter().chain([Effect::Log(Why::PartFailed((&failed.failure).into()))]).collect();
+                self.tried.push(failed);
+            }
         }
+        self.state = if progress.goes_on { State::Paused(fold) } else { State::Ready(fold) };
         progress
-    }
-
-    pub fn give_up_if_overdue(&mut self, view: &View) -> Progress {
-        let is_overdue = self.deadline(view).is_some_and(|deadline| view.facts.now >= deadline);
-        let Some((fold, flight)) = is_overdue.then(|| self.land(None)).flatten() else { return Progress::default() };
-        let abort = Effect::Do(Action::Abort { part_id: flight.part_id });
-        self.failed(view, fold, &flight, Failure::TimedOut, Some(abort))
-    }
-
-    fn failed(
-        &mut self,
-        view: &View,
-        fold: Fold,
-        flight: &Flight,
-        failure: Failure,
-        first: Option<Effect>,
-    ) -> Progress {
-        let effects = first.into_iter().chain([Effect::Log(Why::PartFailed((&failure).into()))]).collect();
-        let could_shrink =
-            flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
-        let could_shrink_from = could_shrink.then_some(flight.request_tokens);
-        let failed = Try { writer: flight.writer, failure, could_shrink_from, stated_length: flight.states_length };
-        let evidence = failed.is_curable().then(|| evidence(view, flight, &failed)).flatten();
-        self.tried.push(failed);
-        self.state = State::Paused(fold);
-        Progress { effects, evidence, goes_on: true, took_ms: None }
     }
 
     pub fn take_summary(&mut self) -> Option<Summary> {
@@ -254,36 +226,4 @@ impl Job {
         let bill = self.take_summary().and_then(|summary| write_off(summary.model, summary.spending));
         abort.into_iter().chain(bill).collect()
     }
-}
-
-/// What a request that was too large, or was cut off, teaches about its model.
-fn evidence(view: &View, flight: &Flight, failed: &Try) -> Option<Evidence> {
-    let (model, size) = (flight.model.key.clone(), flight.request_tokens);
-    if failed.is_cut_off() {
-        return Some(Evidence::CutOff { model });
-    }
-    // If the model has just taken more from the agent, the limit is on something else, such as one message.
-    let took_more = !view.lessons.has_refused(&model)
-        && view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == model && reply.prompt >= size);
-    (!took_more)
-        .then_some(Evidence::Refused { model, refusal: Refusal { size, accepted: 0.0, stated: None, is_sure: true } })
-}
-
-fn accept(answer: &Answer, writer: Writer, ratio: f64, stands_for: f64) -> Result<Summary, Failure> {
-    let text = match answer.ending {
-        SummaryEnding::Complete if writer == Writer::NoModel => Ok(answer.text.clone()),
-        SummaryEnding::Complete => answer.fault.map_or_else(|| judge::accept(&answer.text), Err),
-        SummaryEnding::CutOff => Err(Fault::CutOff),
-        SummaryEnding::ToolCall => Err(Fault::ToolCall),
-        SummaryEnding::TooLarge => return Err(Failure::TooLarge(answer.text.clone())),
-        SummaryEnding::Unauthorized => return Err(Failure::Unauthorized(answer.text.clone())),
-        SummaryEnding::Failed => return Err(Failure::Error(answer.text.clone())),
-    };
-    let text = text.map_err(Failure::Refused)?;
-    let tokens = judge::tokens(&text, ratio, answer.spending.output);
-    if tokens >= stands_for && writer != Writer::NoModel {
-        return Err(Failure::Refused(Fault::NoSmaller));
-    }
-    let (model, spending) = (answer.model.clone(), answer.spending);
-    Ok(Summary { text, tokens, model, writer, spending, is_clipped: false, stands_in: None })
 }

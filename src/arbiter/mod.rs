@@ -2,6 +2,7 @@
 //! docs/architecture.md shows the route and lists its invariants, and `tests::sequences` checks them.
 
 mod ahead;
+mod answer;
 mod attempt;
 mod backoff;
 mod due;
@@ -18,16 +19,17 @@ mod writer;
 
 use crate::limits::Limit;
 use crate::log::Trace;
-use crate::moment::{Evidence, Known, Lessons, View};
+use crate::moment::{Evidence, Known, Lessons, Trait, View};
 use crate::protocol::{Action, Ending, Event, Facts, Step, Totals, Verdict};
-use crate::reasons::{Effect, Failure, Outcome, Quality, Remark};
+use crate::reasons::{Failure, Outcome, Quality, Remark};
 use crate::report::{self, Activity, JobStatus};
+use answer::Answer;
 use attempt::{Attempt, Gate, Phase};
 use backoff::Backoff;
 use job::Job;
 use output::{Now, Output};
 use traffic::Traffic;
-use triggers::{Triggers, rescue};
+use triggers::Triggers;
 
 #[derive(Debug, Default)]
 pub struct Arbiter {
@@ -42,6 +44,8 @@ pub struct Arbiter {
     last_compaction: Option<usize>,
     /// From Escape until the next prompt, we start nothing by ourselves that the session can do without.
     is_stopped: bool,
+    /// Another extension's summary has taken the place of one that we paid for.
+    was_replaced: bool,
     is_closed: bool,
 }
 
@@ -94,9 +98,8 @@ impl Arbiter {
             self.triggers.switch.drop_if_overruled(&now.view);
         }
         let model = now.view.model;
-        if let Some(limit) = now.view.truncated_at().filter(|&limit| limit < self.lessons.limit(&model.key)) {
-            self.learn(now, Evidence::Truncated { model: model.key.clone(), limit });
-            now.say(Remark::Truncated { model: model.key.clone(), limit, window: model.window });
+        if let Some((served, declared)) = model.served_window.zip(model.declared_window).filter(|(a, b)| a != b) {
+            now.say(Remark::WindowDiffers { model: model.key.clone(), served, declared });
         }
         let is_new = std::mem::replace(&mut self.last_compaction, now.view.history.compaction()) < self.last_compaction;
         let has_moved = matches!(event, Event::SessionStarted | Event::Navigated { .. });
@@ -117,11 +120,10 @@ impl Arbiter {
         }
         if self.job.is_stale(&now.view) {
             now.add(self.job.discard());
+            if !is_new && !has_moved {
+                self.learn(now, Evidence::For(Trait::GoesStale));
+            }
             self.job_failed(now, Failure::HistoryChanged);
-        }
-        if !matches!(event, Event::PartReturned { .. } | Event::Stopped { .. } | Event::Shutdown) {
-            let progress = self.job.give_up_if_overdue(&now.view);
-            self.follow_job(now, progress);
         }
     }
 
@@ -133,12 +135,18 @@ impl Arbiter {
             Event::Prompted => self.before_prompt(now),
             Event::RunStarted => idleness.end(),
             Event::TurnStarted => self.before_request(now),
+            // Any other server will say if it is too much.
+            Event::InputStored if view.model.may_cut_silently() => self.make_room(now),
             Event::Answered { ending, size, estimate, stated_limit } => {
                 let size = size.unwrap_or(view.context.size + estimate * view.context.ratio);
                 self.after_answer(now, ending, size, stated_limit);
             }
             Event::TurnEnded { run_goes_on } => self.after_turn(now, run_goes_on),
             Event::Settling => return self.before_settling(now),
+            Event::TestReturned { has_passed, spending } => {
+                now.add(job::write_off(view.model.key.clone(), spending));
+                self.triggers.rescue.tested(has_passed);
+            }
             Event::Settled => self.after_run(now),
             Event::Stopped { is_for_compaction } => self.stop(now, is_for_compaction),
             Event::Requested { instructions, continuation } => requests.add(instructions, continuation),
@@ -154,7 +162,9 @@ impl Arbiter {
                 }
             }
             Event::PartReturned { part_id, model, ending, text, spending, fault } => {
-                let progress = self.job.returned(view, part_id, job::Answer { model, ending, text, spending, fault });
+                let (answer, keeps_doubt) =
+                    (Answer { model, ending, text, spending, fault }, self.keeps_doubt(&now.view));
+                let progress = self.job.returned(&now.view, part_id, &answer, keeps_doubt);
                 self.follow_job(now, progress);
             }
             Event::Revised { revision, text } => return self.revise(now, revision, text),
@@ -170,7 +180,7 @@ impl Arbiter {
                 self.output.resume(totals);
                 now.add(self.job.discard());
             }
-            Event::Tick => {}
+            Event::Tick | Event::InputStored => {}
             Event::Shutdown => {
                 now.add(switch.abandon());
                 now.add(self.job.discard());
@@ -202,7 +212,7 @@ impl Arbiter {
 
         let (view, activity, triggers) = (&now.view, self.activity(&now.view), &self.triggers);
         let wakes = [
-            self.job.deadline(view),
+            self.job.silence(view).map(|(_, at)| at).filter(|&at| at > view.facts.now && at.is_finite()),
             triggers.switch.wake_at(view),
             activity.idle_due_at,
             triggers.idleness.prepare_at(view),
@@ -223,11 +233,10 @@ impl Arbiter {
         Step {
             progress,
             handover,
-            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi),
+            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi) || triggers.rescue.is_testing(),
             wake_at: wakes.into_iter().flatten().reduce(f64::min),
             status: report::footer(view, &activity),
             wants_settling: triggers.rescue.wants_to_settle(),
-            wants_requests: view.may_use_cache(),
             is_requested: activity.is_requested,
             switching: triggers.switch.holds_user(view),
             ..Step::default()
@@ -241,22 +250,37 @@ impl Arbiter {
         }
         self.backoff.count_turn();
         self.job.forget_failures();
-        let has_failed = !matches!(ending, Ending::Complete | Ending::Starved);
+        let has_failed = !matches!(ending, Ending::Complete | Ending::Starved | Ending::Filtered);
         let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
-        if self.traffic.agent_is_done(&now.view) && has_failed && !is_oversized && !self.lessons.is_serial(&model.key) {
-            now.add(self.job.rest());
-            self.learn(now, Evidence::Collided { model: model.key.clone() });
-            now.say(Remark::Collided { model: model.key.clone() });
-            return self.triggers.rescue.collided();
+        let was_beside_summary = self.traffic.agent_is_done(&now.view);
+        if was_beside_summary && has_failed && !is_oversized {
+            return self.after_collision(now);
+        } else if was_beside_summary && !has_failed {
+            self.learn(now, Evidence::Against(Trait::IsSerial));
         }
-        if let Some(evidence) = rescue::evidence(&now.view, ending, stated_limit) {
+        for evidence in self.triggers.rescue.evidence(&now.view, ending, stated_limit) {
             self.learn(now, evidence);
-            if has_failed && self.lessons.is_firm(&model.key) && now.view.may_rescue() {
+            if has_failed && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
                 let (refused, window) = (now.view.weight(), model.window);
                 now.say(Remark::LimitLearned { model: model.key.clone(), refused, window });
             }
         }
-        now.add(self.triggers.rescue.answered(&now.view, ending, size).map(Effect::Say));
+        self.triggers.rescue.answered(&now.view, ending, size);
+    }
+
+    /// After one failure the summary goes on, since Pi's retry may pass beside it.
+    fn after_collision(&mut self, now: &mut Now) {
+        self.triggers.rescue.collided();
+        let is_first = self.traffic.collided();
+        if is_first {
+            self.learn(now, Evidence::For(Trait::IsSerial));
+        }
+        if now.view.has_learnt(Trait::IsSerial) {
+            now.say(Remark::Collided { model: now.view.model.key.clone() });
+        }
+        if !is_first || now.view.is_serial() {
+            now.add(self.job.rest());
+        }
     }
 
     fn after_run(&mut self, now: &mut Now) {
@@ -294,7 +318,11 @@ impl Arbiter {
     }
 
     fn learn(&mut self, now: &mut Now, evidence: Evidence) {
-        self.lessons.learn(evidence);
+        self.learn_of(now, &now.view.model.key, evidence);
+    }
+
+    fn learn_of(&mut self, now: &mut Now, model: &str, evidence: Evidence) {
+        self.lessons.learn(model, evidence);
         now.view.lessons = self.lessons.clone();
     }
 }

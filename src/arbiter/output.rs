@@ -71,7 +71,7 @@ impl Output {
         let (summary, cut) = attempt.summary.as_ref().map(|(summary, cut)| (summary, cut)).unzip();
         let text = report::line(
             view,
-            &report::Line { trigger, before, waited_ms },
+            &report::Line { trigger, is_taken_back: attempt.goal.revision.is_some(), before, waited_ms },
             summary.and_then(|ours| credit(view, ours)),
         );
         let note =
@@ -128,7 +128,8 @@ impl Output {
 /// Who wrote our summary, if that was a fallback.
 fn credit<'a>(view: &View, summary: &'a Summary) -> Option<Credit<'a>> {
     let took_over = view.other_writer().is_some() && summary.writer == Writer::SessionModel;
-    summary.stands_in.as_ref().map(Credit::StandIn).or(took_over.then_some(Credit::SessionModel(&summary.model)))
+    let stand_in = summary.stands_in.as_ref().map(Credit::StandIn);
+    stand_in.or(summary.doubt.map(Credit::Doubtful)).or(took_over.then_some(Credit::SessionModel(&summary.model)))
 }
 
 /// What the user should hear of an outcome, beyond what Pi shows and the answers to a switch and a request.

@@ -7,7 +7,7 @@ use super::job::write_off;
 use super::output::{self, Now};
 use crate::moment::{Goal, Plan, View};
 use crate::protocol::{Action, Cause, Handover, Offer, RowKind, Trigger, Verdict};
-use crate::reasons::{Effect, Outcome, Why};
+use crate::reasons::{Effect, Failure, Outcome, Why};
 
 impl Arbiter {
     pub(super) fn plan<'g>(&self, view: &View, goal: &'g Goal) -> Plan<'g> {
@@ -16,12 +16,15 @@ impl Arbiter {
 
     /// A summary that we wrote before asking would be paid for and not used.
     pub(super) fn asks_others_first(&self, view: &View) -> bool {
-        view.others_write() || (view.facts.others_listen && (self.backoff.was_vetoed() || !view.settings.prepare))
+        let wrote_last = view.history.summary_row().is_some_and(|row| row.kind == RowKind::ForeignCompaction);
+        let may_write = wrote_last || self.was_replaced || self.backoff.was_vetoed() || !view.settings.prepare;
+        view.facts.others_listen && !view.is_instant() && may_write
     }
 
     /// Moves the attempt on as far as it can go without hearing from anyone.
     pub(super) fn advance(&mut self, now: &mut Now) {
         self.reconsider(now);
+        self.leave_bad_job(now);
         let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
         let (view, goal) = (&now.view, &attempt.goal);
         let plan = self.plan(view, goal);
@@ -51,6 +54,24 @@ impl Arbiter {
                 let brief = Brief::of(&attempt.goal);
                 self.start_job(now, wanted.index, brief);
             }
+        }
+    }
+
+    /// A request that sends only keep-alives holds nobody who can do without it. One from before the attempt is sent anew.
+    fn leave_bad_job(&mut self, now: &mut Now) {
+        let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
+        let (trigger, must_compact) = (attempt.goal.trigger, self.triggers.must_compact(&now.view));
+        if let Some(doubt) = self.job.doubt().filter(|_| !self.keeps_doubt(&now.view)) {
+            return self.give_up(now, Outcome::Failed(doubt));
+        }
+        match self.job.silence(&now.view).filter(|_| self.job.is_stalled(&now.view)) {
+            Some((sent, _)) if sent < attempt.since && (must_compact || trigger.is_asked_for()) => {
+                now.add(self.job.rest())
+            }
+            Some(_) if !must_compact && !matches!(trigger, Trigger::Manual | Trigger::Redo) => {
+                self.give_up(now, Outcome::Failed(Failure::Stalled));
+            }
+            _ => {}
         }
     }
 
@@ -124,6 +145,7 @@ impl Arbiter {
     pub(super) fn others_answered(&mut self, view: &View, offer: Offer) {
         let leaves_to_pi = self.attempt.as_ref().is_some_and(|attempt| self.leaves_to_pi(view, &attempt.goal));
         let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.phase == Phase::Asking) else { return };
+        self.was_replaced |= offer == Offer::Summary && self.job.exists();
         attempt.phase = match offer {
             Offer::Veto => Phase::Handed(Handover::Theirs, Some(Outcome::Vetoed)),
             Offer::Summary if !view.is_instant() => Phase::Handed(Handover::Theirs, None),

@@ -20,6 +20,8 @@ enum Server {
 pub struct Traffic {
     server: Server,
     times_given_way: u32,
+    /// How many of the agent's requests have failed beside the summary in flight.
+    collisions: u32,
 }
 
 impl Traffic {
@@ -37,6 +39,7 @@ impl Traffic {
 
     /// One that is not `ahead` of need holds up the agent's request, so they do not meet.
     pub fn summary_sent(&mut self, view: &View, ahead: bool) {
+        self.collisions = 0;
         if let Server::Busy { is_shared } = &mut self.server {
             *is_shared |= ahead && view.shares_provider();
         }
@@ -48,6 +51,12 @@ impl Traffic {
             std::mem::replace(&mut self.server, Server::FreeSince(view.facts.now)),
             Server::Busy { is_shared: true }
         )
+    }
+
+    /// Returns whether it is the first beside this summary. One bad moment is one sighting, however often Pi retries.
+    pub fn collided(&mut self) -> bool {
+        self.collisions += 1;
+        self.collisions == 1
     }
 
     pub fn compacted(&mut self) {

@@ -31,6 +31,8 @@ pub struct Options {
     pub stand_in: bool,
     /// Pi would show the failure as an error, so a text that was no summary is asked for once more.
     pub second_try: bool,
+    /// A doubtful text has been kept, and all that is left is to write what stands beside it.
+    pub stands_by: bool,
 }
 
 impl Try {
@@ -48,8 +50,8 @@ impl Try {
 
 pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
     let is_open = |writer| match writer {
-        Writer::NoModel => view.is_instant() || options.stand_in,
-        _ if view.is_instant() => false,
+        Writer::NoModel => view.is_instant() || options.stand_in || options.stands_by,
+        _ if view.is_instant() || options.stands_by => false,
         Writer::Cache => options.cache && tried.is_empty(),
         Writer::SummaryModel => view.other_writer().is_some(),
         Writer::SessionModel => true,

@@ -79,6 +79,12 @@ impl Engine {
         Ok(())
     }
 
+    /// What stands beside the summary in force, in bytes.
+    #[napi(catch_unwind)]
+    pub fn set_carried(&mut self, bytes: f64) {
+        self.known.history.set_carried(bytes / 4.0);
+    }
+
     /// No decision needs the size of an answer or a tool's result before this row.
     #[napi(catch_unwind)]
     pub fn reach(&self) -> u32 {
@@ -87,7 +93,7 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn step(&mut self, facts: Facts, event: Event) -> Step {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         let logged = self.is_logging.then(|| log::event(&event));
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         Step { log: logged.map(|event| log::line(event, &facts, &step, &trace)), ..step }
@@ -96,7 +102,7 @@ impl Engine {
     /// Pi asks several times for one compaction, so this changes nothing.
     #[napi(catch_unwind)]
     pub fn due(&self, facts: Facts) -> Due {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         self.arbiter.due(&self.arbiter.view(&self.known, &facts))
     }
 
@@ -108,7 +114,7 @@ impl Engine {
     /// Tables are laid out for `width` columns. With none, no line is broken.
     #[napi(catch_unwind)]
     pub fn command(&mut self, facts: Facts, typed: String, width: Option<u32>) -> Command {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         command::run(&mut self.known, &self.arbiter, &facts, &typed, columns(width))
     }
 
@@ -121,7 +127,7 @@ impl Engine {
     /// The answer to `/autocompact context`.
     #[napi(catch_unwind)]
     pub fn breakdown(&self, facts: Facts, contents: Contents, width: Option<u32>) -> String {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         let view = self.arbiter.view(&self.known, &facts);
         report::breakdown(&view, &Breakdown::new(&view, &contents), columns(width))
     }
@@ -136,7 +142,7 @@ impl Engine {
         path: String,
         problem: Option<String>,
     ) -> Notice {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref())
     }
 
@@ -148,13 +154,13 @@ impl Engine {
 
     #[napi(catch_unwind)]
     pub fn set_limit(&mut self, facts: Facts, typed: String) -> Notice {
-        let facts = self.known.suited(self.arbiter.lessons(), facts);
+        let facts = self.known.adapted(self.arbiter.lessons(), facts);
         command::set_limit(&mut self.known, &self.arbiter, &facts, &typed)
     }
 
     #[napi(catch_unwind)]
     pub fn carry_budget(&self, mut model: Model) -> Budget {
-        moment::suit(&self.known, self.arbiter.lessons(), &mut model);
+        moment::adapt(&self.known, self.arbiter.lessons(), &mut model);
         moment::carry_budget(&self.known.settings, self.arbiter.lessons(), &model)
     }
 
@@ -162,12 +168,13 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn pi_cut(&self, keep_recent: f64) -> Option<String> {
         let history = &self.known.history;
-        cut::by_pi(&Context::new(history, "", 0.0), keep_recent).map(|index| history.entries()[index].row.id.clone())
+        cut::by_pi(&Context::new(history, "", Default::default()), keep_recent)
+            .map(|index| history.entries()[index].row.id.clone())
     }
 
     /// The size of the context in the tokens of `model`.
     #[napi(catch_unwind)]
     pub fn size(&self, model: String) -> f64 {
-        Context::new(&self.known.history, &model, 0.0).size
+        Context::new(&self.known.history, &model, Default::default()).size
     }
 }

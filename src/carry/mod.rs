@@ -39,7 +39,9 @@ pub fn carry(past: &Past, order: &CarryOrder) -> String {
     if past.compacted.is_empty() {
         return String::new();
     }
-    let mut room = Room(bytes(budget.total));
+    // The carry must not be what makes a compaction leave the context larger.
+    let removed: usize = past.compacted.iter().map(|message| message.text.len()).sum();
+    let mut room = Room(bytes(budget.total).min(removed.checked_sub(summary.len()).unwrap_or(usize::MAX)));
     let request_note = room.take(if was_requested(past) { REQUEST_NOTE } else { "" }.into());
     let recall_note = room.take(if *can_recall { RECALL_NOTE } else { "" }.into());
 

@@ -44,6 +44,7 @@ fn loaded(name: &str, text: &str, continues: bool) -> PastMessage {
 
 fn carried(compacted: Vec<PastMessage>, kept: Vec<PastMessage>, limit: f64) -> String {
     let budget = Budget::new(4000.0, 2000.0, limit);
+    let compacted = [vec![message(Role::Tool, &" ".repeat(100_000))], compacted].concat();
     carry(&Past { compacted, kept }, &CarryOrder { summary: "About inSummary.".into(), budget, can_recall: true })
 }
 

@@ -1,8 +1,7 @@
 //! A mirror of the current branch. `usage` measures it as it grows.
 
 use super::calibration::Calibration;
-use super::lineage::{Base, Lineage};
-use super::truncation::Truncation;
+use super::lineage::{Base, Lineage, Standing};
 use crate::protocol::{ReasoningRule, Reply, Row, RowKind};
 use rustc_hash::FxHashMap;
 
@@ -22,7 +21,7 @@ pub struct Entry {
     pub estimate: f64,
     pub digest: f64,
     pub omitted: bool,
-    /// Pi's estimate of all user messages before this entry.
+    /// The `guess` of all user messages before this entry.
     pub typed_before: f64,
     /// Without its reasoning.
     pub(super) counted: Option<Counted>,
@@ -37,12 +36,14 @@ pub(super) struct Anchor {
     pub edited_since: bool,
 }
 
-/// What a prompt holds besides the summary and the messages, as seen in the first request after a compaction.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Overhead {
-    pub size: Counted,
-    /// How much user text had been compacted by then. Some of it was in that prompt too.
+/// What last stood beside a summary, in the units of `Entry::guess`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Carried {
+    pub size: f64,
+    /// How much user text had been compacted by then.
     pub typed_before: f64,
+    /// The host has measured it, for the compaction in force.
+    pub is_known: bool,
 }
 
 /// A moment in the history, to ask later whether a summary begun then still holds.
@@ -58,7 +59,8 @@ pub struct History {
     typed: f64,
     pub(super) calibration: Calibration,
     pub(super) anchor: Option<Anchor>,
-    pub(super) overhead: Option<Overhead>,
+    /// What a prompt holds besides the summary, the carry and the messages.
+    pub(super) overhead: Option<Counted>,
     pub(super) first_overhead: Option<f64>,
     pub(super) system_estimate: f64,
     pub(super) first_kept: usize,
@@ -69,10 +71,9 @@ pub struct History {
     turn_start: usize,
     /// A reply whose usage awaits a second figure.
     pub(super) doubted: Option<usize>,
-    pub(super) truncation: Option<Truncation>,
     pub(super) size_before_compaction: Option<f64>,
     pub(super) usage_did_not_fall: bool,
-    has_foreign_compaction: bool,
+    pub(super) carried: Carried,
 }
 
 impl History {
@@ -82,7 +83,6 @@ impl History {
         if keep < self.len() {
             let old = std::mem::take(self);
             old.entries.into_iter().take(keep).for_each(|entry| self.push(entry.row));
-            self.has_foreign_compaction = old.has_foreign_compaction;
             self.rewrites = old.rewrites;
             self.rewrites.push(0);
         }
@@ -98,15 +98,13 @@ impl History {
             kind if kind.is_compaction() => self.compact(&row),
             kind if kind.starts_turn() && row.digest > 0.0 => {
                 let turn = std::mem::replace(&mut self.turn_start, index).max(self.first_kept)..index;
-                if self.drop_reasoning(turn, |entry| entry.follows(ReasoningRule::UntilUserText)) > 0.0 {
-                    self.truncation = None;
-                }
+                self.drop_reasoning(turn, |entry| entry.follows(ReasoningRule::UntilUserText));
             }
             _ => {}
         }
         let (estimate, digest, typed_before, reply) = (row.estimate, row.digest, self.typed, row.reply.clone());
         if row.kind == RowKind::User {
-            self.typed += estimate;
+            self.typed += estimate * row.density.unwrap_or(1.0);
         }
         self.by_id.insert(row.id.clone(), index);
         self.entries.push(Entry { row, estimate, digest, omitted: false, typed_before, counted: None, reasoning: 0.0 });
@@ -125,16 +123,20 @@ impl History {
             && row.estimate * PLACEHOLDER.1 < replaced;
         // Pi builds on whatever is in force.
         let inherits = row.kind == RowKind::PiCompaction && self.lineage.is_provisional();
-        let is_provisional = is_placeholder || inherits || row.is_provisional == Some(true) || row.digest == 0.0;
-        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, is_provisional);
+        let standing = match row.is_provisional == Some(true) || is_placeholder || inherits || row.digest == 0.0 {
+            true if row.is_doubtful == Some(true) => Standing::Doubtful,
+            true => Standing::StandIn,
+            false => Standing::Sound,
+        };
+        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, standing);
         self.compaction = Some(index);
         self.compactions += usize::from(row.revision.is_none());
         self.summaries_cost += row.cost.unwrap_or(0.0);
         // Only a new cut is meant to make the context smaller.
         self.size_before_compaction =
             self.anchor.take().map(|anchor| anchor.size.tokens).filter(|_| row.revision.is_none());
-        (self.usage_did_not_fall, self.doubted, self.truncation) = (false, None, None);
-        self.has_foreign_compaction |= row.kind == RowKind::ForeignCompaction;
+        (self.usage_did_not_fall, self.doubted) = (false, None);
+        self.carried.is_known = false;
         self.rewrites.push(0);
     }
 
@@ -175,7 +177,7 @@ impl History {
         match entry.counted {
             _ if !entry.is_sent() || entry.row.kind == RowKind::System => 0.0,
             Some(counted) => self.converted(counted, model),
-            None => entry.estimate * self.calibration.ratio(model),
+            None => entry.guess() * self.calibration.ratio(model),
         }
     }
 
@@ -185,7 +187,7 @@ impl History {
     }
 
     pub(super) fn summary_tokens(&self, model: Option<usize>) -> f64 {
-        self.compaction.map_or(0.0, |index| self.entries[index].estimate * self.calibration.ratio(model))
+        self.compaction.map_or(0.0, |index| self.entries[index].guess() * self.calibration.ratio(model))
     }
 
     pub(super) fn typed_before(&self, index: usize) -> f64 {
@@ -233,9 +235,14 @@ impl History {
         (self.compactions, self.summaries_cost)
     }
 
-    /// The largest prompt that `model`'s server took whole, if it has been cutting them since.
-    pub fn truncated_at(&self, model: &str) -> Option<f64> {
-        self.truncation?.limit(self.calibration.find(model))
+    pub fn set_carried(&mut self, size: f64) {
+        self.carried = Carried { size, typed_before: self.typed_before(self.first_kept), is_known: true };
+    }
+
+    /// A server that never says so may have a cache all the same.
+    pub fn reports_cached_tokens(&self, model: &str) -> bool {
+        let mut replies = self.entries.iter().rev().filter_map(|entry| entry.row.reply.as_ref());
+        replies.any(|reply| reply.cached > 0.0 && reply.model == model)
     }
 
     /// The entries appended after the newest compaction.
@@ -279,10 +286,6 @@ impl History {
         self.usage_did_not_fall
     }
 
-    pub fn has_foreign_compaction(&self) -> bool {
-        self.has_foreign_compaction
-    }
-
     pub fn basis(&self) -> Basis {
         Basis(self.rewrites.len())
     }
@@ -294,6 +297,11 @@ impl History {
 }
 
 impl Entry {
+    /// Pi's estimate, by bytes instead of characters. One ratio to real tokens then suits every script.
+    pub fn guess(&self) -> f64 {
+        self.estimate * self.row.density.unwrap_or(1.0)
+    }
+
     /// Shell commands run with `!!` are messages that the model never sees. They have no digest.
     pub(super) fn is_sent(&self) -> bool {
         let hidden = self.row.kind == RowKind::Aside && self.digest == 0.0;

@@ -9,23 +9,32 @@ pub struct Base {
     pub first_kept: usize,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Sound,
+    /// No model's summary is behind it.
+    StandIn,
+    /// A model's text that may be no summary. Its originals are read once more.
+    Doubtful,
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Link {
     base: Base,
-    is_provisional: bool,
+    standing: Standing,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Lineage(Vec<Link>);
 
 impl Lineage {
-    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, is_provisional: bool) {
+    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, standing: Standing) {
         if revision.is_some() {
             self.0.pop();
         }
         // A restored summary takes the place of its original. With no original, nothing is in force.
         if !revision.is_some_and(Revision::restores) {
-            self.0.push(Link { base, is_provisional });
+            self.0.push(Link { base, standing });
         } else if let Some(original) = self.0.last_mut() {
             original.base = base;
         }
@@ -41,12 +50,17 @@ impl Lineage {
     }
 
     pub fn is_provisional(&self) -> bool {
-        self.0.last().is_some_and(|link| link.is_provisional)
+        self.0.last().is_some_and(|link| link.standing != Standing::Sound)
     }
 
     /// What a summary may build on: never a provisional one, nor the one that it `replaces`.
     pub fn sound(&self, replaces: bool) -> Base {
         let mut links = self.0.iter().rev().skip(usize::from(replaces));
-        links.find(|link| !link.is_provisional).map(|link| link.base).unwrap_or_default()
+        let mut was_read_again = false;
+        let will_do = |link: &&Link| match link.standing {
+            Standing::Doubtful => std::mem::replace(&mut was_read_again, true),
+            standing => standing == Standing::Sound,
+        };
+        links.find(will_do).map(|link| link.base).unwrap_or_default()
     }
 }

@@ -8,7 +8,6 @@ mod lineage;
 mod sized;
 #[cfg(test)]
 pub mod tests;
-mod truncation;
 mod usage;
 
 pub use history::{Basis, Entry, History};

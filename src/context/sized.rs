@@ -1,6 +1,7 @@
 //! The projected context in one model's tokens: the one measure behind every decision.
 
 use super::{Base, Entry, History};
+use crate::carry::Budget;
 use crate::protocol::{ReasoningRule, RowKind};
 
 /// Summaries of real sessions run to about this size.
@@ -23,6 +24,7 @@ pub struct Cell {
     pub at: f64,
     pub estimate: f64,
     pub tokens: f64,
+    pub is_measured: bool,
     /// Its length in a standard summary request, in UTF-16 units and in tokens.
     pub digest: f64,
     pub digest_tokens: f64,
@@ -49,8 +51,10 @@ pub struct Context {
     /// Real tokens per estimated one.
     pub ratio: f64,
     /// Reasoning that is in the prompt now, but would not outlast a compaction.
-    fleeting: f64,
-    words_budget: f64,
+    passing_reasoning: f64,
+    budget: Budget,
+    /// The part of the carry that is not the user's words, as it last was.
+    carried_besides: f64,
     typed: f64,
 }
 
@@ -66,6 +70,7 @@ impl Cell {
             at: entry.row.at,
             estimate: entry.estimate,
             tokens,
+            is_measured: entry.is_measured(),
             digest: entry.digest,
             digest_tokens: entry.digest * density,
             ends: None,
@@ -80,10 +85,10 @@ impl Cell {
 }
 
 impl Context {
-    /// `words_budget` bounds the block of the user's own words that follows a summary.
-    pub fn new(history: &History, model: &str, words_budget: f64) -> Self {
+    /// `budget` bounds what stands beside a summary.
+    pub fn new(history: &History, model: &str, budget: Budget) -> Self {
         let base = Base { summary: history.compaction(), first_kept: history.first_kept };
-        let mut context = Self::from_base(history, model, words_budget, base);
+        let mut context = Self::from_base(history, model, budget, base);
         if let Some(anchor) = history.anchor {
             let model = history.calibration.find(model);
             context.size = history.anchored(anchor, model) + context.tail(anchor.index + 1);
@@ -92,7 +97,7 @@ impl Context {
     }
 
     /// The context as it would be if it started at `base`.
-    pub fn from_base(history: &History, model: &str, words_budget: f64, base: Base) -> Self {
+    pub fn from_base(history: &History, model: &str, budget: Budget, base: Base) -> Self {
         let own = history.calibration.find(model);
         let model = own.or(history.anchor.map(|anchor| anchor.size.model));
         // Pi moves the newest compaction to the front, and folds the system messages before it into it.
@@ -102,28 +107,26 @@ impl Context {
         };
         let last_message = history.entries().iter().rev().find(|entry| entry.is_sent());
         let user_speaks_next = last_message.is_none_or(|entry| entry.row.kind != RowKind::ToolResult);
-        let mut fleeting = 0.0;
+        let mut passing_reasoning = 0.0;
         let mut cells = Vec::with_capacity(history.len() - base.first_kept);
         for index in (base.first_kept..history.len()).filter(is_projected) {
             let (entry, reasoning) = (&history.entries()[index], history.reasoning(index, own));
-            let is_fleeting = reasoning > 0.0
+            let is_passing = reasoning > 0.0
                 && (entry.follows(ReasoningRule::Bound)
                     || (user_speaks_next && entry.follows(ReasoningRule::UntilUserText)));
-            fleeting += if is_fleeting { reasoning } else { 0.0 };
+            passing_reasoning += if is_passing { reasoning } else { 0.0 };
             cells.push(Cell::new(
                 history,
                 index,
-                history.tokens(index, model) + if is_fleeting { 0.0 } else { reasoning },
+                history.tokens(index, model) + if is_passing { 0.0 } else { reasoning },
             ));
         }
-        let mut context = Self { fleeting, ..Self::of(history, cells, model, words_budget) };
-        let summary = |index: usize| Cell::new(history, index, history.entries()[index].estimate * context.ratio);
+        let mut context = Self { passing_reasoning, ..Self::of(history, cells, model, budget) };
+        let summary = |index: usize| Cell::new(history, index, history.entries()[index].guess() * context.ratio);
         context.summary = base.summary.map(summary);
-        if let Some(overhead) = history.overhead {
-            let measured =
-                history.converted(overhead.size, model) - (overhead.typed_before * context.ratio).min(words_budget);
-            context.overhead = context.overhead.max(measured);
-        }
+        context.overhead = context.overhead.max(history.overhead.map_or(0.0, |known| history.converted(known, model)));
+        let words = (history.carried.typed_before * context.ratio).min(budget.words);
+        context.carried_besides = base.summary.map_or(0.0, |_| history.carried.size * context.ratio - words);
         context.size = context.size_by_rows();
         context
     }
@@ -141,13 +144,14 @@ impl Context {
             let model = entry.counted.map(|counted| counted.model);
             Cell::new(history, index, history.tokens(index, model) + history.reasoning(index, model))
         };
-        let mut context = Self::of(history, history.entries().iter().enumerate().map(cell).collect(), None, 0.0);
+        let mut context =
+            Self::of(history, history.entries().iter().enumerate().map(cell).collect(), None, Budget::default());
         context.overhead = context.overhead.max(history.first_overhead.unwrap_or(0.0));
         context.size = context.size_by_rows();
         context
     }
 
-    fn of(history: &History, mut cells: Vec<Cell>, model: Option<usize>, words_budget: f64) -> Self {
+    fn of(history: &History, mut cells: Vec<Cell>, model: Option<usize>, budget: Budget) -> Self {
         cells.iter_mut().rfold(0.0, |later, cell| {
             cell.tail = later + cell.tokens;
             cell.tail
@@ -160,8 +164,9 @@ impl Context {
             is_reported: history.anchor.is_some() || history.compaction().is_none() || history.reports_no_usage(),
             overhead: history.system_estimate,
             ratio: history.calibration.ratio(model),
-            fleeting: 0.0,
-            words_budget,
+            passing_reasoning: 0.0,
+            carried_besides: 0.0,
+            budget,
             typed: history.typed_before(history.len()),
         }
     }
@@ -194,13 +199,23 @@ impl Context {
         (self.replaced(cut) * SUMMARY_SHARE).min(TYPICAL_SUMMARY_TOKENS).max(self.summary_tokens())
     }
 
+    pub fn carry(&self, cut: usize) -> f64 {
+        (self.typed_before(cut).min(self.budget.words) + self.carried_besides).clamp(0.0, self.budget.total)
+    }
+
+    /// How far a low estimate lies below ours, for what no provider has counted from `cut` on.
+    pub fn doubt(&self, cut: usize) -> f64 {
+        let uncounted = self.cells[self.position(cut)..].iter().filter(|cell| !cell.is_measured);
+        uncounted.map(|cell| (cell.tokens - cell.estimate).max(0.0)).sum()
+    }
+
     pub fn size_after(&self, cut: usize, summary: f64) -> f64 {
-        self.overhead + summary + self.typed_before(cut).min(self.words_budget) + self.tail(cut)
+        self.overhead + summary + self.carry(cut) + self.tail(cut)
     }
 
     /// The size as the sum of its parts. A provider that misreports usage cannot inflate what this frees.
     pub fn size_by_rows(&self) -> f64 {
-        self.size_after(0, self.summary_tokens()) + self.fleeting
+        self.size_after(0, self.summary_tokens()) + self.passing_reasoning
     }
 
     pub fn freed(&self, cut: usize, summary: f64) -> f64 {

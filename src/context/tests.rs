@@ -45,7 +45,7 @@ impl Branch {
     }
 
     fn context(&self) -> Context {
-        Context::new(&self.history, "m", 0.0)
+        Context::new(&self.history, "m", Default::default())
     }
 }
 

@@ -4,8 +4,7 @@
 //! consecutive prompts is shared among the messages between them, in proportion to Pi's estimates.
 
 use super::calibration::{is_plausible, is_plausible_output};
-use super::history::{Anchor, Counted, Entry, History, Overhead};
-use super::truncation::Truncation;
+use super::history::{Anchor, Carried, Counted, Entry, History};
 use crate::protocol::{ReasoningRule, Reply, RowKind};
 
 /// System prompts and tool schemas tokenize a little worse than Pi estimates.
@@ -48,7 +47,8 @@ impl History {
                 (expected, (2.0 * added).max(expected / 4.0))
             }
             None => {
-                let overhead = self.overhead.map_or(self.system_estimate * SYSTEM_RATIO, |known| known.size.tokens);
+                let overhead = self.overhead.map_or(self.system_estimate * SYSTEM_RATIO, |known| known.tokens);
+                let overhead = overhead + self.carried.size * self.calibration.ratio(Some(model));
                 let expected = overhead + self.summary_tokens(Some(model)) + self.sum(self.first_kept..index, model);
                 (expected, expected / 2.0)
             }
@@ -61,17 +61,14 @@ impl History {
             return;
         };
         let model = self.calibration.number(&model);
-        let mut added = 0.0;
         match self.anchor {
             Some(anchor) if anchor.size.model == model && !anchor.edited_since => {
                 let growth = self.growth(anchor, index, prompt);
-                added = self.tokens(anchor.index, Some(model)) + self.sum(anchor.index + 1..index, model);
                 self.share(anchor.index + 1..index, growth, model);
             }
-            Some(_) => self.truncation = None,
+            Some(_) => {}
             None => self.measure_overhead(index, prompt, model),
         }
-        self.truncation = Some(Truncation::observe(self.truncation, model, prompt, added));
         let answer = output - reasoning.unwrap_or(0.0).clamp(0.0, output.max(0.0)) + self.entries[index].reasoning;
         self.anchor = Some(Anchor { index, size: Counted { tokens: prompt + answer, model }, edited_since: false });
     }
@@ -86,9 +83,7 @@ impl History {
         }
         let from =
             if between.iter().any(|entry| entry.row.kind.starts_turn()) { self.first_kept } else { anchor.index };
-        let dropped = self.drop_reasoning(from..index, |_| true);
-        self.truncation.take_if(|_| dropped > 0.0);
-        growth + dropped
+        growth + self.drop_reasoning(from..index, |_| true)
     }
 
     /// Returns how much of it the anchor had counted.
@@ -120,22 +115,27 @@ impl History {
         let answered = self.entries[..end].iter().rposition(|entry| entry.row.reply.is_some());
         let unsent = answered.map_or(0, |index| index + 1).max(self.first_kept)..end;
         let guess = self.sum(unsent.clone(), model);
-        let known = self.overhead.map(|overhead| self.converted(overhead.size, Some(model)));
+        let (known, ratio) =
+            (self.overhead.map(|known| self.converted(known, Some(model))), self.calibration.ratio(Some(model)));
         if let Some(known) = known.filter(|known| guess > known.max(LARGE_MESSAGE_TOKENS)) {
-            return self.share(unsent, guess + tokens - known, model);
+            return self.share(unsent, guess + tokens - known - self.carried.size * ratio, model);
         }
-        self.overhead =
-            Some(Overhead { size: Counted { tokens, model }, typed_before: self.typed_before(self.first_kept) });
+        // In a session that was resumed, whatever a compaction has added to the overhead must be its carry.
+        if !self.carried.is_known && self.compaction().is_some() {
+            let size = (tokens - known.unwrap_or(tokens).max(self.system_estimate)).max(0.0) / ratio;
+            self.carried = Carried { size, typed_before: self.typed_before(self.first_kept), is_known: false };
+        }
+        self.overhead = Some(Counted { tokens: tokens - self.carried.size * ratio, model });
         self.first_overhead.get_or_insert(tokens);
     }
 
     /// Shares `tokens` among the messages in `range`.
     fn share(&mut self, range: std::ops::Range<usize>, tokens: f64, model: usize) {
         let mut sent: Vec<&mut Entry> = self.entries[range].iter_mut().filter(|entry| entry.is_sent()).collect();
-        let estimate: f64 = sent.iter().map(|entry| entry.estimate).sum();
+        let estimate: f64 = sent.iter().map(|entry| entry.guess()).sum();
         if estimate > 0.0 && is_plausible(tokens, estimate, sent.len()) {
             for entry in &mut sent {
-                entry.counted = Some(Counted { tokens: tokens * entry.estimate / estimate, model });
+                entry.counted = Some(Counted { tokens: tokens * entry.guess() / estimate, model });
                 entry.reasoning = 0.0;
             }
             self.calibration.learn(model, tokens, estimate);

@@ -5,7 +5,7 @@ use super::Prices;
 use super::policy::{Meter, Outlook, cache_lifetime_ms, floor, reread_cost};
 use crate::carry::Budget;
 use crate::context::{Context, History, cut};
-use crate::moment::suit_to;
+use crate::moment::adapt_to;
 use crate::protocol::{Model, ReasoningRule, Reply, RowKind};
 
 /// Pi's cache warming: it refreshes at 90% of the lifetime while it expects to save 5 cents.
@@ -60,8 +60,8 @@ impl<'a> Assumptions<'a> {
     pub fn in_force(&self, model: &Model, policy: Policy, overhead: f64) -> Model {
         let mut model = model.clone();
         match policy {
-            Policy::Threshold(tokens) if self.suits_window => suit_to(&mut model, overhead, |_| tokens),
-            Policy::Auto if self.suits_window => suit_to(&mut model, overhead, |_| f64::INFINITY),
+            Policy::Threshold(tokens) if self.suits_window => adapt_to(&mut model, overhead, |_| tokens),
+            Policy::Auto if self.suits_window => adapt_to(&mut model, overhead, |_| f64::INFINITY),
             _ => {}
         }
         model

@@ -1,6 +1,6 @@
 //! What the provider's prompt cache holds at this moment, and what that makes a summary cost.
 
-use super::View;
+use super::{Trait, View};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Outlook};
 use crate::limits::Limit;
@@ -14,7 +14,7 @@ impl View<'_> {
     pub fn may_use_cache(&self) -> bool {
         let by_default = || self.limit() == Some(Limit::Auto) || self.model.is_local;
         self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
-            && !self.lessons.misses_cache(&self.model.key)
+            && !self.has_learnt(Trait::MissesCache)
     }
 
     fn is_cache_warm(&self) -> bool {
@@ -27,7 +27,7 @@ impl View<'_> {
     pub fn cached_request(&self) -> Option<(usize, f64)> {
         let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
         let is_at_hand = self.facts.can_repeat_request && self.may_use_cache() && self.is_cache_warm();
-        (is_at_hand && reply.prompt <= self.ceiling() && !self.instruction_drops_reasoning(index))
+        (is_at_hand && reply.prompt <= self.fit(self.model).cached_room() && !self.instruction_drops_reasoning(index))
             .then_some((index, reply.prompt))
     }
 

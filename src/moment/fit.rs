@@ -34,8 +34,18 @@ impl Fit<'_> {
     }
 
     /// Above this the model has no room left to answer.
-    pub fn brink(self) -> f64 {
+    pub fn full(self) -> f64 {
         (self.model.window - PI_MARGIN - LEAST_OUTPUT).min(self.limit).max(self.ceiling())
+    }
+
+    /// The largest request of the agent's that leaves a summary enough of its cap on output.
+    pub fn cached_room(self) -> f64 {
+        self.ceiling().midpoint(self.full())
+    }
+
+    /// Above this Pi grants a single token of output.
+    pub fn last_token(self) -> f64 {
+        self.model.window - PI_MARGIN
     }
 
     /// The largest summary request that we would send.

@@ -1,11 +1,27 @@
-//! What the providers' answers have taught in this session, by model. A limit needs two sightings, and is tested again.
+//! What this session has taught about each model. Every lesson needs two recent sightings, yields to evidence against
+//! it, and is tested again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// The guess at a provider's real limit, as a share of a size that it refused.
 pub const REFUSED_SHARE: f64 = 0.6;
-/// A limit is tested again after this many answers, and twice as many each time that it still holds.
+/// A lesson is tested again after this many answers, and twice as many each time that it still holds.
 const FIRST_RETEST_ANSWERS: u32 = 40;
+/// A sighting is recent for this many answers. Those of summaries come a whole compaction apart.
+const RECENT_ANSWERS: u32 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trait {
+    /// It refuses requests well within its window.
+    HasLimit,
+    MissesCache,
+    /// Its summaries run into the output limit.
+    CutsOff,
+    /// The agent's requests fail beside a summary.
+    IsSerial,
+    /// Something rewrites the history under each summary that is prepared.
+    GoesStale,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal {
@@ -20,143 +36,118 @@ pub struct Refusal {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Evidence {
-    Refused {
-        model: String,
-        refusal: Refusal,
-    },
-    /// The server cut two prompts in a row. `limit` is the largest that it took whole.
-    Truncated {
-        model: String,
-        limit: f64,
-    },
-    Accepted {
-        model: String,
-        size: f64,
-    },
-    CacheMissed {
-        model: String,
-    },
-    /// A summary ran into the output limit.
-    CutOff {
-        model: String,
-    },
-    /// The agent's request failed beside a summary of ours.
-    Collided {
-        model: String,
-    },
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-enum Limit {
-    #[default]
-    None,
-    /// Until the next answer.
-    Passing(f64),
-    Firm {
-        tokens: f64,
-        answers_left: u32,
-    },
+    For(Trait),
+    Against(Trait),
+    Refused(Refusal),
+    /// The agent got an answer to a request of this size.
+    Accepted(f64),
 }
 
 #[derive(Clone, Debug, Default)]
 struct Lesson {
-    /// The last refusal that no accepted request has contradicted.
-    sighting: Option<Refusal>,
-    limit: Limit,
+    /// For how many more answers the last sighting is recent, and the lesson holds.
+    recent_for: u32,
+    holds_for: u32,
     retests: u32,
-    misses_cache: bool,
-    cuts_off: bool,
+    refusal: Option<Refusal>,
+    limit: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Lessons {
-    by_model: HashMap<String, Lesson>,
-    serial_providers: HashSet<String>,
-}
+pub struct Lessons(HashMap<String, HashMap<Trait, Lesson>>);
 
 pub fn provider(model: &str) -> &str {
     model.split_once('/').map_or(model, |(provider, _)| provider)
 }
 
 impl Lesson {
-    fn tokens(&self) -> f64 {
-        match self.limit {
-            Limit::None => f64::INFINITY,
-            Limit::Passing(tokens) | Limit::Firm { tokens, .. } => tokens,
+    fn sighted(&mut self) {
+        if self.recent_for > 0 {
+            self.holds_for = FIRST_RETEST_ANSWERS << self.retests.min(8);
         }
-    }
-
-    fn settle_on(&mut self, tokens: f64) {
-        let answers_left = FIRST_RETEST_ANSWERS << self.retests.min(8);
-        self.limit = Limit::Firm { tokens: tokens.min(self.tokens()), answers_left };
+        self.recent_for = RECENT_ANSWERS;
     }
 
     fn refused(&mut self, refusal: Refusal) {
         let Refusal { size, accepted, stated, is_sure } = refusal;
-        let Some(earlier) = self.sighting.replace(refusal) else { return };
+        let (earlier, has_held) = (self.refusal.replace(refusal).filter(|_| self.recent_for > 0), self.holds_for > 1);
+        self.sighted();
+        let Some(earlier) = earlier else { return };
         let stated = stated.or(earlier.stated).filter(|&stated| stated < size);
         let tokens = stated.unwrap_or(accepted.clamp(size * REFUSED_SHARE, size));
-        if stated.is_some() || (is_sure && earlier.is_sure) || matches!(self.limit, Limit::Firm { .. }) {
-            self.settle_on(tokens);
-        } else {
-            self.limit = Limit::Passing(tokens.min(self.tokens()));
+        self.limit = Some(self.limit.map_or(tokens, |known| known.min(tokens)));
+        // A limit that may not be one of tokens serves only to get the next answer.
+        if !(stated.is_some() || (is_sure && earlier.is_sure) || has_held) {
+            self.holds_for = 1;
         }
     }
 
-    fn accepted(&mut self, size: f64) {
-        self.sighting.take_if(|refusal| size >= refusal.size);
-        self.limit = match self.limit {
-            Limit::None | Limit::Passing(_) => Limit::None,
-            // The sighting stays, so one more refusal brings the limit back.
-            Limit::Firm { answers_left: 0, .. } => {
-                self.retests += 1;
-                Limit::None
-            }
-            Limit::Firm { tokens, answers_left } => {
-                Limit::Firm { tokens: tokens.max(size), answers_left: answers_left - 1 }
-            }
-        };
+    fn age(&mut self) {
+        match self.holds_for {
+            0 => self.recent_for = self.recent_for.saturating_sub(1),
+            // The sighting stays, so one more brings the lesson back.
+            1 => (self.holds_for, self.limit, self.retests) = (0, None, self.retests + 1),
+            _ => self.holds_for -= 1,
+        }
     }
 }
 
 impl Lessons {
-    pub fn learn(&mut self, evidence: Evidence) {
+    pub fn learn(&mut self, model: &str, evidence: Evidence) {
+        let lessons = self.0.entry(model.into()).or_default();
         match evidence {
-            Evidence::Refused { model, refusal } => self.by_model.entry(model).or_default().refused(refusal),
-            Evidence::Truncated { model, limit } => self.by_model.entry(model).or_default().settle_on(limit),
-            Evidence::Accepted { model, size } => {
-                if let Some(lesson) = self.by_model.get_mut(&model) {
-                    lesson.accepted(size);
-                }
-            }
-            Evidence::CacheMissed { model } => self.by_model.entry(model).or_default().misses_cache = true,
-            Evidence::CutOff { model } => self.by_model.entry(model).or_default().cuts_off = true,
-            Evidence::Collided { model } => drop(self.serial_providers.insert(provider(&model).into())),
+            Evidence::For(subject) => lessons.entry(subject).or_default().sighted(),
+            Evidence::Against(subject) => drop(lessons.remove(&subject)),
+            Evidence::Refused(refusal) => lessons.entry(Trait::HasLimit).or_default().refused(refusal),
+            Evidence::Accepted(size) => lessons.retain(|_, lesson| {
+                lesson.limit = lesson.limit.map(|limit| limit.max(size));
+                lesson.age();
+                lesson.recent_for > 0 && lesson.refusal.as_ref().is_none_or(|refusal| size < refusal.size)
+            }),
         }
     }
 
+    fn lesson(&self, model: &str, subject: Trait) -> Option<&Lesson> {
+        self.0.get(model)?.get(&subject)
+    }
+
+    pub fn holds(&self, model: &str, subject: Trait) -> bool {
+        self.lesson(model, subject).is_some_and(|lesson| lesson.holds_for > u32::from(subject == Trait::HasLimit))
+    }
+
     pub fn limit(&self, model: &str) -> f64 {
-        self.by_model.get(model).map_or(f64::INFINITY, Lesson::tokens)
+        self.lesson(model, Trait::HasLimit).and_then(|lesson| lesson.limit).unwrap_or(f64::INFINITY)
     }
 
     /// It refused a request, and has taken none as large since.
     pub fn has_refused(&self, model: &str) -> bool {
-        self.by_model.get(model).is_some_and(|lesson| lesson.sighting.is_some())
+        self.lesson(model, Trait::HasLimit).is_some()
     }
+}
 
-    pub fn is_firm(&self, model: &str) -> bool {
-        self.by_model.get(model).is_some_and(|lesson| matches!(lesson.limit, Limit::Firm { .. }))
-    }
+#[cfg(test)]
+mod tests {
+    use super::{Evidence::*, *};
 
-    pub fn misses_cache(&self, model: &str) -> bool {
-        self.by_model.get(model).is_some_and(|lesson| lesson.misses_cache)
-    }
-
-    pub fn cuts_off(&self, model: &str) -> bool {
-        self.by_model.get(model).is_some_and(|lesson| lesson.cuts_off)
-    }
-
-    pub fn is_serial(&self, model: &str) -> bool {
-        self.serial_providers.contains(provider(model))
+    #[test]
+    fn a_lesson_needs_two_recent_sightings_yields_and_is_tested_again() {
+        for subject in [Trait::HasLimit, Trait::MissesCache, Trait::CutsOff, Trait::IsSerial, Trait::GoesStale] {
+            let refusal = Refusal { size: 50e3, accepted: 0.0, stated: None, is_sure: true };
+            let seen = || vec![if subject == Trait::HasLimit { Refused(refusal.clone()) } else { For(subject) }];
+            let (against, answers) = (|| vec![Against(subject)], |count| vec![Accepted(1.0); count]);
+            for (why, evidence, holds) in [
+                ("once", vec![seen()], false),
+                ("twice", vec![seen(), answers(30), seen()], true),
+                ("long apart", vec![seen(), answers(200), seen()], false),
+                ("contradicted between", vec![seen(), against(), seen()], false),
+                ("contradicted later", vec![seen(), seen(), against()], false),
+                ("being tested", vec![seen(), seen(), answers(40)], false),
+                ("confirmed", vec![seen(), seen(), answers(40), seen(), answers(60)], true),
+            ] {
+                let mut lessons = Lessons::default();
+                evidence.concat().into_iter().for_each(|evidence| lessons.learn("p/m", evidence));
+                assert_eq!(lessons.holds("p/m", subject), holds, "{subject:?}, {why}");
+            }
+        }
     }
 }

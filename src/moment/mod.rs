@@ -14,9 +14,9 @@ use crate::limits::Limit;
 use crate::protocol::{Facts, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS};
-pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal};
+pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
 pub use plan::{Cut, Goal, Plan, Prepared};
-pub use small::{suit, suit_to, suited_tail};
+pub use small::{adapt, adapt_to, suited_tail};
 
 /// After an undo, our triggers wait for this much new content.
 pub const UNDO_GRACE_TOKENS: f64 = 10_000.0;
@@ -48,11 +48,6 @@ pub struct View<'a> {
     pub context: Context,
 }
 
-/// The most tokens of the user's own words to show beside a summary.
-fn words_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
-    carry_budget(settings, lessons, model).words
-}
-
 pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
     Budget::new(settings.keep_user_tokens, settings.keep_name_tokens, working_size(settings, lessons, model))
 }
@@ -71,9 +66,10 @@ impl<'a> View<'a> {
     pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons) -> Self {
         let Known { history, settings, idle_settings } = known;
         let model = &facts.model;
-        let context = Context::new(history, &model.key, words_budget(settings, &lessons, model));
+        let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
         let mut view = Self { facts, model, history, settings, idle_settings, lessons, context };
-        if view.truncated_at().is_some() {
+        // Such a server reports only what it kept.
+        if model.may_cut_silently() && view.weight() > model.window {
             view.context.size = view.weight();
         }
         view
@@ -84,14 +80,18 @@ impl<'a> View<'a> {
         self.context.size.max(self.context.size_by_rows())
     }
 
-    /// With a hosted model, low usage more likely means that another extension prunes the context.
-    pub fn truncated_at(&self) -> Option<f64> {
-        self.history.truncated_at(&self.model.key).filter(|_| self.model.is_local && self.settings.rescue)
+    /// The size by a low estimate of the input that the model has not answered, since the provider will count that.
+    pub fn low_size(&self) -> f64 {
+        self.context.size - self.doubt(&self.context)
+    }
+
+    fn doubt(&self, context: &Context) -> f64 {
+        if self.model.may_cut_silently() { 0.0 } else { context.doubt(cut::before_unanswered(context, false)) }
     }
 
     /// The model has no room left to answer.
-    pub fn is_at_brink(&self) -> bool {
-        self.context.size > self.fit(self.model).brink()
+    pub fn is_full(&self) -> bool {
+        self.low_size() > self.fit(self.model).full()
     }
 
     pub fn working_size(&self, model: &Model) -> f64 {
@@ -104,11 +104,11 @@ impl<'a> View<'a> {
     }
 
     pub fn context_for(&self, model: &Model) -> Context {
-        Context::new(self.history, &model.key, words_budget(self.settings, &self.lessons, model))
+        Context::new(self.history, &model.key, carry_budget(self.settings, &self.lessons, model))
     }
 
     pub fn context_from(&self, base: Base, model: &Model) -> Context {
-        Context::from_base(self.history, &model.key, words_budget(self.settings, &self.lessons, model), base)
+        Context::from_base(self.history, &model.key, carry_budget(self.settings, &self.lessons, model), base)
     }
 
     /// The size that an undo would leave.
@@ -142,7 +142,11 @@ impl<'a> View<'a> {
     /// No summary may run beside the agent's request.
     pub fn is_serial(&self) -> bool {
         let is_local = self.model.is_local && !self.settings.always_prepares;
-        self.shares_provider() && (is_local || self.lessons.is_serial(&self.model.key))
+        self.shares_provider() && (is_local || self.has_learnt(Trait::IsSerial))
+    }
+
+    pub fn has_learnt(&self, subject: Trait) -> bool {
+        self.lessons.holds(&self.model.key, subject)
     }
 
     pub fn fit<'m>(&self, model: &'m Model) -> Fit<'m> {
@@ -175,11 +179,6 @@ impl<'a> View<'a> {
         self.facts.has_seam && self.idle_settings.is_on(self.facts.compaction_enabled)
     }
 
-    /// Another extension has compacted this session, and one is listening that may do so again.
-    pub fn others_write(&self) -> bool {
-        self.facts.others_listen && self.history.has_foreign_compaction() && !self.is_instant()
-    }
-
     pub fn limit(&self) -> Option<Limit> {
         self.settings.limits.for_model(self.model).map(|(limit, _)| limit)
     }
@@ -198,8 +197,9 @@ impl<'a> View<'a> {
     pub fn outlook(&self) -> Outlook<'_> {
         let (model, context) = (self.model, &self.context);
         let mut meter = Meter::default();
+        let hides_hits = model.is_local && !self.history.reports_cached_tokens(&model.key);
         for reply in self.history.since_compaction().iter().filter_map(|entry| entry.row.reply.as_ref()) {
-            meter.record(&Prices::of(model), reply.prompt, reply.cached);
+            meter.record(&Prices::of(model), reply.prompt, if hides_hits { reply.prompt } else { reply.cached });
         }
         let cut = cut::at_least(&context.cells, model.keep_recent).unwrap_or(0);
         let tail = context.tail(cut).max(model.keep_recent);

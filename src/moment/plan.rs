@@ -6,7 +6,6 @@ use crate::protocol::{Model, Revision, RowKind, Trigger};
 
 /// With less to summarize than this, a summary would be no shorter.
 const LEAST_SPAN_TOKENS: f64 = 200.0;
-const CLOSE_CALL: f64 = 1.05;
 
 #[derive(Clone, Debug)]
 pub struct Goal {
@@ -66,6 +65,8 @@ pub struct Plan<'a> {
     window: f64,
     /// The latest cut that keeps what the model has yet to answer.
     unanswered: usize,
+    /// How much smaller that may really be.
+    doubt: f64,
     /// The cut that a revision keeps or brings back.
     fixed_cut: Option<usize>,
     prepared: Option<Prepared>,
@@ -75,10 +76,11 @@ impl<'a> Plan<'a> {
     pub fn new(view: &View, goal: &'a Goal, prepared: Option<Prepared>) -> Self {
         let (context, fit) = (view.context_for(&goal.target), view.fit(&goal.target));
         let unanswered = cut::before_unanswered(&context, goal.is_refused);
+        let doubt = if goal.is_refused { 0.0 } else { view.doubt(&context) };
         let lineage = view.history.lineage();
         let base = |revision: Revision| if revision.restores() { Some(lineage.beneath()) } else { lineage.top() };
         let fixed_cut = goal.revision.and_then(base).map(|base| base.first_kept);
-        Self { goal, context, ceiling: fit.ceiling(), window: fit.window(), unanswered, fixed_cut, prepared }
+        Self { goal, context, ceiling: fit.ceiling(), window: fit.window(), unanswered, doubt, fixed_cut, prepared }
     }
 
     fn summary(&self, cut: usize) -> f64 {
@@ -101,6 +103,7 @@ impl<'a> Plan<'a> {
     fn makes_progress(&self, cut: usize) -> bool {
         let replaced = self.context.replaced(cut);
         replaced > self.summary(cut).max(LEAST_SPAN_TOKENS)
+            && self.freed(cut) > 0.0
             && self
                 .goal
                 .threshold
@@ -121,7 +124,7 @@ impl<'a> Plan<'a> {
             return false;
         };
         let others = context.tail(0) - context.tail(cut) - prompt.tokens;
-        let is_taken = !self.goal.is_refused && context.size <= self.window;
+        let is_taken = !self.goal.is_refused && context.size - self.doubt <= self.window;
         let is_by_size = !self.goal.trigger.is_asked_for() && self.goal.trigger != Trigger::Idle;
         let is_under_way = self.unanswered < context.end;
         is_by_size
@@ -133,11 +136,7 @@ impl<'a> Plan<'a> {
 
     /// Input that the model has not answered is the last thing to go.
     fn must_keep_unanswered(&self) -> bool {
-        // Our size for it is a guess, so a close call is left to the provider.
-        let is_close_call =
-            (self.goal.trigger == Trigger::Rescue || self.goal.trigger.is_pis()) && !self.goal.is_refused;
-        let room = self.window * if is_close_call { CLOSE_CALL } else { 1.0 };
-        let would_be_taken = self.size_after(self.unanswered).min(self.context.size) <= room;
+        let would_be_taken = self.size_after(self.unanswered).min(self.context.size) - self.doubt <= self.window;
         // A summary of the summary alone may come out a little shorter, and would be refused in the same way.
         let has_older = self.context.tail(0) > self.context.tail(self.unanswered);
         would_be_taken && (!self.goal.is_refused || (has_older && self.makes_progress(self.unanswered)))

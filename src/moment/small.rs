@@ -1,6 +1,6 @@
 //! Values that suit a small window, in place of Pi's defaults. Nothing is written to the settings.
 
-use super::{Fit, Known, Lessons};
+use super::{Fit, Known, Lessons, Trait};
 use crate::context::Context;
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model};
@@ -17,19 +17,22 @@ pub fn suited_tail(limit: f64, overhead: f64) -> f64 {
 
 impl Known {
     /// Replaces the values that the user has not set.
-    pub fn suited(&self, lessons: &Lessons, mut facts: Facts) -> Facts {
-        suit(self, lessons, &mut facts.model);
+    pub fn adapted(&self, lessons: &Lessons, mut facts: Facts) -> Facts {
+        adapt(self, lessons, &mut facts.model);
         facts
     }
 }
 
-pub fn suit(known: &Known, lessons: &Lessons, model: &mut Model) {
-    let learnt = if lessons.is_firm(&model.key) { lessons.limit(&model.key) } else { f64::INFINITY };
+pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
+    if let Some(served) = model.served_window {
+        model.window = served.min(*model.declared_window.get_or_insert(model.window));
+    }
+    let learnt = if lessons.holds(&model.key, Trait::HasLimit) { lessons.limit(&model.key) } else { f64::INFINITY };
     if model.window.min(learnt) >= SMALL_WINDOW || !known.settings.rescue {
         return;
     }
     let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
-    suit_to(model, overhead, |model| match known.settings.limits.for_model(model) {
+    adapt_to(model, overhead, |model| match known.settings.limits.for_model(model) {
         Some((Limit::Tokens(limit), _)) => limit,
         _ => f64::INFINITY,
     });
@@ -39,7 +42,7 @@ pub fn suit(known: &Known, lessons: &Lessons, model: &mut Model) {
 }
 
 /// The same for any threshold, as a replay needs it.
-pub fn suit_to(model: &mut Model, overhead: f64, threshold: impl FnOnce(&Model) -> f64) {
+pub fn adapt_to(model: &mut Model, overhead: f64, threshold: impl FnOnce(&Model) -> f64) {
     if model.window >= SMALL_WINDOW {
         return;
     }

@@ -31,6 +31,11 @@ impl Trigger {
         matches!(self, Self::Manual | Self::Pi | Self::Overflow)
     }
 
+    /// It only saves money or time, so it can wait for a summary that is beyond doubt.
+    pub fn is_optional(self) -> bool {
+        matches!(self, Self::Threshold | Self::Auto | Self::Idle)
+    }
+
     /// Someone typed or called for it, so no back-off applies.
     pub fn is_asked_for(self) -> bool {
         matches!(self, Self::Manual | Self::Switch | Self::Request | Self::Edit | Self::Redo | Self::Undo)
@@ -144,6 +149,8 @@ pub enum Action {
     /// Aborts the compaction that we started in Pi.
     StopPi,
     StopRun,
+    /// Sends the agent's last request with almost no history, for the least output. A stop aborts it.
+    Test,
     /// Stores an edit, a redo or an undo. Send `piFinished` afterwards.
     Append {
         commit: Commit,
@@ -186,6 +193,7 @@ pub struct Commit {
     /// The compaction that an undo brings back. With none, the whole history comes back.
     pub restored_row: Option<u32>,
     pub is_provisional: bool,
+    pub is_doubtful: bool,
     /// The model that wrote it, if one did.
     pub model: Option<String>,
 }
@@ -240,14 +248,12 @@ pub struct Step {
     pub status: Option<String>,
     /// What to show while a summary is awaited and Pi's own spinner does not say enough.
     pub progress: Option<String>,
-    /// A compaction is under way, and no prompt or request may go ahead of it.
+    /// A compaction or a test is under way, and no prompt or request may go ahead of it.
     pub holds: bool,
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
     /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
     pub wants_settling: bool,
-    /// A summary may need the agent's last request, so the host should hold on to it.
-    pub wants_requests: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.

@@ -17,8 +17,13 @@ pub enum Ending {
     TooHeavy,
     /// Cut off before the model's own output limit, as happens when the window is nearly full.
     Starved,
+    /// For no reason that we know, in a way that Pi retries.
     Failed,
     Aborted,
+    /// A content filter stopped it.
+    Filtered,
+    /// Refused for something that the host leaves out from now on.
+    Mendable,
     /// A matter of keys, quota or rate, however it is worded.
     Barred,
     /// The same, in words that Pi takes for an overflow.
@@ -74,6 +79,8 @@ pub enum Event {
     RunStarted,
     /// The last moment before the agent's request.
     TurnStarted,
+    /// A prompt or a queued message has been stored, and the request that holds it comes next.
+    InputStored,
     /// The model answered. The message is not among the rows yet; `size` is the reported context with it.
     Answered {
         ending: Ending,
@@ -86,8 +93,12 @@ pub enum Event {
     TurnEnded {
         run_goes_on: bool,
     },
-    /// `agent_before_settle`
+    /// `agent_before_settle`. Send it again after a step that holds.
     Settling,
+    TestReturned {
+        has_passed: bool,
+        spending: Spending,
+    },
     Settled,
     /// Escape, or `abort`.
     Stopped {

@@ -20,6 +20,9 @@ pub struct Model {
     pub key: String,
     /// Infinite when unknown.
     pub window: f64,
+    /// What a local server says of its window. The core then lowers `window` to it, and keeps Pi's in `declared_window`.
+    pub served_window: Option<f64>,
+    pub declared_window: Option<f64>,
     /// Pi's effective `keepRecentTokens`.
     pub keep_recent: f64,
     /// Pi's effective `reserveTokens`.
@@ -34,6 +37,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// Its server has less room than Pi believes, and may drop the front of a prompt without a word.
+    pub fn may_cut_silently(&self) -> bool {
+        self.declared_window.is_some_and(|declared| self.window < declared)
+    }
+
     /// The tail that Pi itself would keep.
     pub fn stock_keep_recent(&self) -> f64 {
         self.default_keep_recent.unwrap_or(self.keep_recent)
@@ -41,7 +49,7 @@ impl Model {
 
     /// The size above which Pi tries to compact, whether or not we let it.
     pub fn stock_trigger(&self) -> f64 {
-        self.window - self.default_reserve.unwrap_or(self.reserve)
+        self.declared_window.unwrap_or(self.window) - self.default_reserve.unwrap_or(self.reserve)
     }
 
     /// The size above which Pi stops to compact by itself.
@@ -72,6 +80,8 @@ pub struct Facts {
     pub could_repeat_request: bool,
     /// How long Pi lets a connection stay silent. Infinite for no limit.
     pub silence_limit_ms: f64,
+    /// When a summary request last streamed anything but a keep-alive.
+    pub summary_heard_at: f64,
     /// Writing to the session now would change what `pi -c` opens or shows.
     pub is_shadowed: bool,
 }

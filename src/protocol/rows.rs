@@ -64,7 +64,7 @@ pub enum Revision {
     Rewrite,
     /// The user brought back what it had removed.
     Undo,
-    /// We did, because its summary was bad.
+    /// We did, because the compaction did not help.
     Restore,
 }
 
@@ -101,6 +101,8 @@ pub struct Row {
     pub estimate: f64,
     /// The length of the same in a standard summary request, in UTF-16 units.
     pub digest: f64,
+    /// Bytes per UTF-16 unit, where that is above 1.
+    pub density: Option<f64>,
     pub reply: Option<Reply>,
     /// A compaction's first kept entry, or an edit's target.
     pub target: Option<String>,
@@ -109,6 +111,8 @@ pub struct Row {
     pub revision: Option<Revision>,
     /// A compaction's summary stands in until a model can write one.
     pub is_provisional: Option<bool>,
+    /// It does so beside a model's text that may be no summary.
+    pub is_doubtful: Option<bool>,
     /// A failed answer that Pi takes for an overflow, though it is about keys, quota or rate.
     pub is_false_overflow: Option<bool>,
 }

@@ -5,6 +5,7 @@ use super::status::idle_delay;
 use crate::moment::{UNDO_GRACE_TOKENS, View};
 use crate::protocol::Trigger;
 use crate::reasons::Failure;
+use crate::summary::judge::Fault;
 use crate::text::{grouped, seconds};
 
 /// Pi sends a summary message even when the whole history is back.
@@ -12,6 +13,7 @@ pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversat
 
 pub struct Line {
     pub trigger: Trigger,
+    pub is_taken_back: bool,
     pub before: f64,
     pub waited_ms: f64,
 }
@@ -19,6 +21,7 @@ pub struct Line {
 /// The fallback that wrote a summary.
 pub enum Credit<'a> {
     StandIn(&'a Failure),
+    Doubtful(Fault),
     SessionModel(&'a str),
 }
 
@@ -27,6 +30,7 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
     let what = match line.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
+        Trigger::Rescue if line.is_taken_back => format!("taken back, {before} → {after} tokens."),
         Trigger::Undo => format!(
             "{before} → {after} tokens. Thresholds and idle compaction hold back until {} more have arrived.",
             grouped(UNDO_GRACE_TOKENS)
@@ -38,6 +42,10 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
         Some(Credit::StandIn(failure)) => format!(
             " As a last resort no model wrote this summary ({}). The next one will read the originals.",
             cause(failure)
+        ),
+        Some(Credit::Doubtful(fault)) => format!(
+            " The summary is doubtful ({}), so one that needs no model stands beside it. The next will read the originals.",
+            cause(&Failure::Refused(fault))
         ),
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };

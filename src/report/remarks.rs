@@ -35,10 +35,11 @@ pub fn cause(failure: &Failure) -> String {
             Fault::ToolCall => "the model called a tool instead of summarizing",
             Fault::ToolMarkup => "the model wrote a tool call instead of a summary",
             Fault::EmptyHeadings => "the summary held only empty headings",
+            Fault::NoHeadings => "the answer lacked the headings that were asked for",
             Fault::NoSmaller => "the summary was no smaller than what it would replace",
             Fault::Echo => "the model repeated its instructions instead of summarizing",
             Fault::Template => "the summary was a template with its placeholders left in",
-            Fault::Unrelated => "the answer was not about the conversation",
+            Fault::Unrelated => "the answer does not seem to be about the conversation",
         }
         .into(),
         Failure::TooManyParts { model } => format!(
@@ -46,7 +47,7 @@ pub fn cause(failure: &Failure) -> String {
              Switch to a model with a larger window and run /compact, or start a /new session"
         ),
         Failure::NothingToRead => "there was nothing to summarize".into(),
-        Failure::TimedOut => "the summary request never finished".into(),
+        Failure::Stalled => "the summary request has sent nothing for longer than httpIdleTimeoutMs".into(),
         Failure::HistoryChanged => "the history changed while it was being summarized".into(),
         Failure::NotStored => "Pi did not store the summary".into(),
     }
@@ -101,23 +102,25 @@ pub fn notice(remark: &Remark) -> Notice {
             "A message of more than four windows was clipped: only its start and end were summarized. \
              Its middle stays in the session, where /autocompact recall finds it.",
         ),
-        Remark::Truncated { model, limit, window } => Notice::warning(format!(
-            "The server of {model} seems to cut prompts above about {} tokens, though the model declares a window of {}. \
-             This session will stay below that. Raise the server's limit (num_ctx in Ollama), \
-             or set contextWindow in models.json to match it.",
-            short(*limit),
-            short(*window)
-        )),
+        Remark::WindowDiffers { model, served, declared } => {
+            let text = format!(
+                "The server of {model} has a window of {}, and the model declares {}. This session stays below the smaller. \
+                 Change the server's (num_ctx in Ollama), or contextWindow in models.json.",
+                grouped(*served),
+                grouped(*declared)
+            );
+            if served < declared { Notice::warning(text) } else { Notice::info(text) }
+        }
         Remark::Thrashing { keep, reserve } => Notice::warning(format!(
             "Your compaction settings leave this model so little room that it compacts nearly every turn. \
              In settings.json, try: \"compaction\": {{ \"keepRecentTokens\": {keep}, \"reserveTokens\": {reserve} }}"
         )),
         Remark::Collided { model } => Notice::info(format!(
-            "A request to {model} failed beside a background summary. From now on, summaries wait until it is free."
+            "Requests to {model} keep failing beside a background summary. For now, summaries wait until it is free."
         )),
         Remark::CompactingDidNotHelp => Notice::warning(
-            "The provider still refuses the request after a compaction, so that did not help, and no more is tried. \
-             /autocompact undo brings the history back.",
+            "The provider still refuses the request after a compaction, so that did not help. \
+             The history is back, and no other is tried until a request succeeds.",
         ),
         Remark::RunLost => error("The run stopped before its work was done: its last request failed.".into()),
         Remark::KeptLess { kept, .. } => {

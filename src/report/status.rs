@@ -230,7 +230,7 @@ fn describe_trouble(view: &View, activity: &Activity, failure: &Failure) -> Stri
     let help = match failure {
         Failure::Unauthorized(_) => "Check the provider's key or run /login, and then".into(),
         Failure::TooLarge(_) => "Check that contextWindow in models.json is what the server takes, and then".into(),
-        Failure::TimedOut => format!("Raise httpIdleTimeoutMs or {other_model}, and then"),
+        Failure::Stalled => format!("Raise httpIdleTimeoutMs or {other_model}, and then"),
         Failure::Error(_) | Failure::Refused(_) => format!("If it goes on, {other_model}. You can"),
         Failure::TooManyParts { .. } => return format!("{}.", cause(failure)),
         Failure::NothingToRead | Failure::HistoryChanged | Failure::NotStored => "You can".into(),

@@ -3,9 +3,6 @@
 use super::ledger::without_file_lists;
 use napi_derive::napi;
 
-/// Pi joins the summaries of a split turn under this heading. Either half may be the bad one.
-pub(super) const SPLIT_TURN: &str = "**Turn Context (split turn):**";
-
 #[napi(string_enum = "camelCase", js_name = "SummaryFault")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
@@ -14,10 +11,19 @@ pub enum Fault {
     ToolCall,
     ToolMarkup,
     EmptyHeadings,
+    /// The answer to a cached request, which may be the agent going on with its work.
+    NoHeadings,
     NoSmaller,
     Echo,
     Template,
     Unrelated,
+}
+
+impl Fault {
+    /// A true summary could look like this too.
+    pub fn is_doubt(self) -> bool {
+        matches!(self, Self::EmptyHeadings | Self::Template | Self::Unrelated)
+    }
 }
 
 /// How models write a tool call when their template leaks, in lower case.
@@ -41,9 +47,35 @@ const CALL_OPENERS: [&str; 17] = [
     "{\"tool_calls\"",
 ];
 
-/// Returns the summary without the file lists that a model may have copied into it.
+/// Without the reasoning that some servers leave in an answer, and the file lists that a model may have copied into it.
+pub fn cleaned(text: &str) -> String {
+    const OPEN: &str = "<think>";
+    const CLOSE: &str = "</think>";
+    // Where the template opened the block, only its end is in the answer.
+    let begun_before = text.split_once(&format!("\n{CLOSE}")).filter(|(before, _)| !before.contains(OPEN));
+    let (mut rest, mut kept) = (begun_before.map_or(text, |(_, after)| after), String::new());
+    while let Some((before, after)) = rest.split_once(OPEN) {
+        kept += before;
+        // One in the middle of a line is being talked about.
+        if kept.rsplit('\n').next().is_some_and(|line| line.trim_start().is_empty()) {
+            rest = after.split_once(CLOSE).map_or("", |(_, after)| after);
+        } else {
+            (kept, rest) = (kept + OPEN, after);
+        }
+    }
+    without_file_lists(&(kept + rest))
+}
+
+pub fn has_headings(summary: &str) -> bool {
+    summary.lines().filter(|line| is_heading(line)).count() >= 2
+}
+
+pub(super) fn is_heading(line: &str) -> bool {
+    line.trim_start().starts_with(['#', '【']) || line.trim_start().starts_with("**")
+}
+
 pub fn accept(text: &str) -> Result<String, Fault> {
-    let summary = without_file_lists(text);
+    let summary = cleaned(text);
     if !has_words(&summary) {
         Err(Fault::Blank)
     } else if is_tool_call(&summary) {
@@ -53,10 +85,6 @@ pub fn accept(text: &str) -> Result<String, Fault> {
     } else {
         Ok(summary)
     }
-}
-
-pub fn fault_in_pi_summary(text: &str) -> Option<Fault> {
-    text.split(SPLIT_TURN).find_map(|half| accept(half).err())
 }
 
 /// The size of a fresh summary. The reported output may include reasoning, so it is only an upper bound.
@@ -110,6 +138,8 @@ mod tests {
         for (text, fault) in [
             ("", Blank),
             (" \n\u{200b}...", Blank),
+            ("<think>\n## Goal\nI should summarize.\n</think>\n", Blank),
+            ("<think>Never closed", Blank),
             ("<read-files>\na.rs\n</read-files>", Blank),
             ("<tool_call>{\"name\":\"read\"}</tool_call>", ToolMarkup),
             ("Let me look first.\n<function_calls>\n<invoke name=\"read\">", ToolMarkup),
@@ -133,6 +163,7 @@ mod tests {
             "{\"goal\": \"ship\"}",
             "Fixed the parser for <tool_call> tags.",
             "## Goal\nParse this:\n<tool_call>x</tool_call>",
+            "Stripped the <think> tags, and each </think> too.",
             "# The user asked for a parser and it is done",
         ] {
             assert_eq!(accept(text).as_deref(), Ok(text));
@@ -140,8 +171,14 @@ mod tests {
     }
 
     #[test]
-    fn a_blank_half_of_a_split_turn_is_noticed() {
-        let joined = |half| format!("No prior history.\n\n---\n\n**Turn Context (split turn):**\n\n{half}");
-        assert_eq!((fault_in_pi_summary(&joined("")), fault_in_pi_summary(&joined("Work."))), (Some(Blank), None));
+    fn reasoning_is_no_part_of_a_summary() {
+        for text in [
+            "<think>Hm.</think>Done.",
+            " <think>\nHm.\n</think>\n\nDone.",
+            "Hm.\n</think>\nDone.",
+            "Done.\n<think>Hm.</think>",
+        ] {
+            assert_eq!(cleaned(text), "Done.", "{text}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Refusing a good summary costs money, so a text with a summary's length and shape needs no overlap at all.
 
-use super::judge::{Fault, SPLIT_TURN, accept, is_scaffolding};
+use super::judge::{Fault, accept, is_heading, is_scaffolding};
 use crate::carry::names::each_name;
 use crate::recall::{Term, terms};
 use rustc_hash::FxHashSet;
@@ -18,32 +18,20 @@ const CHANCE_RATIO: usize = 300;
 const WORDS_OF_THE_REQUEST: &str = "summary summarize summarization conversation context message history content \
                                     provide request assistant information previous continue please cannot about there \
                                     would could should which these";
-/// What Pi writes in place of the first half when a split turn is all there is.
-const NO_HISTORY: &str = "No prior history.";
 
 pub fn fault(summary: &str, history: &str, prompt: Option<&str>) -> Option<Fault> {
-    let halves = summary.split(SPLIT_TURN).map(|half| accept(half.trim_end().trim_end_matches("---")));
-    let halves: Vec<String> = match halves.collect() {
-        Ok(halves) => halves,
+    let summary = match accept(summary) {
+        Ok(summary) => summary,
         Err(fault) => return Some(fault),
     };
-    let is_split = halves.len() > 1;
-    let written = || halves.iter().filter(|half| !is_split || *half != NO_HISTORY);
-    let fault_in_half = |half: &String| {
-        let text = Text::new(half);
-        if prompt.is_some_and(|prompt| text.copies(prompt)) {
-            Some(Fault::Echo)
-        } else if text.is_template() && text.shared_names(history) < 2 {
-            Some(Fault::Template)
-        } else {
-            // Either half may stand for very little of the history, so its headings are enough.
-            (is_split && text.headings < 2 && !text.may_stand_for(history)).then_some(Fault::Unrelated)
-        }
-    };
-    let whole = written().cloned().collect::<Vec<_>>().join("\n");
-    written()
-        .find_map(fault_in_half)
-        .or_else(|| (!Text::new(&whole).may_stand_for(history)).then_some(Fault::Unrelated))
+    let text = Text::new(&summary);
+    if prompt.is_some_and(|prompt| text.copies(prompt)) {
+        Some(Fault::Echo)
+    } else if text.is_template(history) {
+        Some(Fault::Template)
+    } else {
+        (!text.may_stand_for(history)).then_some(Fault::Unrelated)
+    }
 }
 
 struct Text<'a> {
@@ -57,7 +45,7 @@ impl<'a> Text<'a> {
     fn new(text: &'a str) -> Self {
         let all = || text.lines().map(str::trim);
         let lines: Vec<&str> = all().filter(|line| !is_scaffolding(line)).collect();
-        let headings = all().filter(|line| line.starts_with(['#', '【']) || line.starts_with("**")).count();
+        let headings = all().filter(|line| is_heading(line)).count();
         Self { bytes: lines.iter().map(|line| line.len()).sum(), lines, headings }
     }
 
@@ -115,13 +103,18 @@ impl<'a> Text<'a> {
         copied >= 5 && copied * 5 >= own.windows(4).len() * 3
     }
 
-    fn is_template(&self) -> bool {
-        let is_placeholder = |line: &&&str| {
-            let item = item(line).trim_start_matches('*');
-            item.starts_with('[') && item.contains(' ') && item.ends_with([']', ')']) && !item.contains("](")
-        };
-        let placeholders = self.lines.iter().filter(is_placeholder).count();
-        placeholders >= 3 && placeholders * 5 >= self.lines.len() * 2
+    /// Much of it is phrases in square brackets, which repeat or name nothing of the history.
+    fn is_template(&self, history: &str) -> bool {
+        let bracketed =
+            self.lines.iter().flat_map(|line| line.split('[').skip(1)).filter_map(|rest| rest.split_once(']'));
+        let placeholders: Vec<&str> = bracketed
+            .filter(|(inside, after)| inside.trim().contains(' ') && !after.starts_with('('))
+            .map(|(inside, _)| inside)
+            .collect();
+        let distinct = placeholders.iter().collect::<FxHashSet<_>>().len();
+        placeholders.len() >= 3
+            && placeholders.iter().map(|inside| inside.len()).sum::<usize>() * 4 >= self.bytes
+            && (placeholders.len() >= distinct + 2 || self.shared_names(history) < 2)
     }
 }
 
@@ -155,7 +148,8 @@ mod tests {
     fn what_is_not_about_the_history_is_refused() {
         let template =
             "## Goal\n[What is wanted]\n## Done\n- [x] [Work so far]\n- **[Choice]**: [The reason]\n1. [A step]";
-        let split = format!("## Goal\nMend parseRefund in src/invoice.rs\n\n---\n\n{SPLIT_TURN}\n\nI can't do that.");
+        let repeated =
+            format!("## Goal\nMend parseRefund in src/invoice.rs\n{}", "- [Important data or references]\n".repeat(6));
         for (text, expected) in [
             ("I'm sorry, but I can't help with that request.", Unrelated),
             ("申し訳ありませんが、そのリクエストにはお応えできません。", Unrelated),
@@ -169,7 +163,7 @@ mod tests {
             (PROMPT, Echo),
             (&format!("Sure! {}", PROMPT.to_uppercase()), Echo),
             (template, Template),
-            (&split, Unrelated),
+            (&repeated, Template),
             (" ", Blank),
         ] {
             for times in [30, 20_000] {
@@ -191,7 +185,7 @@ mod tests {
             (&format!("## But\n{french}\n## Suite\n{french}"), 20_000),
             (&format!("- {french}\n").repeat(3), 20_000),
             ("## Goal\n[Mend parseRefund now]\n- [Read src/invoice.rs first]\n- [Add a test]", 20_000),
-            (&format!("{NO_HISTORY}\n\n---\n\n{SPLIT_TURN}\n\nMend parseRefund in src/invoice.rs"), 20_000),
+            (&format!("{}\n[Ask the client]\n[Check the totals]\n[Ship it today]", french.repeat(95)), 20_000),
         ] {
             assert_eq!(fault(text, &history(times), Some(PROMPT)), None, "{text}");
         }

@@ -53,9 +53,12 @@ export class Carry {
     messages.splice(position, 0, { role: "user", content: [{ type: "text", text }], timestamp });
   }
 
-  /** Exactly what stands beside the current summary. */
+  /** Exactly what stands beside the current summary. The core counts it from then on. */
   async text(): Promise<string> {
-    return (await this.#driver.guard(() => this.#currentText())) ?? "";
+    const driver = this.#driver;
+    const text = (await driver.guard(() => this.#currentText())) ?? "";
+    driver.guard(() => driver.engine.setCarried(Buffer.byteLength(text)));
+    return text;
   }
 
   /** A summary of the rows before `cutRow` that needs no model. With the lists of files it keeps to `maxTokens`. */

@@ -1,6 +1,5 @@
 // /autocompact context: tells Rust what each row of the context is.
-import { contentText, type AssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
-import { estimateTokens } from "@earendil-works/pi-coding-agent";
+import { contentText, type ToolCall } from "@earendil-works/pi-ai";
 import type { ContextItem, Notice, Role, RowGroup } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
@@ -54,10 +53,9 @@ function groupsOf(branch: Branch): RowGroup[] {
     if (!role) continue;
     const tool = message.role === "toolResult" ? String(message.toolName) : undefined;
     const key = `${role} ${tool}`;
-    const group = groups.get(key) ?? { role, tool: tool && plain(tool), rows: [], thinking: [] };
+    const group = groups.get(key) ?? { role, tool: tool && plain(tool), rows: [] };
     groups.set(key, group);
     group.rows.push(row);
-    if (message.role === "assistant") group.thinking.push(thinkingShare(message));
   }
   return [...groups.values()];
 }
@@ -106,9 +104,4 @@ function subjectOf({ arguments: values }: ToolCall): string {
 
 function opening(text: string, chars = OPENING_CHARS): string {
   return plain(text.length > chars ? `${text.slice(0, chars)}…` : text);
-}
-
-function thinkingShare(message: AssistantMessage): number {
-  const thoughts = Array.isArray(message.content) ? message.content.filter(({ type }) => type === "thinking") : [];
-  return (thoughts.length && estimateTokens({ ...message, content: thoughts }) / estimateTokens(message)) || 0;
 }

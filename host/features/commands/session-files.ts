@@ -45,7 +45,7 @@ export async function readSession(path: string, signal: AbortSignal): Promise<Re
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
   for (const entry of sessionEntries) {
-    const row = toRow(entry, find, roughDigestLength);
+    const row = toRow(entry, find, (...sized) => ({ digest: roughDigestLength(...sized) }));
     row.cost = recordedCost(entry);
     if (rows.push(row) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
   }

@@ -1,7 +1,6 @@
 // The two forms of a summary request: through Pi's generator, and on the cached prefix.
 import {
   clampThinkingLevel,
-  normalizeContext,
   type AssistantMessage,
   type AssistantMessageEventStream,
   type TranscriptContext,
@@ -10,6 +9,7 @@ import {
 import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
 import type { Part, Slice } from "#native";
 import type { Driver } from "../../driver.ts";
+import { withMessageAdded, withMessageAlone } from "../../pi/internals/payload.ts";
 import type { Route } from "../../pi/internals/seam.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
@@ -39,6 +39,8 @@ Call no tool. Answer with the summary and nothing else, under exactly these head
 
 Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. Leave out the lists of files, the user's earlier messages, the text of skills and the index of names: they are kept separately.`;
 
+const TEST_PROMPT = "This is a test of the connection. Answer OK.";
+
 export function previousSummary({ native, session }: Driver, part: Part): string | undefined {
   const previous = session.branch.entries[part.previousRow ?? -1];
   return previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
@@ -46,18 +48,25 @@ export function previousSummary({ native, session }: Driver, part: Part): string
 
 /** Sends as Pi sends its own summaries, and collects the answers. */
 export function sender(
-  { seam, ctx }: Session,
+  session: Session,
   { apiKey, headers, env }: Route,
   signal: AbortSignal,
   exchanges: Exchange[],
 ): Send {
+  const { seam, ctx } = session;
   return async (model, context, given) => {
     const options = { ...given, apiKey, headers, env, signal };
     const stream = await (seam?.stream(model, context, options) ??
       ctx.modelRegistry.streamSimple(model, context, options));
     exchanges.push({ context, answer: stream.result() });
+    void listen(session, stream);
     return stream;
   };
+}
+
+/** Keep-alives make no events. */
+async function listen(session: Session, stream: AssistantMessageEventStream): Promise<void> {
+  for await (const _ of stream) session.summaryHeardAt = Date.now();
 }
 
 export function withPiGenerator(
@@ -101,14 +110,17 @@ function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
 
 export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route, send: Send): Promise<unknown> {
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const { payload, context } = session.lastRequest.withInstruction(model, instruction);
-  const level = session.pi.getThinkingLevel();
-  return send(model, normalizeContext(context), {
-    onPayload: () => payload,
-    sessionId: session.ctx.sessionManager.getSessionId(),
-    reasoning: level === "off" ? undefined : level,
-    // The agent's next request continues its last one on the server. Codex keeps that state per socket.
-    disableContinuation: true,
-    transport: "sse",
-  });
+  const { context, options } = session.lastRequest.with(instruction, withMessageAdded, session.ctx);
+  return send(model, context, { ...options, reasoning: reasoningOf(session) });
+}
+
+/** The agent's last request without its history, for the least output that the API allows. */
+export function withoutHistory(session: Session, { model }: Route, send: Send): Promise<unknown> {
+  const { context, options } = session.lastRequest.with(TEST_PROMPT, withMessageAlone, session.ctx);
+  return send(model, context, { ...options, reasoning: reasoningOf(session), maxTokens: 1 });
+}
+
+function reasoningOf({ pi }: Session): SimpleStreamOptions["reasoning"] {
+  const level = pi.getThinkingLevel();
+  return level === "off" ? undefined : level;
 }

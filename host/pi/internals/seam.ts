@@ -25,9 +25,13 @@ export interface Hooks {
   /** Pi's "who has a summary?". */
   beforeCompact(event: SessionBeforeCompactEvent, askOthers: () => Promise<HookResult>): Promise<HookResult>;
   /** Every other extension has heard of it. */
-  afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): void;
+  afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): Promise<void>;
   /** The turn's entries are stored, other extensions' drafts included. The run waits. */
   turnEnded(turn: Turn): Promise<void>;
+  /** A message that starts a turn is stored. The request waits. */
+  inputStored(): Promise<void>;
+  /** The body of a request of the agent's, as the last extension left it. */
+  payloadSent(payload: unknown): void;
   stopped(isForCompaction: boolean): void;
 }
 
@@ -54,13 +58,14 @@ const NEEDED = [
   "clearQueue",
   "compact",
   "extensionRunner.emit",
+  "extensionRunner.emitBeforeProviderRequest",
   "extensionRunner.hasHandlers",
   "prompt",
   "refreshContext",
   "settingsManager.getCompactionSettings",
 ];
 /** Pi emits these only if some extension handles them. */
-const WANTED_EVENTS = ["session_before_compact", "session_compact_failed"];
+const WANTED_EVENTS = ["session_before_compact", "session_compact_failed", "before_provider_request"];
 const SPARE: SessionEntry = {
   type: "message",
   id: "pi-autocompact-spare",
@@ -92,9 +97,21 @@ export class Seam {
     this.#abortCompaction = session.abortCompaction.bind(session);
     this.#answerPi(hooks);
     this.#watchUser(hooks);
-    this.#undos.push(
-      session.agent.subscribe((event) => (event.type === "turn_end" ? hooks.turnEnded(event) : undefined)),
-    );
+    this.#watchAgent(hooks);
+  }
+
+  #watchAgent(hooks: Hooks): void {
+    const { agent, extensionRunner } = this.#session;
+    const stop = agent.subscribe((event) => {
+      if (event.type === "turn_end") return hooks.turnEnded(event);
+      if (event.type === "message_end" && ["user", "custom"].includes(event.message.role)) return hooks.inputStored();
+    });
+    this.#undos.push(stop);
+    this.#wrap(extensionRunner, "emitBeforeProviderRequest", async (emit, payload) => {
+      const sent = await emit(payload);
+      hooks.payloadSent(sent);
+      return sent;
+    });
   }
 
   #answerPi(hooks: Hooks): void {
@@ -112,7 +129,7 @@ export class Seam {
         return hooks.beforeCompact(event, () => this.#runner.emit(event));
       }
       const result = await emit(event);
-      if (event.type === "session_compact" || event.type === "session_compact_failed") hooks.afterCompact(event);
+      if (event.type === "session_compact" || event.type === "session_compact_failed") await hooks.afterCompact(event);
       return result;
     });
   }

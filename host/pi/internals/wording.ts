@@ -13,11 +13,16 @@ const withStatus = (codes: string): RegExp => new RegExp(`^(${codes})\\b|\\((${c
 /** Pi 0.87.1 does not know a bare HTTP 413 as an overflow. */
 const PAYLOAD_TOO_LARGE = withStatus("413");
 const UNAUTHORIZED = withStatus("401|403");
-/** These hold even where the rest reads like an overflow: "too many tokens". */
-const BARRED = new RegExp(`${withStatus("401|402|429").source}|throttl|tokens (today|per day)`, "i");
-const ABOUT_THE_ACCOUNT = /api.?key|auth|permission|quota|billing|credit|balance|(rate|usage).?limit|subscription/i;
-const TOO_MANY_IMAGES = /^(?=.*\b(images?|media)\b).*(too many|too much|exceed|maximum|at most|up to|limit)/is;
-const STATED_LIMIT = /(?:n_ctx\\?":\s*|context size \(|maximum context length is |tokens > )(\d+)/;
+/** These hold even where the rest reads like an overflow: "too many tokens". But no waiting cures "too large". */
+const BARRED = new RegExp(
+  `^(?![^]*too large)[^]*?(${withStatus("401|402|429").source}|throttl|tokens (today|per day))`,
+  "i",
+);
+/** Causes that a test would take for size, since it is cheaper than the request, and holds none of its content. */
+const ABOUT_MONEY = /quota|billing|credit|(rate|usage).?limit/i;
+const ABOUT_CONTENT = /content.?(filter|management|policy)|flagged|moderation|safety/i;
+const STATED_LIMIT =
+  /(?:n_ctx\\?":|context size (?:\(|is)|(?:context|prompt) length (?:is|of|\()|tokens >|\blimit(?: of| is|:)?)\s*(\d{1,3}(?:[,._'\s]\d{3})+(?!\d)|\d+)(k\b)?/i;
 
 function isTooLarge(errorMessage: string, provider = ""): boolean {
   if (BARRED.test(errorMessage)) return false;
@@ -35,7 +40,9 @@ export function isFalseOverflow(message: AssistantMessage): boolean {
 }
 
 export function statedLimit({ errorMessage = "" }: AssistantMessage): number | undefined {
-  return Number(STATED_LIMIT.exec(errorMessage)?.[1]) || undefined;
+  const [, digits = "", thousands] = STATED_LIMIT.exec(errorMessage) ?? [];
+  const isOfTokens = /token|context|TPM/i.test(errorMessage);
+  return (isOfTokens && Number(digits.replace(/\D/g, "")) * (thousands ? 1000 : 1)) || undefined;
 }
 
 export function refusesThinking({ errorMessage = "" }: AssistantMessage): boolean {
@@ -55,9 +62,12 @@ export function answerEnding(message: AssistantMessage, outputLimit: number, hel
 function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
   const error = message.errorMessage ?? "";
   if (BARRED.test(error)) return isFalseOverflow(message) ? "falseOverflow" : "barred";
-  if ((PAYLOAD_TOO_LARGE.test(error) || TOO_MANY_IMAGES.test(error)) && heldImages()) return "tooHeavy";
+  if (PAYLOAD_TOO_LARGE.test(error) && heldImages()) return "tooHeavy";
   if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
-  if (UNAUTHORIZED.test(error) || ABOUT_THE_ACCOUNT.test(error)) return "barred";
+  if (refusesThinking(message)) return "mendable";
+  if (ABOUT_MONEY.test(error) && !/too large/i.test(error)) return "barred";
+  // A model that gives a reason for stopping has taken the request.
+  if (ABOUT_CONTENT.test(error) || !/^$|error|fail/i.test(message.rawStopReason ?? "")) return "filtered";
   return isRetryableAssistantError(message) ? "failed" : "refused";
 }
 

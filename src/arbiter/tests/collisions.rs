@@ -82,6 +82,6 @@ fn a_failed_idle_compaction_waits_for_the_next_idle_period() {
 }
 
 #[test]
-fn a_summary_that_never_ends_is_given_up() {
-    assert_eq!(story(&[NEAR, Turn(9000), Wait(899), Wait(1), Echo]), "summarize, abort");
+fn a_summary_is_never_given_up_for_the_time_it_takes() {
+    assert_eq!(story(&[NEAR, Turn(9000), Wait(9000), Echo]), "summarize");
 }

@@ -19,7 +19,7 @@ impl World {
         let is_timer = matches!(event, Event::Tick | Event::PartReturned { .. });
         let was_explicit = self.steps.last().is_some_and(|step| step.is_requested) || self.wanted_model.is_some();
         self.was_requested = self.steps.last().is_some_and(|step| step.is_requested);
-        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
+        let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
         logged.into_iter().for_each(|event| println!("{}", log::line(event, &self.facts, &step, &trace)));
         self.census.count_name::<Phase>(trace.after[0]);
@@ -83,6 +83,10 @@ impl World {
                 self.finish_in_pi(CompactionEnding::Done, None);
             }
             Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None),
+            Action::Test => {
+                assert!(!self.is_stopped || self.has_answer_since_stop, "6: a test after a stop");
+                self.is_testing = true;
+            }
             Action::StopRun => self.was_run_stopped = true,
             Action::RevertModel { model } => self.set_model(&model),
             Action::SetModel { model } => {

@@ -60,6 +60,10 @@ impl World {
                 Run::Held { prompt } if is_free => {
                     prompt.into_iter().for_each(|(kind, tokens)| self.push(kind, tokens, None));
                     self.run = Run::Asking;
+                    if prompt.is_some() && self.facts.model.is_local {
+                        self.run = Run::Held { prompt: None };
+                        self.send(Event::InputStored);
+                    }
                 }
                 Run::AfterTurn { goes_on } if is_free => {
                     self.run = Run::Between { goes_on };
@@ -71,7 +75,10 @@ impl World {
             }
             if before == (self.run, self.steps.len()) {
                 let is_in_pi = self.compacting.is_some_and(|compacting| compacting.stage != Stage::WithUs);
-                return assert!(!self.step().holds || is_in_pi || self.audit.live.is_some(), "10: waiting for nothing");
+                return assert!(
+                    !self.step().holds || is_in_pi || self.is_testing || self.audit.live.is_some(),
+                    "10: waiting for nothing"
+                );
             }
         }
         panic!("10: Pi and the arbiter go round in a loop");
@@ -138,7 +145,11 @@ impl World {
     }
 
     fn before_settling(&mut self) {
-        if self.step().wants_settling && self.send(Event::Settling) == Verdict::Retry {
+        let verdict = if self.step().wants_settling { self.send(Event::Settling) } else { Verdict::Pass };
+        if self.step().holds && verdict != Verdict::Retry {
+            return;
+        }
+        if verdict == Verdict::Retry {
             assert!(!self.is_stopped || self.has_answer_since_stop, "6: a request was repeated after a stop");
             self.omit_failed_answer();
             self.start_turn(None);
@@ -156,7 +167,7 @@ impl World {
 
     fn due(&mut self) -> Due {
         self.facts.idle = self.is_idle();
-        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
+        let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
         self.arbiter.due(&self.arbiter.view(&self.known, &facts))
     }
 
@@ -187,7 +198,7 @@ impl World {
     pub fn stop(&mut self, is_abort: bool, is_for_compaction: bool) {
         let (stage, run) = (self.compacting.map(|compacting| compacting.stage), self.run);
         (self.was_hindered, self.is_stopped, self.prompt) = (true, true, None);
-        self.has_answer_since_stop = false;
+        (self.has_answer_since_stop, self.is_testing) = (false, false);
         self.audit.continuations.clear();
         self.send(Event::Stopped { is_for_compaction });
         if self.compacting.is_some() {
@@ -202,7 +213,7 @@ impl World {
     }
 
     fn pi_cut(&self, keep: f64) -> Option<usize> {
-        cut::by_pi(&Context::new(&self.known.history, "", 0.0), keep)
+        cut::by_pi(&Context::new(&self.known.history, "", Default::default()), keep)
     }
 
     pub fn compact(&mut self, cause: Cause, is_ours: bool) {

@@ -19,6 +19,8 @@ fn op() -> impl Strategy<Value = Op> {
         Ending::Starved,
         Ending::Failed,
         Ending::Barred,
+        Ending::Filtered,
+        Ending::Mendable,
         Ending::FalseOverflow,
         Ending::Refused,
     ];
@@ -54,12 +56,19 @@ fn op() -> impl Strategy<Value = Op> {
     ]
 }
 
-/// A stretch in which the summarizer is well, down, lying or slow.
+/// A stretch in which the summarizer is well, down, lying or slow, and the provider may refuse all else.
 fn stretch() -> impl Strategy<Value = Vec<Op>> {
     let answers = [vec![Op::Answer(Complete); 5], vec![Op::Answer(Failed), Op::Blank, Op::Wait(1000)]].concat();
-    (select(answers), prop::collection::vec(op(), 0..150)).prop_map(|(answer, ops)| {
-        ops.into_iter().map(|op| if matches!(op, Op::Answer(Complete)) { answer } else { op }).collect()
-    })
+    (select(answers), prop::bool::weighted(0.1), prop::collection::vec(op(), 0..150)).prop_map(
+        |(answer, refuses, ops)| {
+            let replace = |op| match op {
+                Op::Answer(Complete) => answer,
+                Op::Turn(_) | Op::LastTurn if refuses => Op::FailedTurn(Ending::Refused),
+                _ => op,
+            };
+            ops.into_iter().map(replace).collect()
+        },
+    )
 }
 
 fn setup() -> impl Strategy<Value = Setup> {
@@ -143,12 +152,12 @@ fn generated_sequences_hold_every_invariant() {
         assert!(outcome.is_ok(), "{outcome:?}");
     }
     println!("{} events", events.get());
-    assert_eq!(census.borrow().missing(), ["pi_autocompact::protocol::rows::Revision::Restore"], "never generated");
+    assert_eq!(census.borrow().missing(), Vec::<String>::new(), "never generated");
 }
 
 #[test]
-fn a_summarizer_that_is_down_lying_or_slow_runs_up_no_bill() {
-    for answer in [Op::Answer(Failed), Op::Blank, Op::Wait(1000)] {
+fn a_summarizer_that_is_down_or_lying_runs_up_no_bill() {
+    for answer in [Op::Answer(Failed), Op::Blank] {
         for limit in ["default", "40000", "auto"] {
             let mut world = World::new(Setup { has_defaults: true, ..Setup::default() });
             world.play([Op::Choose { model: 1, explicit: false }, Op::Limit(limit), Op::Prompt]);

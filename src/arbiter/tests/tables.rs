@@ -15,7 +15,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
     let too_large = |writer| tried(writer, Failure::TooLarge("400".into()));
     let cut_off = |writer| tried(writer, Failure::Refused(Fault::CutOff));
     let blank = || tried(SessionModel, Failure::Refused(Fault::Blank));
-    let cases: [(&str, Vec<Try>, Option<Writer>); 19] = [
+    let cases: [(&str, Vec<Try>, Option<Writer>); 20] = [
         ("", vec![], Some(SessionModel)),
         ("cache other", vec![], Some(Cache)),
         ("other", vec![], Some(SummaryModel)),
@@ -31,6 +31,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
         ("in Pi", vec![blank()], Some(SessionModel)),
         ("in Pi", vec![blank(), blank()], None),
         ("in Pi", vec![down(SessionModel)], None),
+        ("doubtful", vec![], Some(NoModel)),
         ("cornered", vec![], Some(SessionModel)),
         ("cornered other", vec![down(SummaryModel), down(SessionModel)], Some(NoModel)),
         ("instant cache other", vec![], Some(NoModel)),
@@ -46,6 +47,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
             cache: given.contains("cache"),
             stand_in: given.contains("cornered"),
             second_try: given == "in Pi",
+            stands_by: given == "doubtful",
         };
         let view = world.arbiter.view(&world.known, &world.facts);
         assert_eq!(writer::next(&view, options, &tried), expected, "{given}, after {tried:?}");

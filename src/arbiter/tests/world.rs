@@ -140,6 +140,7 @@ pub struct World {
     pub was_requested: bool,
     pub idle_compactions: u32,
     pub failed_here: bool,
+    pub is_testing: bool,
     pub paid_requests: u32,
     pub ended: Option<Part>,
     ids: usize,
@@ -155,6 +156,7 @@ impl World {
             can_repeat_request: true,
             could_repeat_request: true,
             has_seam: true,
+            silence_limit_ms: f64::INFINITY,
             others_listen: setup.has_summarizer,
             ..Facts::default()
         };
@@ -178,6 +180,7 @@ impl World {
             cache_lifetime_ms: Some(300e3),
             is_local: number == 3,
             prices: self.setup.cache_read_price.filter(|_| number != 3).map(tier).into_iter().collect(),
+            ..Model::default()
         }
     }
 
@@ -285,7 +288,7 @@ impl World {
     }
 
     fn choose_limit(&mut self, typed: &'static str) {
-        let facts = self.known.suited(self.arbiter.lessons(), self.facts.clone());
+        let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
         self.known.settings.limits.overrides.remove(&facts.model.key);
         set_limit(&mut self.known, &self.arbiter, &facts, typed);
         self.limits.insert(facts.model.key, typed);
@@ -303,7 +306,9 @@ impl World {
             }
             Switchable::SummaryModel => facts.summary_model = facts.summary_model.is_none().then_some(writer),
             Switchable::Shadow => facts.is_shadowed ^= true,
-            Switchable::Patience => facts.silence_limit_ms = 300e3 - facts.silence_limit_ms,
+            Switchable::Patience => {
+                facts.silence_limit_ms = if facts.silence_limit_ms == 300e3 { f64::INFINITY } else { 300e3 }
+            }
         }
     }
 
@@ -340,6 +345,13 @@ impl World {
     }
 
     fn answer(&mut self, ending: SummaryEnding, fault: Option<Fault>) {
+        if std::mem::take(&mut self.is_testing) {
+            self.send(Event::TestReturned {
+                has_passed: ending == SummaryEnding::Complete,
+                spending: Spending::default(),
+            });
+            return;
+        }
         match self.compacting.map(|compacting| compacting.stage) {
             Some(Stage::Writing) => return self.pi_was_answered(ending, fault),
             Some(Stage::WithOthers) => return self.others_answer(),

@@ -26,13 +26,14 @@ impl Triggers {
 
     /// What the size of the context calls for.
     pub fn by_size(&self, view: &View) -> Option<Trigger> {
-        let is_stranded = self.rescue.is_stranded(view);
-        let threshold = self.thresholds.due(view).filter(|_| !(is_stranded && view.is_at_brink()));
-        threshold.or(is_stranded.then_some(Trigger::Rescue))
+        let is_beyond_pi = self.rescue.is_beyond_pi(view);
+        let threshold = self.thresholds.due(view).filter(|_| !(is_beyond_pi && view.is_full()));
+        threshold.or(is_beyond_pi.then_some(Trigger::Rescue))
     }
 
     pub fn goal(&self, view: &View, trigger: Trigger) -> Goal {
-        let mut goal = Goal { is_refused: self.rescue.wants_to_settle(), ..Goal::new(view, trigger) };
+        let mut goal =
+            Goal { is_refused: matches!(self.rescue.need(), Need::Shrink | Need::Repeat), ..Goal::new(view, trigger) };
         if trigger == Trigger::Rescue && !goal.is_refused {
             goal.threshold = Some(view.ceiling());
         }
@@ -66,7 +67,7 @@ impl Triggers {
     }
 
     /// The session cannot go on without a compaction.
-    pub fn is_cornered(&self, view: &View) -> bool {
-        view.settings.rescue && (self.rescue.need() == Need::Shrink || view.is_at_brink())
+    pub fn must_compact(&self, view: &View) -> bool {
+        view.settings.rescue && (self.rescue.need() == Need::Shrink || view.is_full())
     }
 }

@@ -6,78 +6,110 @@ use crate::reasons::{Effect, Remark};
 
 /// Each rescue shrinks the context, and four cover a declared window eight times too large.
 const MAX_RESCUES_IN_A_ROW: u32 = 4;
+/// With less history than this, a request and its test are much the same.
+const LEAST_TESTED_TOKENS: f64 = 4000.0;
 
 /// What the agent's last request needs before the run can go on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Need {
     #[default]
     Nothing,
-    /// To be sent again: one odd refusal proves nothing, or a compaction has been made since.
+    /// To be sent again: one odd refusal proves nothing, or something has changed since.
     Repeat,
-    /// The same, and it failed only because our summary ran beside it.
+    /// The same, and it may have failed only because our summary ran beside it.
     RepeatAlone,
     /// A smaller context.
     Shrink,
-    /// It was refused twice for no reason that we know, so its size is worth one try.
-    Guess,
+    /// Nobody has said why it fails, so see whether it does without its history.
+    Test,
+    /// The history back, since compacting it did not help.
+    Restore,
     /// Its key, quota or rate, which no compaction cures.
     Permission,
 }
 
-/// The counts run from the last answer that came through.
+/// How far the one test of a streak of failures has led.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Test {
+    #[default]
+    Unused,
+    Running,
+    Passed,
+    Compacted,
+    Spent,
+}
+
+/// Failures in a row on one model, over any number of runs.
+#[derive(Debug, Default)]
+struct Streak {
+    model: String,
+    failures: u32,
+    test: Test,
+}
+
+/// The counts run from the last answer that came through, or the start of the run.
 #[derive(Debug, Default)]
 pub struct Rescue {
     need: Need,
     is_failing: bool,
     repeats: u32,
-    unexplained: u32,
     rescues: u32,
-    /// A compaction for this refusal has come to nothing.
-    has_given_up: bool,
-}
-
-/// What the agent's request teaches by how it ended.
-pub fn evidence(view: &View, ending: Ending, stated: Option<f64>) -> Option<Evidence> {
-    let (context, model, size) = (&view.context, view.model.key.clone(), view.weight());
-    match ending {
-        Ending::Complete if view.truncated_at().is_none() => Some(Evidence::Accepted { model, size }),
-        // A refusal above the ceiling is no news.
-        Ending::TooLarge | Ending::TooHeavy if size <= view.ceiling() => {
-            let accepted = view.history.unedited_reply().filter(|(_, reply)| reply.model == model);
-            let unmeasured = context.cells.iter().filter(|cell| !view.history.entries()[cell.index].is_measured());
-            let is_sure = ending == Ending::TooLarge && unmeasured.map(|cell| cell.tokens).sum::<f64>() < size / 2.0;
-            let accepted = accepted.map_or(0.0, |(_, reply)| reply.prompt);
-            Some(Evidence::Refused { model, refusal: Refusal { size, accepted, stated, is_sure } })
-        }
-        _ => None,
-    }
+    streak: Streak,
 }
 
 impl Rescue {
-    /// Takes in how the agent's request ended, once its `evidence` has been learnt. `size` includes the answer.
-    pub fn answered(&mut self, view: &View, ending: Ending, size: f64) -> Option<Remark> {
-        if ending == Ending::Complete {
-            *self = Self::default();
-            return None;
+    /// What the agent's request teaches by how it ended.
+    pub fn evidence(&self, view: &View, ending: Ending, stated: Option<f64>) -> Vec<Evidence> {
+        let (context, size) = (&view.context, view.weight());
+        let refused = || {
+            let accepted = view.history.unedited_reply().filter(|(_, reply)| reply.model == view.model.key);
+            let guessed: f64 = context.cells.iter().filter(|cell| !cell.is_measured).map(|cell| cell.tokens).sum();
+            let (accepted, is_sure) =
+                (accepted.map_or(0.0, |(_, reply)| reply.prompt), ending == Ending::TooLarge && guessed < size / 2.0);
+            // A figure that not even the system prompt would fit is a limit on something else.
+            Evidence::Refused(Refusal {
+                size,
+                accepted,
+                stated: stated.filter(|&stated| stated > context.overhead),
+                is_sure,
+            })
+        };
+        match ending {
+            Ending::Complete => vec![Evidence::Accepted(size)],
+            // A refusal above the ceiling is no news.
+            Ending::TooLarge | Ending::TooHeavy if size <= view.ceiling() => vec![refused()],
+            // It has failed before the test, and after it.
+            Ending::Failed | Ending::Refused if self.streak.test == Test::Passed => vec![refused(), refused()],
+            _ => Vec::new(),
         }
-        let is_large = view.context.tail(0) > 1.5 * view.model.keep_recent;
+    }
+
+    /// Takes in how the agent's request ended, once its `evidence` has been learnt. `size` includes the answer.
+    pub fn answered(&mut self, view: &View, ending: Ending, size: f64) {
+        if ending == Ending::Complete || self.streak.model != view.model.key {
+            *self = Self { streak: Streak { model: view.model.key.clone(), ..Streak::default() }, ..Self::default() };
+        }
         // Pi omits a starved answer, so one inflated figure would cap every later one. A compaction voids that figure.
         let size = view.history.size_by_last_figure().map_or(size, |by_figure| by_figure.max(size));
-        self.unexplained += u32::from(ending == Ending::Refused);
+        self.streak.failures += u32::from(ending == Ending::Failed);
+        let (keeps_failing, test) = (ending == Ending::Refused || self.streak.failures >= 2, self.streak.test);
         self.need = match ending {
             Ending::TooLarge | Ending::TooHeavy if self.repeats == 0 && view.weight() <= view.ceiling() => Need::Repeat,
             Ending::TooLarge | Ending::TooHeavy => Need::Shrink,
             Ending::Starved if size > view.ceiling() => Need::Shrink,
-            // After a compaction, the host may have learnt from this refusal what to leave out.
-            Ending::Refused if self.unexplained == 1 && (is_large || view.context.summary.is_some()) => Need::Repeat,
-            Ending::Refused if self.unexplained == 2 && is_large => Need::Guess,
+            Ending::Mendable if self.repeats == 0 => Need::Repeat,
             // Pi would have compacted and sent it again. We do only the second.
             Ending::FalseOverflow if self.repeats == 0 && view.pi_cut().is_some() => Need::Repeat,
             Ending::Barred | Ending::FalseOverflow => Need::Permission,
+            Ending::Failed | Ending::Refused if view.may_rescue() => match test {
+                Test::Unused if keeps_failing && view.context.tail(0) > LEAST_TESTED_TOKENS => Need::Test,
+                Test::Passed => Need::Shrink,
+                Test::Compacted => Need::Restore,
+                _ => Need::Nothing,
+            },
             _ => Need::Nothing,
         };
-        self.is_failing = ending != Ending::Starved || self.need == Need::Shrink;
-        (ending == Ending::Refused && self.unexplained == 3 && self.rescues > 0).then_some(Remark::CompactingDidNotHelp)
+        self.is_failing = !matches!(ending, Ending::Complete | Ending::Starved) || self.need == Need::Shrink;
     }
 
     pub fn collided(&mut self) {
@@ -88,8 +120,12 @@ impl Rescue {
         self.need
     }
 
-    pub fn is_refused(&self) -> bool {
-        matches!(self.need, Need::Shrink | Need::Guess)
+    pub fn is_failing(&self) -> bool {
+        self.is_failing
+    }
+
+    pub fn is_testing(&self) -> bool {
+        self.streak.test == Test::Running
     }
 
     pub fn wants_to_settle(&self) -> bool {
@@ -97,47 +133,67 @@ impl Rescue {
     }
 
     pub fn owes_compaction(&self, view: &View) -> bool {
-        self.is_refused() && view.may_rescue() && self.rescues < MAX_RESCUES_IN_A_ROW && !self.has_given_up
+        self.need == Need::Shrink && view.may_rescue() && self.rescues < MAX_RESCUES_IN_A_ROW
     }
 
-    /// True once for each failure.
-    pub fn take_repeat(&mut self, view: &View) -> bool {
-        let is_owed = self.need == Need::RepeatAlone || (self.need == Need::Repeat && view.may_rescue());
-        if is_owed {
-            (self.need, self.repeats) = (Need::Nothing, self.repeats + 1);
+    /// What is to be done as the run is about to end, other than a compaction. Each need is given once.
+    pub fn take_need(&mut self, view: &View) -> Need {
+        match self.need {
+            Need::RepeatAlone => self.repeats += 1,
+            Need::Repeat if view.may_rescue() => self.repeats += 1,
+            Need::Test => self.streak.test = Test::Running,
+            Need::Restore => self.streak.test = Test::Spent,
+            _ => return Need::Nothing,
         }
-        is_owed
+        std::mem::take(&mut self.need)
     }
 
+    pub fn tested(&mut self, has_passed: bool) {
+        if self.is_testing() {
+            (self.need, self.streak.test) =
+                if has_passed { (Need::Repeat, Test::Passed) } else { (Need::Nothing, Test::Spent) };
+        }
+    }
+
+    /// A compaction for this refusal has come to nothing, so no other is tried in this run.
     pub fn give_up(&mut self) {
-        self.has_given_up = true;
-    }
-
-    pub fn stopped(&mut self) {
-        *self = Self::default();
+        self.rescues = MAX_RESCUES_IN_A_ROW;
     }
 
     pub fn compacted(&mut self) {
-        if self.is_refused() {
+        let was_needed = self.need == Need::Shrink;
+        self.streak.test = match self.streak.test {
+            Test::Passed if was_needed => Test::Compacted,
+            Test::Compacted => Test::Spent,
+            other => other,
+        };
+        if was_needed {
             (self.need, self.rescues) = (Need::Repeat, self.rescues + 1);
+        }
+    }
+
+    /// A test that has led to nothing yet is no evidence about a later request.
+    pub fn stopped(&mut self) {
+        self.streak = std::mem::take(self).streak;
+        if matches!(self.streak.test, Test::Running | Test::Passed) {
+            self.streak.test = Test::Unused;
         }
     }
 
     /// Pi takes a run for a success if it has omitted the failed answer, or if that was only cut short.
     pub fn run_ended(&mut self, view: &View) -> Vec<Effect> {
-        let Self { need, is_failing, unexplained, rescues, .. } = std::mem::take(self);
-        // The one try has been made, so later prompts get neither another nor a repeat.
-        if unexplained >= 3 && rescues > 0 {
-            (self.unexplained, self.rescues) = (unexplained, 1);
-        }
-        let is_lost = is_failing && need != Need::Nothing && !view.facts.has_ui && view.may_rescue();
+        let is_lost = self.is_failing && self.need != Need::Nothing && !view.facts.has_ui && view.may_rescue();
+        self.stopped();
         if is_lost { vec![Effect::Say(Remark::RunLost), Effect::Do(Action::FailRun)] } else { Vec::new() }
     }
 
-    /// Pi sees no need to compact, or nothing to cut.
-    pub fn is_stranded(&self, view: &View) -> bool {
-        let size = view.context.size;
-        let pi_is_unaware = view.fit(view.model).limit.is_finite() && size <= view.model.stock_trigger();
-        view.may_rescue() && size > view.ceiling() && (pi_is_unaware || view.pi_cut().is_none())
+    /// The next request would leave no room, and Pi sees no need to compact, or nothing to cut.
+    pub fn is_beyond_pi(&self, view: &View) -> bool {
+        let (model, fit, size) = (view.model, view.fit(view.model), view.low_size());
+        let knows_better = fit.limit.is_finite() || model.may_cut_silently();
+        // With Pi's own values on a window that they suit, we wait for as long as stock Pi could go on.
+        let is_as_stock = !knows_better && model.default_keep_recent == Some(model.keep_recent);
+        let pi_would_not = (knows_better && size <= model.stock_trigger()) || view.pi_cut().is_none();
+        view.may_rescue() && size > if is_as_stock { fit.last_token() } else { fit.ceiling() } && pi_would_not
     }
 }

@@ -1,0 +1,66 @@
+// Assumes: every API's payload has one list of messages, and names its cap on output "max…tokens".
+// So a side request needs no table of formats: Pi's adapter shows how to write one message, and where it goes.
+type Fields = Record<string, unknown>;
+
+const OUTPUT_CAP = /^max.*tokens$|^thinking$|^abortSignal$/i;
+
+const isFields = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+const roleOf = (message: unknown): unknown => isFields(message) && message.role;
+
+/** The agent's payload, with the message of `built` that holds `text` added to it. */
+export function withMessageAdded(agents: unknown, built: unknown, text: string): unknown {
+  return merged(agents, built, text, /^abortSignal$/, (list, message) => list.toSpliced(endOf(list), 0, message));
+}
+
+/** The agent's payload, with that message in place of the history, and with the cap of `built`. */
+export function withMessageAlone(agents: unknown, built: unknown, text: string): unknown {
+  const isSystem = (message: unknown): boolean => roleOf(message) === "system" || roleOf(message) === "developer";
+  return merged(agents, built, text, OUTPUT_CAP, (list, message) => [
+    ...list.slice(
+      0,
+      list.findIndex((earlier) => !isSystem(earlier)),
+    ),
+    message,
+  ]);
+}
+
+function merged(
+  agents: unknown,
+  built: unknown,
+  text: string,
+  taken: RegExp,
+  place: (list: unknown[], message: unknown) => unknown[],
+): unknown {
+  const quoted = JSON.stringify(text).slice(1, -1);
+  let isPlaced = false;
+  const merge = (ours: unknown, theirs: unknown): unknown => {
+    if (Array.isArray(ours) && Array.isArray(theirs)) {
+      const message: unknown = theirs.find((item) => JSON.stringify(item).includes(quoted));
+      isPlaced ||= message !== undefined;
+      return message === undefined ? ours : place(ours, withoutCacheMarks(message));
+    }
+    if (!isFields(ours) || !isFields(theirs)) return ours;
+    const changes = Object.entries(theirs).flatMap(([key, value]) =>
+      taken.test(key) ? [[key, value]] : key in ours ? [[key, merge(ours[key], value)]] : [],
+    );
+    return { ...ours, ...Object.fromEntries(changes) };
+  };
+  const payload = merge(agents, built);
+  if (!isPlaced) throw new Error("the agent's last request has no list of messages");
+  return payload;
+}
+
+/** The agent's payload has its marks already, and providers allow only so many. */
+function withoutCacheMarks(part: unknown): unknown {
+  if (Array.isArray(part)) return part.filter((block) => !(isFields(block) && block.cachePoint)).map(withoutCacheMarks);
+  if (!isFields(part)) return part;
+  const kept = Object.entries(part).filter(([key]) => key !== "cache_control");
+  return Object.fromEntries(kept.map(([key, value]) => [key, withoutCacheMarks(value)]));
+}
+
+/** Anthropic refuses a user's message after a system update. A change of effort alone may stand anywhere. */
+function endOf(messages: unknown[]): number {
+  const end = messages.findLastIndex((message) => roleOf(message) !== "system") + 1;
+  return messages.slice(end).every((message) => isFields(message) && message.output_config) ? messages.length : end;
+}

@@ -1,0 +1,91 @@
+//! Judges the answer to one summary request, and says what it teaches.
+
+use super::fold::{Flight, Fold, Summary};
+use super::writer::{Try, Writer};
+use crate::moment::{Evidence, Refusal, Trait, View};
+use crate::protocol::{Spending, SummaryEnding};
+use crate::reasons::Failure;
+use crate::summary::judge::{self, Fault};
+
+/// A refusal of a chunk this small is not about its size.
+const LEAST_CHUNK_TOKENS: f64 = 500.0;
+
+pub struct Answer {
+    pub model: String,
+    pub ending: SummaryEnding,
+    pub text: String,
+    pub spending: Spending,
+    pub fault: Option<Fault>,
+}
+
+impl Answer {
+    /// The summary so far, with this part in it.
+    pub fn judge(&self, view: &View, fold: &Fold, flight: &Flight, keeps_doubt: bool) -> Result<Summary, Try> {
+        let could_shrink =
+            flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
+        let (writer, could_shrink_from) = (flight.writer, could_shrink.then_some(flight.request_tokens));
+        let failed = |failure| Try { writer, failure, could_shrink_from, stated_length: flight.states_length };
+        let earlier = fold.summary.as_ref();
+        let (text, tokens) = match (self.text_by(writer, keeps_doubt).map_err(failed)?, earlier) {
+            (text, Some(doubtful)) if writer == Writer::NoModel => (
+                format!("{}\n\n---\n\n{text}", doubtful.text),
+                doubtful.tokens + judge::tokens(&text, view.context.ratio, 0.0),
+            ),
+            (text, _) => (text.clone(), judge::tokens(&text, view.context.ratio, self.spending.output)),
+        };
+        let source = fold.source(view, view.model);
+        let stands_for = source.freed(fold.cut, 0.0).min(if flight.next.has_reached(fold.cut) {
+            f64::INFINITY
+        } else {
+            flight.request_tokens
+        });
+        if tokens >= stands_for {
+            return Err(failed(Failure::Refused(Fault::NoSmaller)));
+        }
+        let mut spending = self.spending;
+        spending += earlier.map(|earlier| earlier.spending).unwrap_or_default();
+        let model =
+            earlier.filter(|_| writer == Writer::NoModel).map_or(&self.model, |doubtful| &doubtful.model).clone();
+        let is_clipped =
+            writer != Writer::NoModel && source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
+        let doubt = self.fault.or(earlier.and_then(|earlier| earlier.doubt));
+        Ok(Summary { text, tokens, model, writer, spending, is_clipped, stands_in: None, doubt })
+    }
+
+    fn text_by(&self, writer: Writer, keeps_doubt: bool) -> Result<String, Failure> {
+        let text = judge::cleaned(&self.text);
+        let fault = match self.ending {
+            SummaryEnding::Complete if writer == Writer::NoModel => return Ok(self.text.clone()),
+            SummaryEnding::Complete if writer == Writer::Cache && !judge::has_headings(&text) => {
+                Some(Fault::NoHeadings)
+            }
+            SummaryEnding::Complete => self.fault.filter(|fault| !(keeps_doubt && fault.is_doubt())),
+            SummaryEnding::CutOff => Some(Fault::CutOff),
+            SummaryEnding::ToolCall => Some(Fault::ToolCall),
+            SummaryEnding::TooLarge => return Err(Failure::TooLarge(self.text.clone())),
+            SummaryEnding::Unauthorized => return Err(Failure::Unauthorized(self.text.clone())),
+            SummaryEnding::Failed => return Err(Failure::Error(self.text.clone())),
+        };
+        fault.map_or(Ok(text), |fault| Err(Failure::Refused(fault)))
+    }
+
+    pub fn evidence(&self, view: &View, flight: &Flight, failed: Option<&Try>) -> Option<Evidence> {
+        let (model, size) = (&flight.model.key, flight.request_tokens);
+        // If the model has just taken more from the agent, the limit is on something else, such as one message.
+        let took_more = !view.lessons.has_refused(model)
+            && view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == *model && reply.prompt >= size);
+        match (flight.writer, failed.filter(|failed| failed.is_curable())) {
+            (Writer::Cache, _) if self.spending.prompt() == 0.0 || !view.history.reports_cached_tokens(model) => None,
+            (Writer::Cache, _) if self.spending.cache_read < self.spending.prompt() / 2.0 => {
+                Some(Evidence::For(Trait::MissesCache))
+            }
+            (Writer::Cache, _) => Some(Evidence::Against(Trait::MissesCache)),
+            (Writer::NoModel, _) => None,
+            (_, Some(failed)) if failed.is_cut_off() => Some(Evidence::For(Trait::CutsOff)),
+            (_, Some(_)) => {
+                (!took_more).then_some(Evidence::Refused(Refusal { size, accepted: 0.0, stated: None, is_sure: true }))
+            }
+            (_, None) => (failed.is_none() && !flight.states_length).then_some(Evidence::Against(Trait::CutsOff)),
+        }
+    }
+}
