@@ -118,3 +118,9 @@ onBoth("a real window of 32k behind a declared 200k gets a tail that suits it", 
   assert.equal(await pi.answer(), "Done.");
   assert.ok((await pi.compactions()).length <= 6, `${(await pi.compactions()).length} compactions`);
 });
+
+onBoth("two prompts that come while the server is asked keep their order", async (rig, provider) => {
+  const pi = await open(rig, 1);
+  await Promise.all([pi.prompt("FIRST"), pi.send("prompt", { message: "SECOND", streamingBehavior: "followUp" })]);
+  await pi.until(() => /FIRST[^]*SECOND/.test(provider.turns.at(-1).text));
+});

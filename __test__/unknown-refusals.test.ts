@@ -93,3 +93,36 @@ onBoth("under pi -p, a run that could not be saved is no success", async (rig, p
   assert.notEqual(code, 0);
   assert.match(stderr, /too long|fit/);
 });
+
+onBoth("overload, a bad image and a stream that drops are not tested for size", async (rig, provider) => {
+  for (const fault of [{ status: 529, error: "Overloaded" }, { status: 400, error: "Could not process image" }, { text: "Half", drop: true }]) {
+    Object.assign(provider, { requests: [], agent: () => fault });
+    const pi = await rig.settings(RETRIES).open(large());
+    for (let n = 0; n < 2; n++) await pi.prompt("Work");
+    assert.deepEqual(new Set(provider.requests.map(({ kind }) => kind)), new Set(["agent"]), fault.error);
+  }
+});
+
+onBoth("a stop in the countdown to a retry ends the run", async (rig, provider) => {
+  provider.script.push({ status: 500 });
+  const pi = await rig.settings({ retry: { ...RETRIES.retry, baseDelayMs: 60_000 } }).open(large());
+  const run = pi.prompt("Work");
+  await pi.until(() => pi.all("auto_retry_start").length);
+  await Promise.all([run, pi.send("abort_retry")]);
+  assert.equal(provider.requests.length, 1);
+});
+
+onBoth("under pi -p, the last of several prompts decides the exit code", async (rig, provider) => {
+  provider.script.push({ status: 429, error: "Slow down" });
+  assert.equal((await rig.print("One", "Two")).code, 0);
+});
+
+onBoth("a model that has run out of quota can be left", async (rig, provider) => {
+  provider.rule = ({ model }) => model === "big" && { status: 429, error: "You exceeded your quota" };
+  const pi = await rig.open(new SessionFile().work(8, 8000));
+  await Promise.all([pi.setModel("small"), pi.question().then(({ answer }) => answer(true))]);
+  assert.equal(await pi.model(), "big");
+  await pi.setModel("small");
+  await pi.prompt("Work");
+  assert.deepEqual([await pi.model(), await pi.answer()], ["small", "Done."]);
+});

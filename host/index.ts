@@ -104,8 +104,10 @@ export class Host {
       case "continue":
         return this.prompts.sendContinuation(action.prompt);
       case "failRun":
-        if (this.driver.session.ctx.mode === "print") process.exitCode = 1;
-        return;
+        if (this.driver.session.ctx.mode !== "print") return;
+        // Pi goes by the last of several prompts.
+        this.driver.session.pi.on("agent_start", () => void (process.exitCode = undefined));
+        return void (process.exitCode = 1);
       case "notify":
         return this.driver.session.notify(action.notice);
       default:

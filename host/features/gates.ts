@@ -13,6 +13,7 @@ const RETRY_PAUSE_MS = 250;
 export class Gates {
   readonly #driver: Driver;
   readonly #prompts: Prompts;
+  #isNewRun = true;
 
   constructor(driver: Driver, prompts: Prompts) {
     this.#driver = driver;
@@ -31,6 +32,8 @@ export class Gates {
   /** Pi builds the request and picks its model after this hook, so a compaction or a model change finishes first. */
   async turnStarted(): Promise<void> {
     const driver = this.#driver;
+    if (this.#isNewRun) await driver.guard(() => driver.session.askServer(true));
+    this.#isNewRun = false;
     // A run that was aborted starts one more turn, whose request is never sent.
     if (driver.guard(() => !driver.session.ctx.signal?.aborted)) await this.#pass({ kind: "turnStarted" });
     driver.session.lastRequest.expect(true);
@@ -73,6 +76,7 @@ export class Gates {
 
   /** Waiting here is what keeps `pi -p` alive for a continuation. */
   async settled(): Promise<void> {
+    this.#isNewRun = true;
     this.#driver.readIdleSettings();
     this.#driver.send({ kind: "settled" });
     await this.#driver.whenQuiet();

@@ -26,9 +26,6 @@ export class Prompts {
   async admit(event: InputEvent): Promise<InputEventResult | undefined> {
     const [driver, { session }] = [this.#driver, this.#driver];
     if (!session.isOpen) return undefined;
-    const asking = !event.streamingBehavior && driver.guard(() => session.askServer(true));
-    if (asking) await asking;
-    if (!session.isOpen) return undefined;
     if (this.#held.length > 0) this.#held.push(event);
     if (event.streamingBehavior || this.#held.length > 0) return this.#getInLine();
     if (session.seam && !session.seam.isPrompting) return undefined;

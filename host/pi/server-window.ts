@@ -54,6 +54,11 @@ interface Known {
 
 export class ServerWindows {
   readonly #known = new Map<string, Known>();
+  readonly #closed: AbortSignal;
+
+  constructor(closed: AbortSignal) {
+    this.#closed = closed;
+  }
 
   of(model: PiModel | undefined): number | undefined {
     return this.#known.get(keyOf(model))?.window;
@@ -65,14 +70,14 @@ export class ServerWindows {
     this.#known.set(keyOf(model), known);
     if (isNewRun) known.misses = 0;
     if (known.misses >= 2 || known.asking) return;
-    const asking = (known.asking = update(known, ctx, model).finally(() => (known.asking = undefined)));
+    const asking = (known.asking = update(known, ctx, model, this.#closed).finally(() => (known.asking = undefined)));
     const startedAt = performance.now();
     void asking.then(() => (known.isSlow = performance.now() - startedAt > HOLD_MS));
     if (!known.isSlow) await Promise.race([asking, pause(HOLD_MS, undefined, { ref: false })]);
   }
 }
 
-async function update(known: Known, ctx: ExtensionContext, model: PiModel): Promise<void> {
+async function update(known: Known, ctx: ExtensionContext, model: PiModel, closed: AbortSignal): Promise<void> {
   const askAt = async ([path, read]: (typeof entries)[number]): Promise<void> => {
     const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
     const headers = auth.ok ? { ...(auth.apiKey && { authorization: `Bearer ${auth.apiKey}` }), ...auth.headers } : {};
@@ -80,7 +85,7 @@ async function update(known: Known, ctx: ExtensionContext, model: PiModel): Prom
     const response = await fetch(url, {
       headers: headers as Record<string, string>,
       redirect: "error",
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.any([closed, AbortSignal.timeout(TIMEOUT_MS)]),
     });
     const window = read(await response.json(), model.id);
     if (!response.ok || typeof window !== "number" || !(window > 0)) throw new Error("no news");

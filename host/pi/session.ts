@@ -16,8 +16,8 @@ export class Session {
   readonly lastRequest = new LastRequest();
   readonly settingsFiles = new Settings();
   summaryHeardAt = 0;
-  readonly #serverWindows = new ServerWindows();
   readonly #closing = new AbortController();
+  readonly #serverWindows = new ServerWindows(this.#closing.signal);
   #ctx: ExtensionContext | undefined;
   #seam: Seam | undefined;
 

@@ -20,7 +20,7 @@ pub enum Ending {
     /// For no reason that we know, in a way that Pi retries.
     Failed,
     Aborted,
-    /// A content filter stopped it.
+    /// It was taken and then stopped, or refused for its content.
     Filtered,
     /// Refused for something that the host leaves out from now on.
     Mendable,

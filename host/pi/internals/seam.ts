@@ -53,12 +53,14 @@ const NEEDED = [
   "_runAutoCompaction",
   "_getSummarizationRequestAuth",
   "abortCompaction",
+  "abortRetry",
   "agent.streamFunction",
   "agent.subscribe",
   "clearQueue",
   "compact",
   "extensionRunner.emit",
   "extensionRunner.emitBeforeProviderRequest",
+  "extensionRunner.emitContext",
   "extensionRunner.hasHandlers",
   "prompt",
   "refreshContext",
@@ -141,6 +143,11 @@ export class Seam {
     this.#wrap(session, "abortCompaction", (abort) => {
       abort();
       hooks.stopped(isForCompaction);
+    });
+    // Escape in the countdown to a retry calls only this.
+    this.#wrap(session, "abortRetry", (abort) => {
+      if (session.isRetrying) hooks.stopped(isForCompaction);
+      abort();
     });
     this.#wrap(session, "compact", (compact, ...args) => {
       isForCompaction = true;

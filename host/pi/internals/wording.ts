@@ -19,8 +19,8 @@ const BARRED = new RegExp(
   "i",
 );
 /** Causes that a test would take for size, since it is cheaper than the request, and holds none of its content. */
-const ABOUT_MONEY = /quota|billing|credit|(rate|usage).?limit/i;
-const ABOUT_CONTENT = /content.?(filter|management|policy)|flagged|moderation|safety/i;
+const ABOUT_SUPPLY = /quota|billing|credit|(rate|usage).?limit|overloaded|^529\b/i;
+const ABOUT_CONTENT = /content.?(filter|management|policy)|flagged|moderation|safety|(process|invalid) image/i;
 const STATED_LIMIT =
   /(?:n_ctx\\?":|context size (?:\(|is)|(?:context|prompt) length (?:is|of|\()|tokens >|\blimit(?: of| is|:)?)\s*(\d{1,3}(?:[,._'\s]\d{3})+(?!\d)|\d+)(k\b)?/i;
 
@@ -65,9 +65,10 @@ function errorEnding(message: AssistantMessage, heldImages: () => boolean): Endi
   if (PAYLOAD_TOO_LARGE.test(error) && heldImages()) return "tooHeavy";
   if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
   if (refusesThinking(message)) return "mendable";
-  if (ABOUT_MONEY.test(error) && !/too large/i.test(error)) return "barred";
-  // A model that gives a reason for stopping has taken the request.
-  if (ABOUT_CONTENT.test(error) || !/^$|error|fail/i.test(message.rawStopReason ?? "")) return "filtered";
+  if (ABOUT_SUPPLY.test(error) && !/too large/i.test(error)) return "barred";
+  // A model that has begun to answer, or gives a reason for stopping, has taken the request.
+  const wasTaken = callsTool(message) || contentText(message.content) || !/^$|error|fail/i.test(message.rawStopReason ?? "");
+  if (wasTaken || ABOUT_CONTENT.test(error)) return "filtered";
   return isRetryableAssistantError(message) ? "failed" : "refused";
 }
 

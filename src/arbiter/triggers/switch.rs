@@ -39,6 +39,8 @@ enum State {
 pub struct Switch {
     state: State,
     last_id: u32,
+    /// The target of a switch whose compaction failed. The outgoing model may be the very reason to leave.
+    unreached: Option<String>,
 }
 
 fn model_changes(view: &View) -> usize {
@@ -89,8 +91,9 @@ impl Switch {
         }
         let mut effects = self.abandon();
         let is_tight =
-            target.window < outgoing.window && size >= target.window - MARGIN_TOKENS && view.context.tail(0) > 0.0;
-        if explicit && view.facts.has_ui && view.facts.has_seam && is_tight {
+            target.window < outgoing.window && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0) && view.context.tail(0) > 0.0;
+        let insists = self.unreached.take().is_some_and(|key| key == target.key);
+        if explicit && !insists && view.facts.has_ui && view.facts.has_seam && is_tight {
             self.last_id += 1;
             let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
             self.state = State::Asking(Choice { id, target: target.clone(), compaction_when_asked });
@@ -144,7 +147,7 @@ impl Switch {
 
     pub fn answer(&mut self, view: &View, id: u32, outcome: &Outcome) -> Vec<Effect> {
         let Some((_, target)) = self.due().filter(|&(due, _)| due == id) else { return Vec::new() };
-        let model = view.model.key.clone();
+        let (model, unreached) = (view.model.key.clone(), matches!(outcome, Outcome::Failed(_)).then(|| target.key.clone()));
         let effects = match outcome {
             Outcome::Withdrawn => return Vec::new(),
             Outcome::Cancelled | Outcome::Vetoed => vec![Effect::Say(Remark::SwitchCancelled { model })],
@@ -158,7 +161,7 @@ impl Switch {
                 vec![Effect::Do(set), Effect::Say(Remark::Switched { model, size, exceeded_window })]
             }
         };
-        self.state = State::None;
+        (self.state, self.unreached) = (State::None, unreached);
         effects
     }
 }
