@@ -225,6 +225,8 @@ export interface Facts {
   hasSeam: boolean
   /** Another extension handles `session_before_compact`. */
   othersListen: boolean
+  /** Another extension has taken something out of requests, so they are smaller than their messages. */
+  isFiltered: boolean
   /** Pi is neither running nor compacting. */
   idle: boolean
   hasQueuedMessages: boolean
@@ -256,6 +258,9 @@ export type Handover =
   | { kind: 'failure'; error: string }
   | { kind: 'cancel' }
 
+/** Whether a filter has only added to `original`. */
+export declare function holdsAll(original: string, seen: string): boolean
+
 export interface InstantOrder {
   /** The last sound summary. */
   previous?: string
@@ -264,7 +269,6 @@ export interface InstantOrder {
   /** The lists of files that will be appended. They count towards `max_tokens`, and are not repeated. */
   fileLists: string
   maxTokens: number
-  canRecall: boolean
 }
 
 /** The rows that a summary with no model stands for, and its size. */
@@ -306,6 +310,8 @@ export interface Model {
   /** What a local server says of its window. The core then lowers `window` to it, and keeps Pi's in `declared_window`. */
   servedWindow?: number
   declaredWindow?: number
+  /** That server refuses a prompt that is too large, as not all do. */
+  refusesExcess?: boolean
   /** Pi's effective `keepRecentTokens`. */
   keepRecent: number
   /** Pi's effective `reserveTokens`. */
@@ -335,7 +341,7 @@ export interface Notice {
 }
 
 /** What the other extensions made of `session_before_compact`. */
-export type Offer = 'nothing' | 'blank' | 'summary' | 'veto'
+export type Offer = 'nothing' | 'blank' | 'amendment' | 'summary' | 'veto'
 
 /** One summary request. */
 export interface Part {
@@ -380,11 +386,11 @@ export interface PastMessage {
   text: string
   /** The author's own words, where `text` holds more: attached files, or the arguments of calls. */
   prose?: string
-  /** The calls that it makes, or the one that it is the result of. */
+  /** The calls that it makes, or the one that it is the result of, and then those of that script. */
   calls?: Array<PastCall>
   failed?: boolean
   runEnd?: RunEnd
-  skill?: Skill
+  skills?: Array<Skill>
 }
 
 export interface PolicyCost {
@@ -419,6 +425,8 @@ export interface Recalled {
   /** The entry whose images belong with this answer: its first page was read. */
   imagesOf?: string
 }
+
+export declare function removedRanges(original: string, seen: string): [number, number][]
 
 export interface ReplaySettings {
   /** Stands in for models that Pi does not know. */
@@ -501,6 +509,8 @@ export interface Skill {
   path: string
   /** The text is a further piece of a file that was read in pieces. */
   continues: boolean
+  /** Its file now says something else. */
+  isStale: boolean
   text: string
 }
 

@@ -37,13 +37,4 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
 
   pi.on("turn_start", () => hint.consider());
   pi.on("agent_settled", () => hint.consider());
-
-  pi.on("context", async (event) => {
-    await carry.addToSummary(event);
-    host.dropVoidedThinking(driver, event);
-  });
-  pi.on("context_with_system", async (event) => {
-    await carry.addAfterForeignSummary(event);
-    host.alternateTurns(driver, event);
-  });
 }

@@ -129,7 +129,8 @@ const withSeam = (changes) => `(pi, { Seam }) => {
     afterCompact() {},
     async turnEnded() {},
     async inputStored() {},
-    payloadSent() {},
+    context: (messages, filter) => filter(messages),
+    payload: (payload, filter) => filter(payload),
     stopped() {},
     ...(${changes})(ctx, (text) => ctx.ui.notify(String(text), "info")),
   });

@@ -95,7 +95,11 @@ onBoth("under pi -p, a run that could not be saved is no success", async (rig, p
 });
 
 onBoth("overload, a bad image and a stream that drops are not tested for size", async (rig, provider) => {
-  for (const fault of [{ status: 529, error: "Overloaded" }, { status: 400, error: "Could not process image" }, { text: "Half", drop: true }]) {
+  for (const fault of [
+    { status: 529, error: "Overloaded" },
+    { status: 400, error: "Could not process image" },
+    { text: "Half", drop: true },
+  ]) {
     Object.assign(provider, { requests: [], agent: () => fault });
     const pi = await rig.settings(RETRIES).open(large());
     for (let n = 0; n < 2; n++) await pi.prompt("Work");
@@ -125,4 +129,8 @@ onBoth("a model that has run out of quota can be left", async (rig, provider) =>
   await pi.setModel("small");
   await pi.prompt("Work");
   assert.deepEqual([await pi.model(), await pi.answer()], ["small", "Done."]);
+
+  await (await rig.open(new SessionFile().work(8, 8000))).prompt("Work");
+  await pi.setModel("small");
+  assert.deepEqual([await pi.model(), pi.ui("confirm")], ["small", []]);
 });

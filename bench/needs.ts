@@ -13,9 +13,9 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import * as native from "#native";
 import { mockSummary } from "../__test__/rig/provider.ts";
-import { Filters } from "../host/features/carry/filters.ts";
 import { transcriptOf, type Source } from "../host/features/carry/transcript.ts";
 import { touchesBefore } from "../host/pi/files.ts";
+import { Shown } from "../host/pi/shown.ts";
 import { PastIndex } from "../host/features/recall/past-index.ts";
 import { factsIn, queryFor, type Fact } from "./facts.ts";
 import { branchOf, textsOf } from "./recall.ts";
@@ -70,7 +70,7 @@ function stockFileLists(entries: SessionEntry[]): string {
 
 function sourceOf(path: string, entries: SessionEntry[], firstKept: number): Source {
   const branch = branchOf(path, entries, firstKept);
-  return { native, branch, filters: new Filters(branch), cwd: tmpdir() };
+  return { native, branch, shown: new Shown(branch, () => false) };
 }
 
 async function carried(source: Source, summary: string): Promise<string> {
@@ -80,7 +80,7 @@ async function carried(source: Source, summary: string): Promise<string> {
 
 async function instant(source: Source, fileLists: string): Promise<string> {
   const transcript = await transcriptOf(source, source.branch.firstKept, source.branch.entries.length);
-  return (await transcript.instantSummary({ fromRow: 0, fileLists, maxTokens: 5000, canRecall: true })) + fileLists;
+  return (await transcript.instantSummary({ fromRow: 0, fileLists, maxTokens: 5000 })) + fileLists;
 }
 
 const WAYS = ["stock", "ours", "instant", "recall"] as const;
@@ -118,7 +118,7 @@ async function measureSpeed(path: string, sample: SessionEntry[]): Promise<void>
     globalThis.gc?.();
     delay.enable();
     await pause(5);
-    await carried({ ...large, filters: new Filters(large.branch) }, SUMMARY);
+    await carried({ ...large, shown: new Shown(large.branch, () => false) }, SUMMARY);
     await pause(5);
     delay.disable();
     holds.push(delay.max / 1e6);

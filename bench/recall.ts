@@ -33,8 +33,8 @@ export function branchOf(path: string, entries: SessionEntry[], firstKept = entr
 }
 
 export function textsOf(branch: Branch): string[] {
-  const reader = new PastReader(branch);
-  return branch.entries.map((_, index) => reader.read(index)?.text ?? "");
+  const reader = new PastReader();
+  return branch.entries.map((entry, index) => reader.read(entry, branch.messagesAt(index).at(-1))?.text ?? "");
 }
 
 /** Near-duplicates that compete with every question: lines that answer one are dropped, and the rest are numbered. */

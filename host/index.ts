@@ -3,13 +3,14 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Action } from "#native";
 import { Driver, type Native } from "./driver.ts";
 import { Carry } from "./features/carry/carry.ts";
-import { Filters } from "./features/carry/filters.ts";
 import { Hint } from "./features/commands/hint.ts";
 import { Commits } from "./features/commits.ts";
 import { Compaction } from "./features/compaction.ts";
+import { Filters } from "./features/filters.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
 import { Recall } from "./features/recall/recall.ts";
+import { shapeRequest } from "./features/request.ts";
 import { Summarizer } from "./features/summarizer/summarizer.ts";
 import { Switcher } from "./features/switcher.ts";
 import type { Hooks } from "./pi/internals/seam.ts";
@@ -17,9 +18,7 @@ import { Session } from "./pi/session.ts";
 
 export { command } from "./features/commands/command.ts";
 export { cacheExpiring, messageEnded, navigated } from "./features/runs.ts";
-export { alternateTurns } from "./features/alternation.ts";
 export { start } from "./features/start.ts";
-export { dropVoidedThinking } from "./features/voided-thinking.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
 export { renderNote } from "./pi/views.ts";
 
@@ -44,9 +43,9 @@ export class Host {
       listenBeforeSettling: () => this.gates.listenBeforeSettling(),
     });
     const { session } = this.driver;
-    const filters = new Filters(session.branch);
-    this.recall = new Recall(this.driver, filters);
-    this.carry = new Carry(this.driver, filters, this.recall);
+    const filters = new Filters(this.driver);
+    this.recall = new Recall(this.driver);
+    this.carry = new Carry(this.driver, this.recall);
     this.hint = new Hint(this.driver);
     this.commits = new Commits(this.driver, this.carry);
     this.#summarizer = new Summarizer(this.driver, this.carry);
@@ -58,13 +57,22 @@ export class Host {
       due: (settings) => this.#compaction.due(settings),
       beforeCompact: (event, askOthers) => this.#compaction.beforeCompact(event, askOthers),
       afterCompact: async (event) => {
-        if (event.type === "session_compact") await this.carry.text();
+        if (event.type === "session_compact") {
+          this.driver.guard(() => filters.mark("isGuarded"));
+          await this.carry.text();
+        }
         this.#compaction.afterCompact(event);
         this.prompts.afterCompact();
       },
       turnEnded: (turn) => this.gates.turnEnded(turn),
       inputStored: () => this.gates.inputStored(),
-      payloadSent: (payload) => this.driver.guard(() => session.lastRequest.notePayload(payload, session.ctx)),
+      context: (messages, filter) => shapeRequest(this.driver, this.carry, filters, messages, filter),
+      payload: async (payload, filter) => {
+        const compare = this.driver.guard(() => filters.watchPayload(payload));
+        const sent = await filter(payload);
+        this.driver.guard(() => (compare?.(sent), session.lastRequest.notePayload(sent, session.ctx)));
+        return sent;
+      },
       stopped: (isForCompaction) => {
         this.#summarizer.abortTest();
         this.prompts.stopped();

@@ -13,6 +13,7 @@ pub mod moment;
 pub mod protocol;
 pub mod reasons;
 pub mod recall;
+pub mod removal;
 pub mod report;
 pub mod settings;
 pub mod summary;

@@ -65,14 +65,26 @@ export class Compaction {
       instructions: customInstructions ?? undefined,
     });
     const isPresented = verdict.kind === "cut" && driver.guard(() => this.#present(event, verdict));
+    const given = driver.guard(() => this.#input(preparation));
     const theirs = isPresented ? await askOthers() : undefined;
-    driver.send({ kind: "othersAnswered", offer: offerOf(theirs) });
+    driver.send({
+      kind: "othersAnswered",
+      offer: offerOf(theirs, given !== driver.guard(() => this.#input(preparation))),
+    });
     await driver.whenQuiet((step) => step.holds && !step.handover);
     const ours = driver.guard(() => this.#handOver(event, theirs));
     if (ours instanceof Error) throw ours;
     if (driver.session.isOpen) return ours;
     // Without us Pi goes on by itself, but not from a cut that only our answer led to.
     return isPresented ? theirs : { cancel: true };
+  }
+
+  /** A listener may add notes to it or redact it, and only Pi's own request would then obey. */
+  #input({ messagesToSummarize, turnPrefixMessages, previousSummary }: Preparation): string | false {
+    return (
+      this.#driver.session.othersHandle("session_before_compact") &&
+      JSON.stringify([messagesToSummarize, turnPrefixMessages, previousSummary])
+    );
   }
 
   /** Makes the event what it would be had Pi chosen our cut from the user's own settings. */
@@ -140,8 +152,8 @@ export class Compaction {
   }
 }
 
-function offerOf(result: HookResult): Offer {
+function offerOf(result: HookResult, isAmended: boolean): Offer {
   if (result?.cancel) return "veto";
-  if (!result?.compaction) return "nothing";
+  if (!result?.compaction) return isAmended ? "amendment" : "nothing";
   return String(result.compaction.summary ?? "").trim() ? "summary" : "blank";
 }

@@ -12,6 +12,11 @@ export function start(driver: Driver, ctx: ExtensionContext, hooks: Hooks, recal
   const isFirst = !driver.configuration;
   driver.session.open(ctx);
   if (isFirst) driver.session.attach(hooks);
+  // This event follows every `context` handler, which is the nearest thing to the seam.
+  if (isFirst && !driver.session.seam)
+    driver.session.pi.on("context_with_system", async ({ messages }) => ({
+      messages: await hooks.context(messages, async (same) => same),
+    }));
   if (isFirst) driver.guard(() => configure(driver, recall));
   driver.readIdleSettings();
   driver.send({ kind: "sessionStarted" });
@@ -30,10 +35,10 @@ function configure(driver: Driver, recall: Recall): void {
     );
   }
   const recallTool = recall.tool();
-  const taken = registerFreeTools(pi, [
-    ...(session.seam ? [requestTool(driver)] : []),
-    ...(configuration.recall ? [recallTool] : []),
-  ]);
+  const tools = [...(session.seam ? [requestTool(driver)] : []), ...(configuration.recall ? [recallTool] : [])];
+  // Some models refuse any request that has a tool.
+  const wantsNone = settings.getDefaultTools()?.length === 0 && pi.getActiveTools().length === 0;
+  const taken = registerFreeTools(pi, wantsNone ? [] : tools);
   if (configuration.recall && !taken.has(recallTool.name)) recall.registered();
   for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)])
     session.notify({ level: "warning", text });

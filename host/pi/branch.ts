@@ -18,6 +18,7 @@ export type RowSink = Pick<Engine, "sync" | "reach">;
 export class Branch {
   readonly #entries: SessionEntry[] = [];
   #revision = 0;
+  #editCount = 0;
   #compaction: CompactionEntry | undefined;
   readonly #engine: RowSink;
   readonly #indices = new Map<string, number>();
@@ -37,6 +38,10 @@ export class Branch {
   /** Changes whenever something that has been compacted may read differently. */
   get revision(): number {
     return this.#revision;
+  }
+
+  get editCount(): number {
+    return this.#editCount;
   }
 
   get compaction(): CompactionEntry | undefined {
@@ -92,6 +97,7 @@ export class Branch {
     if (entry.type === "compaction") this.#compaction = entry;
     if (entry.type === "context_edit") {
       this.#edits.set(entry.targetId, entry);
+      this.#editCount += 1;
       if (this.indexOf(entry.targetId, Infinity) < this.firstKept) this.#revision += 1;
     }
   }

@@ -1,48 +1,49 @@
 // Reads the branch as the model was meant to see it, and says who really wrote each entry.
-import { contentText, type AssistantMessage, type ImageContent, type ToolCall } from "@earendil-works/pi-ai";
+import { contentText, type ToolCall } from "@earendil-works/pi-ai";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { PastEntry } from "#native";
-import type { Branch } from "./branch.ts";
+import { argument, imagesIn, scriptCalls, textOf, toolCalls, type Call } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import { field, RECALL_TOOL, REQUEST_TOOL } from "./stored.ts";
+import { RECALL_TOOL, REQUEST_TOOL } from "./stored.ts";
 
 /** The user or another extension may have added to a continuation. A shorter one could be there by chance. */
 const DISTINCTIVE_LENGTH = 40;
+const UNRECORDED_LENGTH = 1000;
 
-/** Feed it the branch's indices in order. */
+/** Feed it a branch's entries in order, each with its message as some view shows it. */
 export class PastReader {
-  readonly #branch: Branch;
   #calls: ToolCall[] = [];
   /** Stored user messages carry no source, so continuations are known by the calls that asked for them. */
   readonly #continuations = new Set<string>();
+  /** A script asked for a compaction, with arguments too long for Pi to record. */
+  #awaitsUnknown = false;
 
-  constructor(branch: Branch) {
-    this.#branch = branch;
-  }
-
-  read(index: number): PastEntry | undefined {
-    const entry = this.#branch.entries[index];
+  read(entry: SessionEntry | undefined, message: Message | undefined): PastEntry | undefined {
     if (!entry) return undefined;
-    const message = this.#branch.messagesAt(index).at(-1);
-    if (entry.type === "message" && entry.message.role === "assistant") {
+    if (entry.type === "message" && entry.message) this.#noteContinuations(entry.message);
+    if (entry.type === "message" && entry.message?.role === "assistant")
       this.#calls = message?.role === "assistant" ? toolCalls(message) : [];
-      this.#noteContinuations(entry.message);
-    }
-    const past = message && this.#describe(message);
+    const past = message && this.#describe(message, entry);
     const images = (message && imagesIn(message).length) || undefined;
     const text = past?.text || (images && "[image]");
     return past && text ? { id: entry.id, tools: [], paths: [], ...past, text, images } : undefined;
   }
 
   /** Takes the unedited message, since its continuation was sent whatever became of the call later. */
-  #noteContinuations(message: AssistantMessage): void {
-    for (const call of toolCalls(message).filter(({ name }) => name === REQUEST_TOOL)) {
-      const continuation = field(call.arguments, "continuationPrompt");
-      if (typeof continuation === "string" && continuation.trim()) this.#continuations.add(continuation.trim());
+  #noteContinuations(message: Message): void {
+    const calls: Call[] = message.role === "assistant" ? toolCalls(message) : scriptCalls(message);
+    for (const call of calls.filter(({ name }) => name === REQUEST_TOOL)) {
+      const continuation = argument(call, "continuationPrompt")?.trim();
+      if (continuation) this.#continuations.add(continuation);
+      this.#awaitsUnknown ||= call.arguments === undefined;
     }
   }
 
-  #describePrompt(text: string): Pick<PastEntry, "role" | "text"> {
-    if (this.#continuations.delete(text.trim())) return { role: "assistant", text };
+  /** A filter may have changed `text`, so its author is known by what is `stored`. */
+  #describePrompt(text: string, stored: string): Pick<PastEntry, "role" | "text"> {
+    const isUnknown = this.#awaitsUnknown && stored.length > UNRECORDED_LENGTH;
+    this.#awaitsUnknown = false;
+    if (this.#continuations.delete(stored.trim()) || isUnknown) return { role: "assistant", text };
     const inside = [...this.#continuations].find(
       (prompt) => prompt.length >= DISTINCTIVE_LENGTH && text.includes(prompt),
     );
@@ -50,10 +51,16 @@ export class PastReader {
     return { role: "user", text: inside ? text.replace(inside, "[the model's continuation prompt]") : text };
   }
 
-  #describe(message: Message): (Pick<PastEntry, "role" | "text"> & Partial<PastEntry>) | undefined {
+  #describe(
+    message: Message,
+    entry: SessionEntry,
+  ): (Pick<PastEntry, "role" | "text"> & Partial<PastEntry>) | undefined {
     switch (message.role) {
       case "user":
-        return this.#describePrompt(contentText(message.content));
+        return this.#describePrompt(
+          contentText(message.content),
+          entry.type === "message" ? textOf(entry.message) : "",
+        );
       case "assistant": {
         const calls = toolCalls(message).filter(({ name }) => name !== RECALL_TOOL);
         const text = [contentText(message.content), ...calls.map(callText)].filter(Boolean).join("\n");
@@ -66,8 +73,10 @@ export class PastReader {
       }
       case "toolResult": {
         if (message.toolName === RECALL_TOOL) return undefined;
-        const paths = this.#calls.filter((call) => call.id === message.toolCallId).flatMap(pathsOf);
-        return { role: "tool", text: contentText(message.content), tools: [String(message.toolName)], paths };
+        const nested = scriptCalls(message);
+        const paths = [...this.#calls.filter((call) => call.id === message.toolCallId), ...nested].flatMap(pathsOf);
+        const tools = [...new Set([message.toolName, ...nested.map(({ name }) => name)].map(String))];
+        return { role: "tool", text: contentText(message.content), tools, paths };
       }
       case "bashExecution":
         return message.excludeFromContext
@@ -84,18 +93,8 @@ export class PastReader {
   }
 }
 
-export function imagesIn(message: Message): ImageContent[] {
-  const hasBlocks = message.role === "user" || message.role === "toolResult" || message.role === "custom";
-  return hasBlocks && Array.isArray(message.content) ? message.content.filter((block) => block.type === "image") : [];
-}
-
-export function toolCalls(message: AssistantMessage): ToolCall[] {
-  return Array.isArray(message.content) ? message.content.filter((block) => block.type === "toolCall") : [];
-}
-
-function pathsOf(call: ToolCall): string[] {
-  const path = field(call.arguments, "path");
-  return typeof path === "string" ? [path] : [];
+function pathsOf(call: Call): string[] {
+  return [argument(call, "path") ?? []].flat();
 }
 
 /** One line per value, unescaped, so that code in an argument is searchable as it was written. */

@@ -1,6 +1,7 @@
 // Asks a local model's own server what window it really has. No answer is no news.
 import { setTimeout as pause } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Model } from "#native";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
@@ -42,8 +43,12 @@ const QUESTIONS: Record<string, (answer: unknown, id: string) => unknown> = {
   },
 };
 
+/** The others may drop the front of a prompt instead. */
+const REFUSING = ["props", "v1/models"];
+
 interface Known {
   window?: number;
+  refusesExcess?: boolean;
   /** The question that it has answered. */
   path?: string;
   /** How often it has been asked in this run with no result. */
@@ -60,8 +65,9 @@ export class ServerWindows {
     this.#closed = closed;
   }
 
-  of(model: PiModel | undefined): number | undefined {
-    return this.#known.get(keyOf(model))?.window;
+  of(model: PiModel | undefined): Pick<Model, "servedWindow" | "refusesExcess"> {
+    const known = this.#known.get(keyOf(model));
+    return { servedWindow: known?.window, refusesExcess: known?.refusesExcess };
   }
 
   /** A model can be loaded anew at any time. One that tells nothing is asked only before and after a run's first request. */
@@ -89,7 +95,7 @@ async function update(known: Known, ctx: ExtensionContext, model: PiModel, close
     });
     const window = read(await response.json(), model.id);
     if (!response.ok || typeof window !== "number" || !(window > 0)) throw new Error("no news");
-    Object.assign(known, { window, path, misses: 0 });
+    Object.assign(known, { window, path, misses: 0, refusesExcess: REFUSING.includes(path) });
   };
   const entries = Object.entries(QUESTIONS).filter(([path]) => (known.path ?? path) === path);
   await Promise.any(entries.map(askAt)).catch(() =>

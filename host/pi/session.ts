@@ -8,11 +8,13 @@ import { describeModel, findModel, physicalModel, type PiModel } from "./models.
 import { orDefault } from "./or-default.ts";
 import { ServerWindows } from "./server-window.ts";
 import { Settings } from "./settings.ts";
+import { Shown } from "./shown.ts";
 import { errorText, notify } from "./views.ts";
 
 export class Session {
   readonly pi: ExtensionAPI;
   readonly branch: Branch;
+  readonly shown: Shown;
   readonly lastRequest = new LastRequest();
   readonly settingsFiles = new Settings();
   summaryHeardAt = 0;
@@ -24,6 +26,9 @@ export class Session {
   constructor(pi: ExtensionAPI, rows: RowSink) {
     this.pi = pi;
     this.branch = new Branch(rows);
+    this.shown = new Shown(this.branch, () =>
+      this.othersHandle("context", "context_with_system", "before_provider_request"),
+    );
   }
 
   open(ctx: ExtensionContext): void {
@@ -43,6 +48,11 @@ export class Session {
 
   get seam(): Seam | undefined {
     return this.#seam;
+  }
+
+  /** Without the seam we cannot tell, and assume so. */
+  othersHandle(...events: string[]): boolean {
+    return events.some((event) => this.#seam?.othersHandle(event) ?? true);
   }
 
   close(): void {
@@ -76,7 +86,7 @@ export class Session {
 
   describe(model: PiModel | undefined, settings = this.compactionSettings): Model {
     const physical = physicalModel(this.ctx, this.branch, model);
-    return { ...describeModel(settings, model, physical), servedWindow: this.#serverWindows.of(physical) };
+    return { ...describeModel(settings, model, physical), ...this.#serverWindows.of(physical) };
   }
 
   get localModel(): PiModel | undefined {
@@ -101,6 +111,7 @@ export class Session {
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
       hasSeam: seam !== undefined,
       othersListen: seam?.othersHandle("session_before_compact") ?? false,
+      isFiltered: this.shown.hasHidden,
       isShadowed,
       idle: ctx.isIdle(),
       hasQueuedMessages: ctx.hasPendingMessages(),

@@ -6,6 +6,8 @@ const VERSION = 1;
 const REVISIONS: Revision[] = ["edit", "rewrite", "undo", "restore"];
 export const NOTE_TYPE = "pi-autocompact";
 export const DISCARD_TYPE = "pi-autocompact-discarded";
+export const FILTERED_TYPE = "pi-autocompact-filtered";
+export const WATCHED_TYPE = "pi-autocompact-watched";
 export const REQUEST_TOOL = "request_compaction";
 export const RECALL_TOOL = "recall_history";
 
@@ -23,6 +25,47 @@ export function noteData({ trigger, text, before, after, waitedMs, totals }: Not
 
 export function discardData(cost: number): object {
   return { version: VERSION, cost };
+}
+
+export function marker(): object {
+  return { version: VERSION };
+}
+
+export function isOurEntry(entry: SessionEntry): boolean {
+  if (entry.type === "compaction") return field(entry.details, "piAutocompact") !== undefined;
+  return entry.type === "custom" && String(entry.customType).startsWith(NOTE_TYPE);
+}
+
+export type Range = [from: number, to: number];
+
+/** What a filter did to a message. With neither `removed` nor `text`, nothing of it may be repeated. */
+export interface Change {
+  id: string;
+  removed?: Range[];
+  lostImages?: boolean;
+  /** From 0.2.0: a prompt as the filter left it, and where hidden words start. */
+  text?: string;
+  secretsAt?: number[];
+}
+
+export function filteredData(changes: Change[]): object {
+  return { version: VERSION, changes: changes.map(({ id, removed, lostImages }) => ({ id, removed, lostImages })) };
+}
+
+export function changesIn(entry: SessionEntry): Change[] {
+  const changes = entry.type === "custom" && entry.customType === FILTERED_TYPE && field(entry.data, "changes");
+  return (Array.isArray(changes) ? changes : []).map((change) => {
+    const [id, removed, lostImages, text, secretsAt] = ["id", "removed", "lostImages", "text", "secretsAt"].map((key) =>
+      field(change, key),
+    );
+    return {
+      id: String(id),
+      removed: Array.isArray(removed) && removed.every(Array.isArray) ? (removed as Range[]) : undefined,
+      lostImages: lostImages === true || undefined,
+      text: typeof text === "string" ? text : undefined,
+      secretsAt: Array.isArray(secretsAt) ? secretsAt : undefined,
+    };
+  });
 }
 
 /** JSON leaves out what does not apply. */

@@ -4,6 +4,7 @@ use super::Arbiter;
 use super::fold::Brief;
 use super::job::Progress;
 use super::output::Now;
+use super::triggers::rescue::Need;
 use super::writer::Options;
 use crate::moment::{Goal, Trait, View};
 use crate::protocol::Trigger;
@@ -84,9 +85,17 @@ impl Arbiter {
         } else if waiting.is_none() && (self.is_stopped || self.attempt.is_some()) {
             return now.add(self.job.rest());
         }
+        // A local server would give up the agent's cached prefix for the standard request.
+        if let Some(failure) = self.job.failure_on_cache().filter(|_| waiting.is_none() && now.view.model.is_local) {
+            now.add(self.job.rest());
+            return self.job_failed(now, failure);
+        }
+        // Without a key the agent's request fails too, whatever its size.
+        let could_help = !self.job.lacks_key() || self.triggers.rescue.need() == Need::Shrink;
         let is_for_this_model = |goal: &Goal| goal.revision.is_none() && goal.target.key == now.view.model.key;
-        let stand_in =
-            waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal)) && self.triggers.must_compact(&now.view);
+        let stand_in = waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal))
+            && could_help
+            && self.triggers.must_compact(&now.view);
         let is_first_in_pi =
             waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis()) && self.backoff.failure().is_none();
         match self.job.resume(&now.view, Options { stand_in, second_try: is_first_in_pi, ..Options::default() }) {

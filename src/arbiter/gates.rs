@@ -50,6 +50,8 @@ impl Arbiter {
             return;
         }
         let trigger = self.triggers.explicit().or_else(|| self.triggers.by_size(&now.view));
+        // The program is about to exit, and the next prompt can make room.
+        let trigger = trigger.filter(|&due| due != Trigger::Rescue || run_goes_on || now.view.facts.has_ui);
         match self.allowed(now, trigger) {
             Some(trigger) if !self.is_put_off(&now.view, trigger) => {
                 self.begin_for(now, trigger, Gate::Turn { run_goes_on })

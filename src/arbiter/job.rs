@@ -117,6 +117,16 @@ impl Job {
         self.silence(view).is_some_and(|(_, at)| view.facts.now >= at)
     }
 
+    pub fn failure_on_cache(&self) -> Option<Failure> {
+        self.tried.last().filter(|last| last.writer == Writer::Cache).map(|last| last.failure.clone())
+    }
+
+    pub fn lacks_key(&self) -> bool {
+        self.tried
+            .iter()
+            .any(|one| one.writer == Writer::SessionModel && matches!(one.failure, Failure::Unauthorized(_)))
+    }
+
     pub fn forget_failures(&mut self) {
         if !self.is_writing() {
             self.tried.clear();

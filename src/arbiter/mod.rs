@@ -128,7 +128,7 @@ impl Arbiter {
     }
 
     fn handle(&mut self, now: &mut Now, event: Event) -> Verdict {
-        let (view, Triggers { switch, requests, idleness, .. }) = (&now.view, &mut self.triggers);
+        let (view, Triggers { switch, requests, idleness, rescue, .. }) = (&now.view, &mut self.triggers);
         self.is_stopped &= !matches!(event, Event::Prompted | Event::RunStarted);
         match event {
             Event::SessionStarted => idleness.begin(view),
@@ -150,7 +150,9 @@ impl Arbiter {
             Event::Settled => self.after_run(now),
             Event::Stopped { is_for_compaction } => self.stop(now, is_for_compaction),
             Event::Requested { instructions, continuation } => requests.add(instructions, continuation),
-            Event::ModelChosen { outgoing, explicit } => now.add(switch.model_chosen(view, &outgoing, explicit)),
+            Event::ModelChosen { outgoing, explicit } => {
+                now.add(switch.model_chosen(view, &outgoing, explicit && !rescue.is_barred(&outgoing.key)));
+            }
             Event::SwitchAnswered { switch_id, yes } => now.add(switch.answered(view, switch_id, yes)),
             Event::PiCompacting { cause, first_kept_id, instructions } => {
                 return self.pi_began(now, cause, &first_kept_id, instructions);

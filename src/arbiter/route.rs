@@ -145,10 +145,11 @@ impl Arbiter {
     pub(super) fn others_answered(&mut self, view: &View, offer: Offer) {
         let leaves_to_pi = self.attempt.as_ref().is_some_and(|attempt| self.leaves_to_pi(view, &attempt.goal));
         let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.phase == Phase::Asking) else { return };
-        self.was_replaced |= offer == Offer::Summary && self.job.exists();
+        self.was_replaced |= offer == Offer::Amendment || (offer == Offer::Summary && self.job.exists());
         attempt.phase = match offer {
             Offer::Veto => Phase::Handed(Handover::Theirs, Some(Outcome::Vetoed)),
             Offer::Summary if !view.is_instant() => Phase::Handed(Handover::Theirs, None),
+            Offer::Amendment if !view.is_instant() => Phase::Handed(Handover::Pi, None),
             Offer::Blank if leaves_to_pi => Phase::Handed(Handover::Theirs, None),
             _ if leaves_to_pi => Phase::Handed(Handover::Pi, None),
             _ => Phase::WritingInPi,

@@ -58,7 +58,7 @@ pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
     };
     let is_spent = |writer| {
         let mut failures = tried.iter().filter(|earlier| earlier.writer == writer && !earlier.is_curable()).peekable();
-        let may_differ = |first: &&Try| matches!(first.failure, Failure::Refused(_)) && !first.is_cut_off();
+        let may_differ = |first: &&Try| matches!(first.failure, Failure::Refused(fault) if !matches!(fault, Fault::CutOff | Fault::NoSmaller));
         failures.next_if(|first| options.second_try && writer == Writer::SessionModel && may_differ(first));
         failures.next().is_some()
     };

@@ -2,6 +2,7 @@
 
 use super::contained;
 use crate::carry::{Budget, CarryOrder, Past, PastMessage, carry};
+use crate::removal;
 use crate::summary::briefing;
 use crate::summary::instant::{self, InstantOrder};
 use crate::summary::judge::Fault;
@@ -85,4 +86,15 @@ pub fn both_ends(result: String, failed: bool) -> Option<String> {
 #[napi(catch_unwind)]
 pub fn standing_instructions(setting: Option<String>, context_files: Vec<String>) -> Option<String> {
     briefing::standing_instructions(setting.as_deref(), &context_files)
+}
+
+/// Whether a filter has only added to `original`.
+#[napi(catch_unwind)]
+pub fn holds_all(original: String, seen: String) -> bool {
+    removal::holds_all(&original, &seen)
+}
+
+#[napi(catch_unwind, ts_return_type = "[number, number][]")]
+pub fn removed_ranges(original: String, seen: String) -> Vec<Vec<u32>> {
+    removal::removed(&original, &seen).into_iter().map(Vec::from).collect()
 }

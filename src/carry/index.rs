@@ -58,7 +58,7 @@ impl<'a> Ranking<'a> {
                     tally.score += weight;
                 }
             };
-            let calls = if message.role == Role::Tool { &[] } else { message.calls() };
+            let calls = message.calls().get(usize::from(message.role == Role::Tool)..).unwrap_or_default();
             calls.iter().filter_map(|call| call.path.as_deref()).for_each(|path| count(Kind::Path, path));
             commands.extend(calls.iter().rev().filter_map(|call| worth_repeating(call.command.as_deref()?)));
             for text in ends(&message.text) {

@@ -15,7 +15,7 @@ pub use budget::Budget;
 pub use past::{Past, PastCall, PastMessage, RunEnd, Skill};
 
 use crate::recall::Role;
-use crate::text::{BYTES_PER_TOKEN, without_tags};
+use crate::text::{BYTES_PER_TOKEN, harmless, without_tags};
 use napi_derive::napi;
 use user_words::UserMessage;
 
@@ -54,10 +54,10 @@ pub fn carry(past: &Past, order: &CarryOrder) -> String {
     [recall_note, names, skills, words, task, request_note].concat()
 }
 
-/// Keeps text from the history from closing its own block, or posing as another.
+/// Keeps text from the history from closing any block, posing as one of ours, or driving the terminal.
 pub fn inert(text: &str) -> String {
     let tags = [task::TAG, user_words::TAG, skills::TAG, index::TAG];
-    tags.into_iter().fold(text.to_owned(), |text, tag| without_tags(&text, tag))
+    tags.into_iter().fold(harmless(text), |text, tag| without_tags(&text, tag))
 }
 
 pub fn bytes(tokens: f64) -> usize {

@@ -26,6 +26,8 @@ pub struct Skill {
     pub path: String,
     /// The text is a further piece of a file that was read in pieces.
     pub continues: bool,
+    /// Its file now says something else.
+    pub is_stale: bool,
     pub text: String,
 }
 
@@ -39,16 +41,20 @@ pub struct PastMessage {
     pub text: String,
     /// The author's own words, where `text` holds more: attached files, or the arguments of calls.
     pub prose: Option<String>,
-    /// The calls that it makes, or the one that it is the result of.
+    /// The calls that it makes, or the one that it is the result of, and then those of that script.
     pub calls: Option<Vec<PastCall>>,
     pub failed: Option<bool>,
     pub run_end: Option<RunEnd>,
-    pub skill: Option<Skill>,
+    pub skills: Option<Vec<Skill>>,
 }
 
 impl PastMessage {
     pub fn as_typed(&self) -> &str {
         self.prose.as_deref().unwrap_or(&self.text)
+    }
+
+    pub fn skills(&self) -> &[Skill] {
+        self.skills.as_deref().unwrap_or_default()
     }
 
     pub fn calls(&self) -> &[PastCall] {

@@ -1,6 +1,6 @@
 //! The instructions of the skills in use, newest first.
 
-use super::{Past, inert};
+use super::{Past, PastMessage, inert};
 
 pub const TAG: &str = "loaded-skill";
 const PREAMBLE: &str = "Skills that were loaded before this summary, newest first. They still apply to the work \
@@ -10,6 +10,7 @@ struct Loaded<'a> {
     name: &'a str,
     path: &'a str,
     pieces: Vec<&'a str>,
+    is_stale: bool,
 }
 
 impl Loaded<'_> {
@@ -30,15 +31,19 @@ impl Loaded<'_> {
 /// Those that the tail does not show, oldest first.
 fn compacted(past: &Past) -> Vec<Loaded<'_>> {
     let mut loaded: Vec<Loaded> = Vec::new();
-    for skill in past.compacted.iter().filter_map(|message| message.skill.as_ref()) {
+    for skill in past.compacted.iter().flat_map(PastMessage::skills) {
         let earlier = loaded.iter().position(|other| other.path == skill.path).map(|at| loaded.remove(at));
-        let mut pieces = earlier.filter(|_| skill.continues).map(|earlier| earlier.pieces).unwrap_or_default();
+        let earlier = earlier.filter(|_| skill.continues);
+        let is_stale = skill.is_stale || earlier.as_ref().is_some_and(|earlier| earlier.is_stale);
+        let mut pieces = earlier.map(|earlier| earlier.pieces).unwrap_or_default();
         if !pieces.iter().any(|piece| piece.contains(&skill.text)) {
             pieces.push(&skill.text);
         }
-        loaded.push(Loaded { name: &skill.name, path: &skill.path, pieces });
+        loaded.push(Loaded { name: &skill.name, path: &skill.path, pieces, is_stale });
     }
-    for skill in past.kept.iter().filter_map(|message| message.skill.as_ref()).filter(|skill| !skill.continues) {
+    for skill in
+        past.kept.iter().flat_map(PastMessage::skills).filter(|skill| !skill.continues && !skill.text.is_empty())
+    {
         loaded.retain(|other| other.path != skill.path);
     }
     loaded
@@ -53,7 +58,11 @@ pub fn block(past: &Past, room: usize) -> String {
     let shown = |skill: &Loaded| {
         let (whole, mention) = (skill.whole(), skill.mention());
         let was_withheld = skill.pieces.iter().all(|piece| piece.is_empty());
-        if !was_withheld && take(whole.len().saturating_sub(mention.len())) { whole } else { mention }
+        if !was_withheld && !skill.is_stale && take(whole.len().saturating_sub(mention.len())) {
+            whole
+        } else {
+            mention
+        }
     };
     let body: String = named.iter().map(shown).collect();
     if body.is_empty() { body } else { opening + &body + &closing }

@@ -13,7 +13,7 @@ pub fn message(role: Role, text: &str) -> PastMessage {
         calls: None,
         failed: None,
         run_end: None,
-        skill: None,
+        skills: None,
     }
 }
 
@@ -38,8 +38,9 @@ fn ended(end: RunEnd) -> PastMessage {
 }
 
 fn loaded(name: &str, text: &str, continues: bool) -> PastMessage {
-    let skill = Skill { name: name.into(), path: format!("/s/{name}/SKILL.md"), continues, text: text.into() };
-    PastMessage { skill: Some(skill), ..message(Role::Tool, "") }
+    let skill =
+        Skill { name: name.into(), path: format!("/s/{name}/SKILL.md"), continues, is_stale: false, text: text.into() };
+    PastMessage { skills: Some(vec![skill]), ..message(Role::Tool, "") }
 }
 
 fn carried(compacted: Vec<PastMessage>, kept: Vec<PastMessage>, limit: f64) -> String {

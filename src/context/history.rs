@@ -239,6 +239,13 @@ impl History {
         self.carried = Carried { size, typed_before: self.typed_before(self.first_kept), is_known: true };
     }
 
+    /// What a context holds besides its messages: the system prompt with the summary, and the carry.
+    pub fn fixed_sizes(&self, model: &str) -> (f64, f64) {
+        let model = self.calibration.find(model);
+        let overhead = self.overhead.map_or(self.system_estimate, |known| self.converted(known, model));
+        (overhead + self.summary_tokens(model), self.carried.size * self.calibration.ratio(model))
+    }
+
     /// A server that never says so may have a cache all the same.
     pub fn reports_cached_tokens(&self, model: &str) -> bool {
         let mut replies = self.entries.iter().rev().filter_map(|entry| entry.row.reply.as_ref());

@@ -83,7 +83,16 @@ impl History {
         }
         let from =
             if between.iter().any(|entry| entry.row.kind.starts_turn()) { self.first_kept } else { anchor.index };
-        growth + self.drop_reasoning(from..index, |_| true)
+        let growth = growth + self.drop_reasoning(from..index, |_| true);
+        // Some proxies count reasoning as output, and neither say so nor show it.
+        let (model, answer) = (anchor.size.model, &mut self.entries[anchor.index]);
+        let tokens = answer.guess() * self.calibration.ratio(Some(model));
+        let unseen = answer.counted.map_or(0.0, |counted| counted.tokens - tokens);
+        if unseen > tokens && growth + unseen / 2.0 < estimate && growth + unseen >= 0.0 {
+            answer.counted = Some(Counted { tokens, model });
+            return growth + unseen;
+        }
+        growth
     }
 
     /// Returns how much of it the anchor had counted.

@@ -60,6 +60,13 @@ pub fn provider(model: &str) -> &str {
     model.split_once('/').map_or(model, |(provider, _)| provider)
 }
 
+impl Refusal {
+    fn is_refuted_by(&self, accepted: f64) -> bool {
+        // Our sizes are not exact.
+        accepted >= self.size || self.stated.is_some_and(|stated| accepted > 1.02 * stated)
+    }
+}
+
 impl Lesson {
     fn sighted(&mut self) {
         if self.recent_for > 0 {
@@ -102,7 +109,7 @@ impl Lessons {
             Evidence::Accepted(size) => lessons.retain(|_, lesson| {
                 lesson.limit = lesson.limit.map(|limit| limit.max(size));
                 lesson.age();
-                lesson.recent_for > 0 && lesson.refusal.as_ref().is_none_or(|refusal| size < refusal.size)
+                lesson.recent_for > 0 && lesson.refusal.as_ref().is_none_or(|refusal| !refusal.is_refuted_by(size))
             }),
         }
     }

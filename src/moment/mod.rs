@@ -69,7 +69,7 @@ impl<'a> View<'a> {
         let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
         let mut view = Self { facts, model, history, settings, idle_settings, lessons, context };
         // Such a server reports only what it kept.
-        if model.may_cut_silently() && view.weight() > model.window {
+        if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();
         }
         view

@@ -28,8 +28,10 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
         model.window = served.min(*model.declared_window.get_or_insert(model.window));
     }
     let learnt = if lessons.holds(&model.key, Trait::HasLimit) { lessons.limit(&model.key) } else { f64::INFINITY };
-    if model.window.min(learnt) >= SMALL_WINDOW || !known.settings.rescue {
+    if !known.settings.rescue {
         return;
+    } else if model.window.min(learnt) >= SMALL_WINDOW {
+        return make_room_for_carry(known, model);
     }
     let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
     adapt_to(model, overhead, |model| match known.settings.limits.for_model(model) {
@@ -38,6 +40,14 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
     });
     if model.default_keep_recent.is_some() {
         model.keep_recent = model.keep_recent.min(suited_tail(Fit { model, limit: learnt }.ceiling(), overhead));
+    }
+}
+
+/// A carry that took most of the room left to work in would make compactions far more frequent than in stock Pi.
+fn make_room_for_carry(known: &Known, model: &mut Model) {
+    let (fixed, carried) = known.history.fixed_sizes(&model.key);
+    if model.default_keep_recent.is_some() && carried > (model.pi_trigger() - fixed - model.keep_recent) / 2.0 {
+        model.keep_recent -= carried.min(model.keep_recent / 2.0).round();
     }
 }
 

@@ -57,6 +57,8 @@ pub enum CompactionEnding {
 pub enum Offer {
     Nothing,
     Blank,
+    /// No summary, but a change to what Pi would give a summarizer.
+    Amendment,
     Summary,
     Veto,
 }

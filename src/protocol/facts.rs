@@ -23,6 +23,8 @@ pub struct Model {
     /// What a local server says of its window. The core then lowers `window` to it, and keeps Pi's in `declared_window`.
     pub served_window: Option<f64>,
     pub declared_window: Option<f64>,
+    /// That server refuses a prompt that is too large, as not all do.
+    pub refuses_excess: Option<bool>,
     /// Pi's effective `keepRecentTokens`.
     pub keep_recent: f64,
     /// Pi's effective `reserveTokens`.
@@ -39,6 +41,10 @@ pub struct Model {
 impl Model {
     /// Its server has less room than Pi believes, and may drop the front of a prompt without a word.
     pub fn may_cut_silently(&self) -> bool {
+        self.is_overdeclared() && self.refuses_excess != Some(true)
+    }
+
+    pub fn is_overdeclared(&self) -> bool {
         self.declared_window.is_some_and(|declared| self.window < declared)
     }
 
@@ -70,6 +76,8 @@ pub struct Facts {
     pub has_seam: bool,
     /// Another extension handles `session_before_compact`.
     pub others_listen: bool,
+    /// Another extension has taken something out of requests, so they are smaller than their messages.
+    pub is_filtered: bool,
     /// Pi is neither running nor compacting.
     pub idle: bool,
     pub has_queued_messages: bool,

@@ -172,9 +172,10 @@ pub fn notice(remark: &Remark) -> Notice {
         }
         Remark::SwitchDeclined { model } => Notice::info(format!("Staying on {model}.")),
         Remark::SwitchCancelled { model } => Notice::info(format!("Compaction cancelled. Staying on {model}.")),
-        Remark::SwitchFailed { model, failure } => {
-            error(format!("Staying on {model}, because the compaction failed: {}. Choose the other model again to switch without it.", cause(failure)))
-        }
+        Remark::SwitchFailed { model, failure } => error(format!(
+            "Staying on {model}, because the compaction failed: {}. Choose the other model again to switch without it.",
+            cause(failure)
+        )),
         Remark::Switched { model, size, exceeded_window } => {
             let switched = format!("Switched to {model} with {} tokens of context", grouped(*size));
             match exceeded_window {

@@ -1,6 +1,7 @@
 //! Tells a summary from something that must not replace history. Any language and layout passes.
 
 use super::ledger::without_file_lists;
+use crate::text::harmless;
 use napi_derive::napi;
 
 #[napi(string_enum = "camelCase", js_name = "SummaryFault")]
@@ -51,19 +52,22 @@ const CALL_OPENERS: [&str; 17] = [
 pub fn cleaned(text: &str) -> String {
     const OPEN: &str = "<think>";
     const CLOSE: &str = "</think>";
+    let is_quoting = |before: &str| before.matches("```").count() % 2 == 1;
     // Where the template opened the block, only its end is in the answer.
-    let begun_before = text.split_once(&format!("\n{CLOSE}")).filter(|(before, _)| !before.contains(OPEN));
+    let begun_before =
+        text.split_once(&format!("\n{CLOSE}")).filter(|(before, _)| !before.contains(OPEN) && !is_quoting(before));
     let (mut rest, mut kept) = (begun_before.map_or(text, |(_, after)| after), String::new());
     while let Some((before, after)) = rest.split_once(OPEN) {
         kept += before;
         // One in the middle of a line is being talked about.
-        if kept.rsplit('\n').next().is_some_and(|line| line.trim_start().is_empty()) {
+        let starts_line = kept.rsplit('\n').next().is_some_and(|line| line.trim_start().is_empty());
+        if starts_line && !is_quoting(&kept) && (after.contains(CLOSE) || kept.trim().is_empty()) {
             rest = after.split_once(CLOSE).map_or("", |(_, after)| after);
         } else {
             (kept, rest) = (kept + OPEN, after);
         }
     }
-    without_file_lists(&(kept + rest))
+    harmless(&without_file_lists(&(kept + rest)))
 }
 
 pub fn has_headings(summary: &str) -> bool {
@@ -164,6 +168,7 @@ mod tests {
             "Fixed the parser for <tool_call> tags.",
             "## Goal\nParse this:\n<tool_call>x</tool_call>",
             "Stripped the <think> tags, and each </think> too.",
+            "## Goal\nParse:\n```\n</think>\n```\nand\n```\n<think>\n```\n## Next",
             "# The user asked for a parser and it is done",
         ] {
             assert_eq!(accept(text).as_deref(), Ok(text));

@@ -1,6 +1,6 @@
 //! The bounded lists of read and modified files that end a summary.
 
-use crate::text::grouped;
+use crate::text::{grouped, harmless};
 use napi_derive::napi;
 use std::collections::HashSet;
 
@@ -35,7 +35,7 @@ pub fn ledger(touches: &[FileTouch]) -> Ledger {
     let mut ledger = Ledger::default();
     let (mut room, mut left_out) = (MAX_BYTES, 0.0);
     for touch in ranked.filter(|touch| seen.insert(touch.path.as_str())) {
-        let line = touch.path.replace('\n', "\\n").replace("</", "<\\/");
+        let line = harmless(&touch.path).replace('\n', "\\n").replace("</", "<\\/");
         if line.len() >= room || (left_out > 0.0 && room < MAX_BYTES / 10) {
             left_out += 1.0;
             continue;

@@ -45,7 +45,7 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
       case "save":
         return (await import("./save.ts")).save(driver, parsed);
       case "recall": {
-        const { headline, body, isError } = await recall.lookUp({ query: parsed.query });
+        const { headline, body, isError } = await recall.lookUp({ query: parsed.query }, "user");
         return {
           level: isError ? "warning" : "info",
           text: body.startsWith(headline) ? body : `${headline}:\n\n${body}`,

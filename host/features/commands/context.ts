@@ -3,7 +3,7 @@ import { contentText, type ToolCall } from "@earendil-works/pi-ai";
 import type { ContextItem, Notice, Role, RowGroup } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
-import { imagesIn, toolCalls } from "../../pi/past.ts";
+import { imagesIn, toolCalls } from "../../pi/messages.ts";
 import type { Message } from "../../pi/rows.ts";
 import { field } from "../../pi/stored.ts";
 import { noticeWidth, plain } from "../../pi/views.ts";

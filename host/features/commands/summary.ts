@@ -11,8 +11,9 @@ export async function showSummary(driver: Driver, carry: Carry): Promise<Notice 
   const { branch } = driver.session;
   const { compaction } = branch;
   if (!compaction) return undefined;
-  const messages = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
-  await carry.addTo(messages);
+  const stored = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
+  const carried = await carry.text();
+  const messages = carry.afterForeignSummary(carry.withinSummary(stored, "", carried), carried);
   const texts = convertToLlm(messages).map(({ content }) => contentText(content));
   return { level: "info", text: [driver.native.summaryHeading(originOf(branch, compaction)), ...texts].join("\n\n") };
 }

@@ -3,6 +3,7 @@ import type { Lookup, PastEntry, Recalled, RecallIndex } from "#native";
 import type { Branch } from "../../pi/branch.ts";
 import type { Native } from "../../driver.ts";
 import { PastReader } from "../../pi/past.ts";
+import type { Shown } from "../../pi/shown.ts";
 
 /** What crosses to Rust in one go. The event loop runs between batches. */
 const BATCH_CHARS = 200_000;
@@ -11,7 +12,7 @@ const BATCH_ENTRIES = 500;
 interface Coverage {
   index: RecallIndex;
   reader: PastReader;
-  revision: number;
+  revision: number | string;
   end: number;
   /** Replaced summaries that lie after `end`. */
   summaries: Set<number>;
@@ -19,11 +20,13 @@ interface Coverage {
 
 export class PastIndex {
   readonly #branch: Branch;
+  readonly #view: Branch | Shown;
   readonly #native: Native;
   #coverage: Coverage | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(branch: Branch, native: Native) {
+  constructor(branch: Branch, native: Native, view: Branch | Shown = branch) {
+    this.#view = view;
     this.#branch = branch;
     this.#native = native;
   }
@@ -38,9 +41,9 @@ export class PastIndex {
   async #currentIndex(): Promise<RecallIndex> {
     const [branch, native] = [this.#branch, this.#native];
     for (;;) {
-      if (this.#coverage?.revision !== branch.revision || this.#coverage.end > branch.firstKept) {
-        const [index, reader] = [new native.RecallIndex(), new PastReader(branch)];
-        this.#coverage = { index, reader, revision: branch.revision, end: 0, summaries: new Set() };
+      if (this.#coverage?.revision !== this.#view.revision || this.#coverage.end > branch.firstKept) {
+        const [index, reader] = [new native.RecallIndex(), new PastReader()];
+        this.#coverage = { index, reader, revision: this.#view.revision, end: 0, summaries: new Set() };
       }
       const coverage = this.#coverage;
       const isCaughtUp = coverage.end === branch.firstKept;
@@ -49,11 +52,15 @@ export class PastIndex {
     }
   }
 
+  #read(reader: PastReader, index: number): PastEntry | undefined {
+    return reader.read(this.#view.entries[index], this.#view.messagesAt(index).at(-1));
+  }
+
   #nextBatch(coverage: Coverage): PastEntry[] {
     const batch: PastEntry[] = [];
     const end = Math.min(this.#branch.firstKept, coverage.end + BATCH_ENTRIES);
     for (let chars = 0; coverage.end < end && chars < BATCH_CHARS; coverage.end++) {
-      const past = coverage.summaries.delete(coverage.end) ? undefined : coverage.reader.read(coverage.end);
+      const past = coverage.summaries.delete(coverage.end) ? undefined : this.#read(coverage.reader, coverage.end);
       if (past) batch.push(past);
       chars += past?.text.length ?? 0;
     }
@@ -65,7 +72,7 @@ export class PastIndex {
     return branch.entries.slice(end, branch.indexOf(branch.compaction?.id, 0)).flatMap((entry, offset) => {
       if (entry.type !== "compaction" || summaries.has(end + offset)) return [];
       summaries.add(end + offset);
-      return reader.read(end + offset) ?? [];
+      return this.#read(reader, end + offset) ?? [];
     });
   }
 }

@@ -1,13 +1,12 @@
 // The recall_history tool.
 import { contentText } from "@earendil-works/pi-ai";
-import { defineTool, type CompactionEntry, type ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { defineTool, type ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { Lookup, Recalled, Role } from "#native";
 import type { Driver } from "../../driver.ts";
 import { field, RECALL_TOOL } from "../../pi/stored.ts";
 import { renderToolCall, renderToolResult } from "../../pi/views.ts";
-import type { Filters } from "../carry/filters.ts";
-import type { Search } from "./search.ts";
+import type { Reader, Search } from "./search.ts";
 
 const ROLES: Record<string, Role | undefined> = {
   user: "user",
@@ -21,12 +20,10 @@ const ROLES: Record<string, Role | undefined> = {
 export class Recall {
   readonly #driver: Driver;
   #isRegistered = false;
-  readonly #filters: Filters;
   #search: Promise<Search> | undefined;
 
-  constructor(driver: Driver, filters: Filters) {
+  constructor(driver: Driver) {
     this.#driver = driver;
-    this.#filters = filters;
   }
 
   /** The setting is on, and no other extension has taken the tool's name. */
@@ -34,19 +31,17 @@ export class Recall {
     this.#isRegistered = true;
   }
 
-  /** Whether the model has the tool now, or had it when `compaction` was made. */
-  isOffered(compaction?: CompactionEntry): boolean {
-    const declared = compaction?.systemMessage?.toolsAdded?.map((tool) => tool.name) ?? [];
-    return this.#isRegistered && [...declared, ...this.#driver.session.pi.getActiveTools()].includes(RECALL_TOOL);
+  isOffered(): boolean {
+    return this.#isRegistered && this.#driver.session.pi.getActiveTools().includes(RECALL_TOOL);
   }
 
-  async lookUp(lookup: Lookup): Promise<Recalled> {
-    return (await this.#loadedSearch()).lookUp(lookup);
+  async lookUp(lookup: Lookup, reader: Reader): Promise<Recalled> {
+    return (await this.#loadedSearch()).lookUp(lookup, reader);
   }
 
   /** Most sessions never search, so start-up does not load the code. */
   #loadedSearch(): Promise<Search> {
-    return (this.#search ??= import("./search.ts").then(({ Search }) => new Search(this.#driver, this.#filters)));
+    return (this.#search ??= import("./search.ts").then(({ Search }) => new Search(this.#driver)));
   }
 
   tool(): ToolDefinition {
@@ -68,7 +63,7 @@ export class Recall {
         if (role?.trim() && typeof known !== "string")
           throw new Error("The role must be user, assistant, tool, shell or summary.");
         const given = Object.fromEntries(Object.entries(lookup).filter(([, value]) => value !== null));
-        const { text, headline, isError, imagesOf } = await this.lookUp({ ...given, role: known });
+        const { text, headline, isError, imagesOf } = await this.lookUp({ ...given, role: known }, "model");
         if (isError) throw new Error(text);
         const images = (await this.#loadedSearch()).imagesOf(imagesOf);
         return { content: [{ type: "text", text }, ...images], details: { headline } };

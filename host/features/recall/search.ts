@@ -2,42 +2,55 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Lookup, PastEntry, Recalled } from "#native";
 import type { Driver } from "../../driver.ts";
-import { imagesIn, PastReader } from "../../pi/past.ts";
-import type { Filters } from "../carry/filters.ts";
+import { imagesIn } from "../../pi/messages.ts";
+import { PastReader } from "../../pi/past.ts";
 import { PastIndex } from "./past-index.ts";
 
 const MOST_IMAGES = 10;
+const HELD_BACK = " Some of the history is held back, since another extension hid it from you or never saw it.";
+
+/** The user sees their own session unfiltered. */
+export type Reader = "model" | "user";
 
 export class Search {
   readonly #driver: Driver;
-  readonly #filters: Filters;
-  readonly #index: PastIndex;
+  readonly #indices: Record<Reader, PastIndex>;
 
-  constructor(driver: Driver, filters: Filters) {
+  constructor(driver: Driver) {
+    const { branch, shown } = driver.session;
     this.#driver = driver;
-    this.#filters = filters;
-    this.#index = new PastIndex(driver.session.branch, driver.native);
+    this.#indices = { model: new PastIndex(branch, driver.native, shown), user: new PastIndex(branch, driver.native) };
   }
 
-  lookUp(lookup: Lookup): Promise<Recalled> {
-    this.#driver.session.branch.sync(this.#driver.session.ctx.sessionManager);
-    return this.#index.lookUp(lookup, this.#context());
+  async lookUp(lookup: Lookup, reader: Reader): Promise<Recalled> {
+    const { branch, shown, ctx } = this.#driver.session;
+    branch.sync(ctx.sessionManager);
+    const holdsBack = branch.entries.some(
+      (entry, index) =>
+        index < branch.firstKept &&
+        !shown.isWhole(index) &&
+        branch.messagesAt(index).length > 0 &&
+        entry.type !== "compaction",
+    );
+    // With nothing hidden, one index serves both.
+    const isPlain = !holdsBack && !shown.isGuarded;
+    const recalled = await this.#indices[isPlain ? "user" : reader].lookUp(lookup, this.#context(reader));
+    return holdsBack && reader === "model" ? { ...recalled, text: recalled.text + HELD_BACK } : recalled;
   }
 
-  /** What the model can still see, as it was written. */
-  #context(): PastEntry[] {
-    const { branch } = this.#driver.session;
-    const [reader, start] = [new PastReader(branch), branch.firstKept];
+  /** What the model can still see. */
+  #context(reader: Reader): PastEntry[] {
+    const { branch, shown } = this.#driver.session;
+    const [past, start, view] = [new PastReader(), branch.firstKept, reader === "user" ? branch : shown];
     return branch.entries.slice(start).flatMap((entry, offset) => {
       const isReplaced = entry.type === "compaction" && entry !== branch.compaction;
-      const past = reader.read(start + offset);
-      return past && !isReplaced && this.#filters.seenAs(entry.id) === undefined ? past : [];
+      return (!isReplaced && past.read(entry, view.messagesAt(start + offset).at(-1))) || [];
     });
   }
 
   imagesOf(id: string | undefined): (ImageContent | TextContent)[] {
-    const { branch, ctx, settings } = this.#driver.session;
-    const images = branch.messagesAt(branch.indexOf(id, -1)).flatMap(imagesIn);
+    const { branch, shown, ctx, settings } = this.#driver.session;
+    const images = shown.messagesAt(branch.indexOf(id, -1)).flatMap(imagesIn);
     const room = ctx.model?.input.includes("image") && !settings.getBlockImages() ? MOST_IMAGES : 0;
     const note = { type: "text", text: `\n${images.length - room} of its images cannot be shown here.` } as const;
     return images.length > room ? [...images.slice(0, room), note] : images;

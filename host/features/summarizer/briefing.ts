@@ -5,6 +5,8 @@ import { contextFiles } from "../../pi/internals/context-files.ts";
 import type { Preparation } from "../../pi/internals/preparation.ts";
 import type { Message } from "../../pi/rows.ts";
 
+const CLOSING_TAG = /<(?=\/ ?(conversation|previous-summary)\b)/gi;
+
 /** The standing instructions, followed by those `given` for this one summary. */
 export function allInstructions({ native, configuration, session }: Driver, given?: string): string | undefined {
   const files = contextFiles(session.ctx);
@@ -13,19 +15,28 @@ export function allInstructions({ native, configuration, session }: Driver, give
   );
 }
 
-/** Pi shows a summarizer only the start of a result. The whole stays behind it, for other extensions to read. */
-export function withBothEnds(native: Native, messages: Message[]): Message[] {
-  return messages.map((message) => {
-    if (message.role !== "toolResult" || !Array.isArray(message.content)) return message;
+/**
+ * Pi shows a summarizer only the start of a result. We show its end too, unless a filter may have hidden something there.
+ * The whole stays behind it, for other extensions to read.
+ */
+export function forSummarizer(native: Native, messages: Message[], isWhole: boolean): Message[] {
+  return messages.map(withoutClosingTags).map((message) => {
+    if (!isWhole || message.role !== "toolResult" || !Array.isArray(message.content)) return message;
     const text = native.bothEnds(contentText(message.content, ""), message.isError === true);
     return text ? { ...message, content: [{ type: "text", text }, ...message.content] } : message;
   });
 }
 
+function withoutClosingTags(message: Message): Message {
+  const escaped = (_: string, value: unknown): unknown =>
+    typeof value === "string" ? value.replace(CLOSING_TAG, "&lt;") : value;
+  return JSON.parse(JSON.stringify(message, escaped));
+}
+
 /** A hook cannot change the instructions of Pi's own request, so they go at the end of each conversation in it. */
 export function briefPi(driver: Driver, preparation: Preparation, given: string | undefined): void {
   const briefed = (messages: Message[], instructions: string | undefined): Message[] => {
-    const shown = withBothEnds(driver.native, messages);
+    const shown = forSummarizer(driver.native, messages, !driver.session.shown.isGuarded);
     const content = `(Not part of the conversation.) My instructions for writing its summary:\n${instructions}`;
     return instructions && shown.length > 0 ? [...shown, { role: "user", content, timestamp: 0 }] : shown;
   };

@@ -14,7 +14,7 @@ import type { Route } from "../../pi/internals/seam.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
 import type { Session } from "../../pi/session.ts";
-import { withBothEnds } from "./briefing.ts";
+import { forSummarizer } from "./briefing.ts";
 
 export type Exchange = { context: TranscriptContext; answer: Promise<AssistantMessage> };
 type Send = (
@@ -78,10 +78,7 @@ export function withPiGenerator(
 ): Promise<unknown> {
   const { session, native } = driver;
   return generateSummaryWithUsage(
-    withBothEnds(
-      native,
-      part.slices.flatMap((slice) => messagesIn(session, slice)),
-    ),
+    part.slices.flatMap((slice) => forSummarizer(native, messagesIn(session, slice), session.shown.isWhole(slice.row))),
     model,
     // Pi 0.87.1 derives the output limit from this.
     Math.max(DEFAULT_COMPACTION_SETTINGS.reserveTokens, session.describe(session.ctx.model).reserve),
@@ -94,6 +91,7 @@ export function withPiGenerator(
     send,
     undefined,
     (session.seam?.settings ?? session.settings).getRetrySettings(),
+    session.seam?.retryCallbacks,
   );
 }
 

@@ -5,6 +5,7 @@ import {
   AgentSession,
   type CompactionResult,
   type ExtensionContext,
+  type generateSummaryWithUsage,
   type SessionBeforeCompactEvent,
   type SessionCompactEvent,
   type SessionCompactFailedEvent,
@@ -16,6 +17,8 @@ import {
 export type CompactionSettings = ReturnType<SettingsManager["getCompactionSettings"]>;
 export type HookResult = { cancel?: boolean; compaction?: CompactionResult } | undefined;
 export type Turn = Pick<TurnEndEvent, "message" | "toolResults">;
+type RetryCallbacks = Parameters<typeof generateSummaryWithUsage>[12];
+type Messages = AgentSession["messages"];
 type Stream = AgentSession["agent"]["streamFunction"];
 
 /** Only `beforeCompact` may throw, which Pi reports as the compaction's error. */
@@ -30,8 +33,10 @@ export interface Hooks {
   turnEnded(turn: Turn): Promise<void>;
   /** A message that starts a turn is stored. The request waits. */
   inputStored(): Promise<void>;
-  /** The body of a request of the agent's, as the last extension left it. */
-  payloadSent(payload: unknown): void;
+  /** The messages of a request. `filter` runs every other extension's handlers. */
+  context(messages: Messages, filter: (messages: Messages) => Promise<Messages>): Promise<Messages>;
+  /** The same for its body. */
+  payload(payload: unknown, filter: (payload: unknown) => Promise<unknown>): Promise<unknown>;
   stopped(isForCompaction: boolean): void;
 }
 
@@ -47,6 +52,7 @@ export interface Route {
 interface Private {
   _runAutoCompaction(reason: "threshold" | "overflow", willRetry: boolean): Promise<boolean>;
   _getSummarizationRequestAuth(model: Model<Api>, signal: AbortSignal): Promise<Route>;
+  _summarizationRetryCallbacks?(source: object): RetryCallbacks;
 }
 
 const NEEDED = [
@@ -84,6 +90,7 @@ export class Seam {
   readonly #abortCompaction: () => void;
   readonly #undos: (() => void)[] = [];
   #promptsUnderWay = 0;
+  #compactingFor: string | undefined;
   #stopPosing: (() => void) | undefined;
 
   /** Throws, with nothing changed, if this Pi lacks something. */
@@ -109,11 +116,8 @@ export class Seam {
       if (event.type === "message_end" && ["user", "custom"].includes(event.message.role)) return hooks.inputStored();
     });
     this.#undos.push(stop);
-    this.#wrap(extensionRunner, "emitBeforeProviderRequest", async (emit, payload) => {
-      const sent = await emit(payload);
-      hooks.payloadSent(sent);
-      return sent;
-    });
+    this.#wrap(extensionRunner, "emitContext", (emit, messages) => hooks.context(messages, emit));
+    this.#wrap(extensionRunner, "emitBeforeProviderRequest", (emit, payload) => hooks.payload(payload, emit));
   }
 
   #answerPi(hooks: Hooks): void {
@@ -128,7 +132,12 @@ export class Seam {
     this.#wrap(session.extensionRunner, "emit", async (emit, event) => {
       if (event.type === "session_before_compact") {
         if (event.branchEntries.at(-1)?.id === SPARE.id) event.branchEntries.pop();
-        return hooks.beforeCompact(event, () => this.#runner.emit(event));
+        this.#compactingFor = event.reason;
+        try {
+          return await hooks.beforeCompact(event, () => this.#runner.emit(event));
+        } finally {
+          this.#compactingFor = undefined;
+        }
       }
       const result = await emit(event);
       if (event.type === "session_compact" || event.type === "session_compact_failed") await hooks.afterCompact(event);
@@ -219,6 +228,12 @@ export class Seam {
   takeQueue(): string[] {
     const { steering, followUp } = this.#session.clearQueue();
     return [...steering, ...followUp];
+  }
+
+  /** Inside Pi's compaction, the retries of our request are announced as its own would be. */
+  get retryCallbacks(): RetryCallbacks {
+    const reason = this.#compactingFor;
+    return reason ? this.#private._summarizationRetryCallbacks?.({ source: "compaction", reason }) : undefined;
   }
 
   route(model: Model<Api>, signal: AbortSignal): Promise<Route> {

@@ -15,7 +15,7 @@ const PAYLOAD_TOO_LARGE = withStatus("413");
 const UNAUTHORIZED = withStatus("401|403");
 /** These hold even where the rest reads like an overflow: "too many tokens". But no waiting cures "too large". */
 const BARRED = new RegExp(
-  `^(?![^]*too large)[^]*?(${withStatus("401|402|429").source}|throttl|tokens (today|per day))`,
+  `^(?![^]*(too large|context.length))[^]*?(${withStatus("401|402|429").source}|throttl|tokens (today|per day))`,
   "i",
 );
 /** Causes that a test would take for size, since it is cheaper than the request, and holds none of its content. */
@@ -67,7 +67,8 @@ function errorEnding(message: AssistantMessage, heldImages: () => boolean): Endi
   if (refusesThinking(message)) return "mendable";
   if (ABOUT_SUPPLY.test(error) && !/too large/i.test(error)) return "barred";
   // A model that has begun to answer, or gives a reason for stopping, has taken the request.
-  const wasTaken = callsTool(message) || contentText(message.content) || !/^$|error|fail/i.test(message.rawStopReason ?? "");
+  const wasTaken =
+    callsTool(message) || contentText(message.content) || !/^$|error|fail/i.test(message.rawStopReason ?? "");
   if (wasTaken || ABOUT_CONTENT.test(error)) return "filtered";
   return isRetryableAssistantError(message) ? "failed" : "refused";
 }

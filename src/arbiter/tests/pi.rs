@@ -247,12 +247,13 @@ impl World {
             _ if self.setup.has_summarizer => Offer::Summary,
             Some(Meddling::Writes) => Offer::Summary,
             Some(Meddling::WritesBlank) => Offer::Blank,
+            Some(Meddling::Amends) => Offer::Amendment,
             Some(Meddling::Cancels) => Offer::Veto,
             _ => Offer::Nothing,
         };
         let Some(compacting) = &mut self.compacting else { return };
         (compacting.stage, compacting.offer) = (Stage::WithUs, offer);
-        self.was_hindered |= offer == Offer::Veto;
+        self.was_hindered |= matches!(offer, Offer::Veto | Offer::Amendment);
         self.census.count(&offer);
         self.send(Event::OthersAnswered { offer });
     }
@@ -275,7 +276,7 @@ impl World {
             Handover::Theirs | Handover::Cancel => CompactionEnding::Cancelled,
             Handover::Failure { .. } => CompactionEnding::Failed,
             Handover::Pi => {
-                assert!(!self.setup.rescue, "12: a summary that nobody judged");
+                assert!(!self.setup.rescue || compacting.offer == Offer::Amendment, "12: a summary that nobody judged");
                 self.paid_requests += 1;
                 return self.compacting = Some(Compacting { stage: Stage::Writing, ..compacting });
             }

@@ -51,7 +51,7 @@ fn op() -> impl Strategy<Value = Op> {
         6 => select(vec!["10000", "21000", "40000", "60000", "auto", "auto", "off"]).prop_map(Op::Limit),
         2 => select(vec![RowKind::System, RowKind::Aside, RowKind::Other]).prop_map(Op::Append),
         2 => Just(Op::CacheExpires),
-        2 => select(vec![Drafts, Dawdles, Dawdles, Writes, WritesBlank, Cancels]).prop_map(Op::Neighbour),
+        2 => select(vec![Drafts, Dawdles, Dawdles, Writes, WritesBlank, Amends, Cancels]).prop_map(Op::Neighbour),
         2 => select(vec![Compaction, Queue, RepeatableRequest, SummaryModel, Shadow, Patience]).prop_map(Op::Flip),
     ]
 }

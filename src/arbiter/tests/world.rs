@@ -62,6 +62,7 @@ pub enum Meddling {
     Dawdles,
     Writes,
     WritesBlank,
+    Amends,
     Cancels,
 }
 

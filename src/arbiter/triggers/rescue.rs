@@ -44,6 +44,7 @@ enum Test {
 struct Streak {
     model: String,
     failures: u32,
+    is_barred: bool,
     test: Test,
 }
 
@@ -91,6 +92,7 @@ impl Rescue {
         }
         // Pi omits a starved answer, so one inflated figure would cap every later one. A compaction voids that figure.
         let size = view.history.size_by_last_figure().map_or(size, |by_figure| by_figure.max(size));
+        self.streak.is_barred = matches!(ending, Ending::Barred | Ending::FalseOverflow);
         self.streak.failures += u32::from(ending == Ending::Failed);
         let (keeps_failing, test) = (ending == Ending::Refused || self.streak.failures >= 2, self.streak.test);
         self.need = match ending {
@@ -122,6 +124,11 @@ impl Rescue {
 
     pub fn is_failing(&self) -> bool {
         self.is_failing
+    }
+
+    /// The last request was refused for its key, quota or rate, as a summary on that model would be.
+    pub fn is_barred(&self, model: &str) -> bool {
+        self.streak.is_barred && self.streak.model == model
     }
 
     pub fn is_testing(&self) -> bool {
@@ -190,7 +197,7 @@ impl Rescue {
     /// The next request would leave no room, and Pi sees no need to compact, or nothing to cut.
     pub fn is_beyond_pi(&self, view: &View) -> bool {
         let (model, fit, size) = (view.model, view.fit(view.model), view.low_size());
-        let knows_better = fit.limit.is_finite() || model.may_cut_silently();
+        let knows_better = fit.limit.is_finite() || model.is_overdeclared();
         // With Pi's own values on a window that they suit, we wait for as long as stock Pi could go on.
         let is_as_stock = !knows_better && model.default_keep_recent == Some(model.keep_recent);
         let pi_would_not = (knows_better && size <= model.stock_trigger()) || view.pi_cut().is_none();

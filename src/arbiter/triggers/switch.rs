@@ -90,8 +90,9 @@ impl Switch {
             return vec![revert, Effect::Say(remark)];
         }
         let mut effects = self.abandon();
-        let is_tight =
-            target.window < outgoing.window && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0) && view.context.tail(0) > 0.0;
+        let is_tight = target.window < outgoing.window
+            && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0)
+            && view.context.tail(0) > 0.0;
         let insists = self.unreached.take().is_some_and(|key| key == target.key);
         if explicit && !insists && view.facts.has_ui && view.facts.has_seam && is_tight {
             self.last_id += 1;
@@ -147,7 +148,8 @@ impl Switch {
 
     pub fn answer(&mut self, view: &View, id: u32, outcome: &Outcome) -> Vec<Effect> {
         let Some((_, target)) = self.due().filter(|&(due, _)| due == id) else { return Vec::new() };
-        let (model, unreached) = (view.model.key.clone(), matches!(outcome, Outcome::Failed(_)).then(|| target.key.clone()));
+        let (model, unreached) =
+            (view.model.key.clone(), matches!(outcome, Outcome::Failed(_)).then(|| target.key.clone()));
         let effects = match outcome {
             Outcome::Withdrawn => return Vec::new(),
             Outcome::Cancelled | Outcome::Vetoed => vec![Effect::Say(Remark::SwitchCancelled { model })],

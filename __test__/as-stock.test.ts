@@ -1,0 +1,72 @@
+// Ordinary sessions in which a rule of ours could do worse than stock Pi.
+import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, sharingPi } from "./rig/index.ts";
+
+const onBoth = sharingPi();
+
+onBoth("an overflow that comes as a 429 is one", async (rig, provider) => {
+  provider.rule = ({ tokens }) =>
+    tokens > 60_000 && { status: 429, error: "This model's maximum context length is 60000 tokens" };
+  const pi = await rig.open(new SessionFile("org/mid").work(9, 8000));
+  await pi.prompt("Work");
+  await assertFinished(pi, provider);
+});
+
+onBoth("an answer above a stated limit refutes it", async (rig, provider) => {
+  const stray = { status: 400, error: "This model's maximum context length is 32768 tokens" };
+  const pi = await rig.open(new SessionFile("org/mid").work(9, 5000));
+  for (let n = 0; n < 2; n++) {
+    provider.script.push(stray);
+    rig.reads(8, 4000);
+    await pi.prompt("Work");
+  }
+  assertAtMost((await pi.compactions()).length, 2, "compactions");
+});
+
+onBoth("while the key is refused, no stand-in replaces the history", async (rig, provider) => {
+  provider.rule = () => ({ status: 401, error: "Invalid key" });
+  const pi = await rig.open(new SessionFile("small").work(29, 2000));
+  await pi.prompt("Work");
+  assert.deepEqual(await pi.compactions(), []);
+});
+
+onBoth("what a listener does to the summarizer's input holds", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on("session_before_compact", ({ preparation }) => {
+      preparation.messagesToSummarize = [{ role: "user", content: "ONLY THIS", timestamp: 0 }];
+    }),
+  );
+  await (await rig.open(new SessionFile().chat(10, 5000))).compact();
+  assert.match(provider.summaries[0].text, /ONLY THIS/);
+  assert.doesNotMatch(provider.summaries[0].text, /reply-0/);
+});
+
+onBoth("a session with no tools gets none of ours", async (rig, provider) => {
+  await (await rig.settings({ defaultTools: [] }).rpc()).prompt("Hello");
+  assert.equal(provider.turns[0].body.tools, undefined);
+});
+
+onBoth("a long task beside the summary does not make compactions much more frequent", async (rig, provider) => {
+  rig.write("AGENTS.md", prose(5000));
+  const pi = await rig.reads(60, 3000).open(new SessionFile("small"));
+  await pi.prompt(prose(11_000, "task"));
+  // Stock Pi makes nine.
+  assertAtMost((await pi.compactions()).length, 13, "compactions");
+});
+
+onBoth("output that is never sent again is no part of the context", async (rig, provider) => {
+  provider.tells = (path) => path === "/api/ps" && { models: [{ name: "org/mid", context_length: 32_768 }] };
+  const pi = await rig
+    .models({ "org/mid": { cost: FREE } })
+    .reads(20, 100, { usage: { output: 2500 } })
+    .open(new SessionFile("org/mid"));
+  await pi.prompt("Work");
+  assert.deepEqual(provider.summaries, []);
+});
+
+onBoth("the retries of /compact are announced", async (rig, provider) => {
+  const { summarize } = provider;
+  provider.summarize = (request) => (provider.summaries.length === 1 ? { status: 503 } : summarize(request));
+  const pi = await rig.settings({ retry: { enabled: true, baseDelayMs: 1 } }).open(new SessionFile().chat(10, 5000));
+  await pi.compact();
+  assert.equal(pi.all("summarization_retry_scheduled").length, 1);
+});
