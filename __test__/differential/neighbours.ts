@@ -1,5 +1,5 @@
 // The other extensions of a generated session. Rig.extension copies each one's source.
-import { ownSummarizer } from "../rig/extensions.ts";
+import { canceller, hookSpy, ownSummarizer } from "../rig/extensions.ts";
 
 export const SECRET = "hunter2-secret";
 
@@ -34,9 +34,10 @@ export function stage(pi) {
     label: "Load",
     description: "Returns a whole file",
     parameters: { type: "object", properties: { path: { type: "string" } }, required: ["path"] },
-    execute: async (_, { path }) => ({
-      content: [{ type: "text", text: process.getBuiltinModule("node:fs").readFileSync(path, "utf8") }],
-    }),
+    execute: async (_, { path, hangs }, signal) => {
+      if (hangs && !signal.aborted) await new Promise((resolve) => signal.addEventListener("abort", resolve));
+      return { content: [{ type: "text", text: process.getBuiltinModule("node:fs").readFileSync(path, "utf8") }] };
+    },
   });
 }
 
@@ -52,8 +53,17 @@ export const NEIGHBOURS = {
   "extends the system prompt": (pi) => {
     pi.on("before_agent_start", ({ systemPrompt }) => ({ systemPrompt: `${systemPrompt} Be terse.` }));
   },
+  "changes the system prompt with each prompt": (pi) => {
+    let prompts = 0;
+    pi.on("before_agent_start", ({ systemPrompt }, { model }) => {
+      const count = [1, 0, 0.3][prompts++ % 3] * Math.min(600, model.contextWindow / 400);
+      return { systemPrompt: `${systemPrompt}\n${`Mind the house rules, edition ${prompts}.\n`.repeat(count)}` };
+    });
+  },
   "narrows the tools after a compaction": (pi) => {
     pi.on("session_compact", () => pi.setActiveTools(["load"]));
   },
   "writes its own summaries": ownSummarizer,
+  listens: hookSpy,
+  vetoes: canceller,
 };

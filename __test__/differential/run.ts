@@ -1,26 +1,47 @@
-// npm run differential [-- --seeds N | --seed N]. docs/architecture.md describes it.
+// npm run differential [-- --seeds N [--from N] | --seed N] [--jobs N] [--extension FOLDER].
+// docs/architecture.md describes it.
+import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { ROOT } from "../rig/rig.ts";
 import { compare } from "./compare.ts";
 
-const { values } = parseArgs({ options: { seeds: { type: "string", default: "20" }, seed: { type: "string" } } });
-const number = Number(values.seed ?? values.seeds);
-if (!Number.isSafeInteger(number) || number < 1) {
-  console.error(`--seed and --seeds take a positive integer, such as 200, not "${values.seed ?? values.seeds}".`);
+const { values } = parseArgs({
+  options: {
+    seeds: { type: "string", default: "20" },
+    from: { type: "string", default: "1" },
+    seed: { type: "string" },
+    jobs: { type: "string", default: String(availableParallelism()) },
+    extension: { type: "string", default: ROOT },
+  },
+});
+function refuse(message) {
+  console.error(message);
   process.exit(1);
 }
+function positive(option) {
+  const number = Number(values[option]);
+  if (!Number.isSafeInteger(number) || number < 1)
+    refuse(`--${option} takes a positive integer, such as 200, not "${values[option]}".`);
+  return number;
+}
+const first = positive(values.seed === undefined ? "from" : "seed");
+const last = values.seed ? first : first + positive("seeds") - 1;
+const [jobs, extension] = [positive("jobs"), resolve(values.extension)];
+if (!existsSync(resolve(extension, "index.ts"))) refuse(`--extension takes a built checkout, not "${extension}".`);
 
 const results = [];
-const [first, started] = [values.seed ? number : 1, performance.now()];
+const started = performance.now();
 let next = first;
 async function work() {
-  while (next <= number) {
-    const result = await compare(next++);
+  while (next <= last) {
+    const result = await compare(next++, extension);
     results.push(result);
     if (result.broken.length > 0 || values.seed) console.log(`${result.report}\n`);
   }
 }
-await Promise.all(Array.from({ length: availableParallelism() }, work));
+await Promise.all(Array.from({ length: jobs }, work));
 
 const count = (holds) => results.filter(holds).length;
 for (const [name, side] of [
