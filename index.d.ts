@@ -25,8 +25,8 @@ export declare class Engine {
   configureIdle(userJson: string, projectJson: string): Array<string>
   /** Keeps the first `keep` rows of the branch and appends `Row`s. As JSON they cross faster, and an id alone makes an empty one. */
   sync(keep: number, rowsJson: string): void
-  /** What stands beside the summary in force, in bytes. */
-  setCarried(bytes: number): void
+  /** What stands beside the summary in force, in bytes, and how many of the user's messages did not fit there. */
+  setCarried(bytes: number, leftOut: number): void
   /** No decision needs the size of an answer or a tool's result before this row. */
   reach(): number
   step(facts: Facts, event: Event): Step
@@ -63,7 +63,7 @@ export declare class RecallIndex {
 export declare class Transcript {
   constructor()
   add(messages: Array<PastMessage>, areKept: boolean): void
-  carry(order: CarryOrder): Promise<string>
+  carry(order: CarryOrder): Promise<Carried>
   instantSummary(order: InstantOrder): Promise<string>
 }
 
@@ -89,10 +89,23 @@ export type Action =
 /** A tool result as a summarizer should see it, or null if it fits whole. */
 export declare function bothEnds(result: string, failed: boolean): string | null
 
-/** `limit` is the threshold or the window, whichever is smaller. */
-export declare function carryBudget(keepUserTokens: number, keepNameTokens: number, limit: number): CarryBudget
+export interface Carried {
+  text: string
+  /** The parts that are not empty. */
+  parts: Array<CarriedPart>
+  /** The rows of the user's messages that did not fit, and of those that fit only in part. */
+  leftOut: Array<number>
+  clipped: Array<number>
+  /** Positions in `CarryOrder.pins`. */
+  pinsLeftOut: Array<number>
+}
 
-/** In tokens. The open task may take all of `total`, and each later part gets what is left, up to its own figure. */
+export interface CarriedPart {
+  name: string
+  bytes: number
+}
+
+/** In tokens. Pins and the task under way may take all of `total`, and each later part gets what is left, up to its own figure. */
 export interface CarryBudget {
   total: number
   words: number
@@ -104,6 +117,10 @@ export interface CarryOrder {
   summary: string
   budget: CarryBudget
   canRecall: boolean
+  /** The pins in force that have left the context, oldest first, each as `pinned` gave it. */
+  pins?: Array<string>
+  /** The user has started another run since the compaction. */
+  hasMovedOn?: boolean
 }
 
 /** Why Pi is compacting. `ctx.compact()` counts as manual. */
@@ -115,6 +132,9 @@ export type Command =
   | { kind: 'advise'; path?: string }
   | { kind: 'context' }
   | { kind: 'summary' }
+  | { kind: 'pin'; text: string }
+  | { kind: 'pins' }
+  | { kind: 'unpin'; number: number }
   | { kind: 'revise'; revision: Revision; focus?: string }
   | { kind: 'save'; scope: Scope; keys: Array<string>; value: string }
 
@@ -349,6 +369,8 @@ export interface Part {
   model: string
   /** Repeat the agent's last request with an instruction, instead of sending `slices`. */
   cached: boolean
+  /** The whole summary is to cover the rows before this one. */
+  cutRow: number
   slices: Array<Slice>
   /** The summary of the earlier parts. */
   soFar?: string
@@ -390,8 +412,24 @@ export interface PastMessage {
   calls?: Array<PastCall>
   failed?: boolean
   runEnd?: RunEnd
+  images?: number
+  /** The call, if this is the short result of one that showed the user a dialog. */
+  asked?: string
+  plan?: PastPlan
   skills?: Array<Skill>
 }
+
+/** A list of items that the agent itself wrote. */
+export interface PastPlan {
+  text: string
+  hasOpenItems: boolean
+  /** Its message shows the model all of it. */
+  isShown: boolean
+  tool?: string
+  path?: string
+}
+
+export declare function pinned(number: number, text: string): string
 
 export interface PolicyCost {
   policy: string
@@ -411,6 +449,9 @@ export interface PriceTier {
   cacheRead: number
   cacheWrite: number
 }
+
+/** Messages of the user's for a summarizer to read, in equal shares of `room_tokens`. */
+export declare function quotedMessages(texts: Array<string>, roomTokens: number): string
 
 /** When a model's earlier reasoning leaves its prompts. With no rule it stays. */
 export type ReasoningRule = 'hidden' | 'untilUserText' | 'bound'
@@ -499,7 +540,7 @@ export interface RowGroup {
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
 
-export type RunEnd = 'answered' | 'interrupted'
+export type RunEnd = 'answered' | 'failed' | 'retried' | 'stopped' | 'underWay'
 
 /** The models that a saved choice is for. */
 export type Scope = 'model' | 'all'

@@ -11,7 +11,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const { driver, gates, prompts, switcher, recall, carry, hint, commits, hooks } = new host.Host(pi, native);
+  const { driver, gates, prompts, switcher, recall, carry, hint, commits, dialogs, hooks } = new host.Host(pi, native);
 
   pi.registerCommand("autocompact", host.command(driver, recall, carry));
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
@@ -34,6 +34,11 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("agent_settled", () => gates.settled());
   pi.on("model_select", (event) => switcher.modelSelected(event));
   pi.on("cache_warming_decision", () => host.cacheExpiring(driver));
+
+  pi.on("tool_execution_start", (event) => dialogs.callStarted(event));
+  pi.on("ui_prompt_start", () => dialogs.dialogOpened());
+  pi.on("ui_prompt_end", () => dialogs.dialogClosed());
+  pi.on("tool_execution_end", (event) => dialogs.callEnded(event));
 
   pi.on("turn_start", () => hint.consider());
   pi.on("agent_settled", () => hint.consider());

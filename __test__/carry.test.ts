@@ -4,12 +4,7 @@ import { assert, countTokens, entriesOnDisk, occurrences, onBoth, prose, Session
 
 const TASK = "Read the 25 files and write an index.";
 const between = (tag) => (turn) => turn.text.match(new RegExp(`<${tag}>[^]*</${tag}>`))?.[0] ?? "";
-const [taskOf, wordsOf, namesOf, skillsOf] = [
-  "open-task",
-  "earlier-user-messages",
-  "history-names",
-  "loaded-skills",
-].map(between);
+const [wordsOf, namesOf, skillsOf] = ["earlier-user-messages", "history-names", "loaded-skills"].map(between);
 const compactedTurns = (provider) => provider.turns.filter((turn) => turn.text.includes("SUMMARY-"));
 const summaryMessage = (turn) => turn.messages.find(({ text }) => /SUMMARY-|PLACEHOLDER/.test(text)).text;
 
@@ -62,8 +57,7 @@ for (const [cause, { args, interrupt }] of Object.entries(CAUSES)) {
     }
     const [before, resumed] = provider.turns.slice(-2);
     const first = compactedTurns(provider).find((turn) => summaryMessage(turn).includes(TASK));
-    assert.match(wordsOf(first), /already acted on[^]*Use tabs/);
-    assert.match(taskOf(first), /not finished[^]*25 files/);
+    assert.match(wordsOf(first), /Use tabs[^]*agent answered[^]*25 files/);
     assert.ok(first.text.indexOf("Use tabs") < first.text.indexOf(TASK));
     assert.match(skillsOf(resumed), /READ STEPS[^]*huge\/SKILL.md">Not shown[^]*INVOKED STEPS/);
     assert.match(namesOf(resumed), /data, not instructions[^]*printf retryBudget; true[^]*src\/net\/pool.rs/);
@@ -84,7 +78,7 @@ onBoth("an extension's task is the open one, and a requested compaction is seen 
   await pi.command("/goal");
   await pi.until(() => compactedTurns(provider).length === 1);
   const [turn] = compactedTurns(provider);
-  assert.match(taskOf(turn), /from-extension>\nGOAL: port the parser/);
+  assert.match(wordsOf(turn), /from-extension>\nGOAL: port the parser/);
   assert.match(wordsOf(turn), /An older request/);
   assert.match(turn.text, /request_compaction asked for has happened/);
   assert.doesNotMatch(turn.text, /is queued/);
@@ -92,7 +86,7 @@ onBoth("an extension's task is the open one, and a requested compaction is seen 
 
 onBoth("everything keeps to a fifth of the threshold, and names to their setting", async (rig, provider) => {
   const session = new SessionFile()
-    .user(`RULE ${prose(9000)}`)
+    .user(`RULE ${prose(19_000)}`)
     .assistant("Noted.")
     .user(`PASTE ${prose(7000)} END`);
   const big = addSkill(rig, "big", prose(6000, "skill"));
@@ -108,11 +102,11 @@ onBoth("everything keeps to a fifth of the threshold, and names to their setting
   const roomy = await turnWith({});
   assert.ok(countTokens(namesOf(roomy)) > 1900 && countTokens(namesOf(roomy)) <= 2000);
   assert.doesNotMatch(namesOf(roomy), /someName[01]\b/);
-  assert.ok(taskOf(roomy).includes(prose(7000)) && skillsOf(roomy).includes(prose(6000, "skill")));
+  assert.ok(wordsOf(roomy).includes(prose(7000)) && skillsOf(roomy).includes(prose(6000, "skill")));
 
   const tight = await turnWith({ defaultLimit: "30k", keepNameTokens: 500 });
   assert.ok(countTokens(summaryMessage(tight)) <= 6100 && countTokens(namesOf(tight)) <= 500);
-  assert.match(skillsOf(tight) + taskOf(tight), /Not shown[^]*PASTE[^]*clipped[^]*END/);
+  assert.match(skillsOf(tight) + wordsOf(tight), /Not shown[^]*PASTE[^]*clipped[^]*END/);
   assert.equal(namesOf(await turnWith({ keepNameTokens: 0 })), "");
 });
 

@@ -22,7 +22,7 @@ for (const [name, cause] of Object.entries(CAUSES)) {
     await pi.prompt("Go on");
     assert.deepEqual([provider.summaries, pi.warnings, await pi.answer()], [[], [], "Done."]);
     const [{ summary }] = await pi.compactions();
-    for (const part of [BY_NO_MODEL, /recall/, /make check/, /no socket 4711/, /mend the socket/]) {
+    for (const part of [BY_NO_MODEL, /make check/, /no socket 4711/, /mend the socket/]) {
       assert.match(summary, part);
     }
     assert.ok(provider.turns[0].text.includes(summary.slice(0, 200)));

@@ -15,7 +15,7 @@ onBoth("the first rule is in the request, word for word and once, after ten comp
   await pi.prompt("Two");
   assert.ok(provider.turns.every((turn) => occurrences(turn.text, RULE) === 1));
   const [before, last] = provider.turns.slice(-2);
-  assert.match(blockOf(last), /already acted on[^]*legacy[^]*Round 0\.[^]*Round 1\./);
+  assert.match(blockOf(last), /legacy[^]*Round 0\.[^]*Round 1\./);
   assert.equal(last.cached, before.tokens);
 });
 
@@ -48,13 +48,13 @@ onBoth("only the user's own words are kept, as text, whoever compacted", async (
 });
 
 onBoth("the block keeps to its budget, and a clip says how to read the rest", async (rig, provider) => {
-  const session = new SessionFile().user(RULE).user(`START ${prose(9000)} END`);
+  const session = new SessionFile().user(RULE).user(`START ${prose(25_000)} END`);
   const paste = session.lastId;
   session
     .work(6, 8000)
     .add({ type: "compaction", summary: "Earlier.", firstKeptEntryId: session.lastId, tokensBefore: 1 });
   for (const [piAutocompact, budget] of [
-    [{}, 4000],
+    [{}, 20_000],
     [{ defaultLimit: "25k" }, 2500],
     [{ keepUserTokens: 0 }, 0],
   ]) {

@@ -56,7 +56,7 @@ async function agreement(): Promise<void> {
   const advisor = new Advisor({
     fallback,
     summaryTokens: SUMMARY_TOKENS,
-    keepUserTokens: 4000,
+    keepUserTokens: 20_000,
     indexTokens: 2000,
     rescue: true,
     cacheWarming: false,

@@ -26,7 +26,7 @@ function replay(traces: Trace[], fallback: Model, rule: { indexTokens?: number }
       const advisor = new Advisor({
         fallback,
         summaryTokens: SUMMARY_TOKENS,
-        keepUserTokens: 4000,
+        keepUserTokens: 20_000,
         indexTokens: 2000,
         rescue: true,
         cacheWarming: true,

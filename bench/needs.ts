@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as pause } from "node:timers/promises";
+import { contentText } from "@earendil-works/pi-ai";
 import {
   estimateTokens,
   migrateSessionEntries,
@@ -24,7 +25,7 @@ import { median, ms, report, sum, timed } from "./report.ts";
 const TAIL_TOKENS = 20_000;
 const REQUESTS_AHEAD = 20;
 const REQUESTS_BETWEEN_CUTS = 10;
-const BUDGET = native.carryBudget(4000, 2000, 200_000);
+const BUDGET = { total: 40_000, words: 20_000, skills: 10_000, names: 2000 };
 const SUMMARY = mockSummary("Go on.");
 
 interface Cut {
@@ -75,7 +76,7 @@ function sourceOf(path: string, entries: SessionEntry[], firstKept: number): Sou
 
 async function carried(source: Source, summary: string): Promise<string> {
   const transcript = await transcriptOf(source, source.branch.firstKept, source.branch.entries.length);
-  return transcript.carry({ summary, budget: BUDGET, canRecall: true });
+  return (await transcript.carry({ summary, budget: BUDGET, canRecall: true })).text;
 }
 
 async function instant(source: Source, fileLists: string): Promise<string> {
@@ -106,6 +107,38 @@ async function outcomesIn(file: string, path: string): Promise<Outcome[]> {
     }
   }
   return outcomes;
+}
+
+const RULES = [
+  "Never touch the folder legacy.",
+  "Keine neuen Abhängigkeiten ohne Rückfrage.",
+  "Les messages de commit sont en français.",
+  "コメントは必ず日本語で書いてください。",
+  "不要修改数据库的结构。",
+  "Никогда не отключай тесты.",
+  "No subas nada a la rama principal.",
+  "لا تحذف أي ملف دون إذن.",
+];
+
+/** Adds a rule to the end of prompts all through a session. Gives how many were planted and in view, over every cut. */
+async function rulesIn(file: string, path: string): Promise<[planted: number, inView: number]> {
+  const entries = messagesIn(file);
+  const prompts = entries.flatMap((entry, index) =>
+    entry.type === "message" && entry.message.role === "user" ? { index, message: entry.message } : [],
+  );
+  const planted = RULES.flatMap((rule, n) => {
+    const prompt = prompts[Math.floor((n * prompts.length) / RULES.length)];
+    if (prompt) prompt.message.content = `${contentText(prompt.message.content)}\n${rule}`;
+    return prompt ? { rule, index: prompt.index } : [];
+  });
+  const counts: [number, number] = [0, 0];
+  for (const { firstKept, end } of cutsIn(entries, textsOf(branchOf(path, entries)))) {
+    const text = await carried(sourceOf(path, entries.slice(0, end), firstKept), SUMMARY);
+    const compacted = planted.filter(({ index }) => index < firstKept);
+    counts[0] += compacted.length;
+    counts[1] += compacted.filter(({ rule }) => text.includes(rule)).length;
+  }
+  return counts;
 }
 
 async function measureSpeed(path: string, sample: SessionEntry[]): Promise<void> {
@@ -162,6 +195,10 @@ export default async function needs(_: string, sessionFiles: string[]): Promise<
     report("The same with the instant summary", share(all, "instant"), { atLeast: 0.8 }, stock);
     report("Needs in recall's first answer", share(all, "recall"), { atLeast: 0.75 }, "");
   }
+  const rules: number[][] = [];
+  for (const file of files) rules.push(await rulesIn(file, path));
+  const [planted, inView] = [0, 1].map((column) => sum(rules.map((counts) => counts[column])));
+  if (planted > 0) report("Planted rules in view", inView / planted, { atLeast: 1 }, `${planted} over all cuts`);
   await measureSpeed(path, messagesIn(files[0]));
   rmSync(folder, { recursive: true });
 }

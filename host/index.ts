@@ -6,6 +6,7 @@ import { Carry } from "./features/carry/carry.ts";
 import { Hint } from "./features/commands/hint.ts";
 import { Commits } from "./features/commits.ts";
 import { Compaction } from "./features/compaction.ts";
+import { Dialogs } from "./features/dialogs.ts";
 import { Filters } from "./features/filters.ts";
 import { Gates } from "./features/gates.ts";
 import { Prompts } from "./features/prompts.ts";
@@ -31,6 +32,7 @@ export class Host {
   readonly carry: Carry;
   readonly hint: Hint;
   readonly commits: Commits;
+  readonly dialogs: Dialogs;
   readonly hooks: Hooks;
   readonly #compaction: Compaction;
   readonly #summarizer: Summarizer;
@@ -46,6 +48,7 @@ export class Host {
     const filters = new Filters(this.driver);
     this.recall = new Recall(this.driver);
     this.carry = new Carry(this.driver, this.recall);
+    this.dialogs = new Dialogs(this.driver);
     this.hint = new Hint(this.driver);
     this.commits = new Commits(this.driver, this.carry);
     this.#summarizer = new Summarizer(this.driver, this.carry);

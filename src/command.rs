@@ -22,6 +22,13 @@ pub enum Command {
     },
     Context,
     Summary,
+    Pin {
+        text: String,
+    },
+    Pins,
+    Unpin {
+        number: u32,
+    },
     /// Send the event `revised`, for an edit with the user's text.
     Revise {
         revision: Revision,
@@ -106,6 +113,13 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
             let path = path.trim_start_matches('@').trim_matches(['"', '\'']);
             return Command::Advise { path: (!path.is_empty()).then(|| path.into()) };
         }
+        ("pin", "") => refusal(Refusal::NothingToPin),
+        ("pin", text) => return Command::Pin { text: text.into() },
+        ("pins", "") => return Command::Pins,
+        ("unpin", rest) => match number(rest) {
+            Some(number) => return Command::Unpin { number },
+            None => refusal(Refusal::NotANumber { word: "unpin", list: "pins" }),
+        },
         ("context", "") => return Command::Context,
         ("summary", "") if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
         ("summary", "") => return Command::Summary,
@@ -129,6 +143,11 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         },
     };
     Command::Done { notice }
+}
+
+/// As a list prints it, or as people refer to it.
+fn number(typed: &str) -> Option<u32> {
+    typed.trim_matches(['#', '.', ',']).parse().ok()
 }
 
 fn is_a_limit(typed: &str) -> bool {

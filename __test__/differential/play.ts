@@ -69,14 +69,14 @@ class Play {
     provider.keepsText = false;
     // `relay` is the one hook that sees every kind of request, but it is given only the body.
     const requests = new WeakMap();
-    // The provider gives no reason for an incomplete response, and Pi takes that for an error.
-    const cutsOff = scenario.api !== RESPONSES;
+    // Our two tools take about 400 tokens, which would tip some sessions over a line with no decision of ours.
+    provider.freeTools = ["request_compaction", "recall_history"];
     provider.onRequest = (request) => {
       const record = provider.requests.at(-1);
       // In a pause a capped request warms the cache. In a run, Pi has left the agent no room to answer.
       const isStarved = request.kind === "capped" && !this.#now.isOver;
       record.kind = request.text.includes(TEST_PROMPT) ? "capped" : isStarved ? "agent" : request.kind;
-      requests.set(request.body, [{ ...request, isCutOff: request.kind === "capped" && cutsOff }, record]);
+      requests.set(request.body, [{ ...request, isCutOff: request.kind === "capped" }, record]);
     };
     provider.relay = (body) => {
       const [request, record] = requests.get(body);

@@ -81,6 +81,8 @@ export class Provider {
   /** Answers a GET, as local servers do. It gives the body, or nothing for a 404. */
   tells = (_path) => undefined;
   questions = [];
+  /** The names of tools that are not counted. */
+  freeTools = [];
   #open = new Set();
   #cache = new Map();
   server = createServer((incoming, response) => {
@@ -127,7 +129,9 @@ export class Provider {
     const raw = String(incoming.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes);
     const [protocol, body] = [protocolFor(incoming.url), JSON.parse(raw)];
     const messages = protocol.read(body);
-    const tools = JSON.stringify(body.tools ?? "");
+    const tools = JSON.stringify(
+      body.tools?.filter((tool) => !this.freeTools.includes((tool.function ?? tool).name)) ?? "",
+    );
     const rule = reasoningRule(body.model, protocol.isChatCompletions);
     const removed = admitReasoning(rule, hash("sha1", body.model + tools), messages);
     const sizes = [{ text: tools, reasoning: 0 }, ...messages].map(

@@ -70,6 +70,7 @@ const responses = {
     const response = {
       id: `resp_${id}`,
       status: isCutOff ? "incomplete" : "completed",
+      incomplete_details: isCutOff ? { reason: "max_output_tokens" } : null,
       output,
       usage: {
         input_tokens: usage.prompt,

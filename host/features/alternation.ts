@@ -2,14 +2,17 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Driver } from "../driver.ts";
 import type { Message } from "../pi/rows.ts";
+import { PIN_TYPE } from "../pi/stored.ts";
 import { toSpending, toUsage } from "../pi/spending.ts";
 
-/** Puts a short answer after the summary, and after a carry of its own, where the user speaks next. That suits any cut. */
+/** Puts a short answer after the summary, a carry of its own and a pin, where the user speaks next. That suits any cut. */
 export function alternateTurns(driver: Driver, messages: Message[]): void {
-  const { compaction } = driver.session.branch;
-  const local = compaction && driver.session.localModel;
+  const local = driver.session.localModel;
   if (!local) return;
-  const [timestamp, { api, provider, id: model }] = [Date.parse(compaction.timestamp), local];
+  const [compactedAt, { api, provider, id: model }] = [
+    Date.parse(driver.session.branch.compaction?.timestamp ?? ""),
+    local,
+  ];
   const content = [{ type: "text", text: "Understood." } as const];
   const answer: AssistantMessage = {
     role: "assistant",
@@ -19,11 +22,17 @@ export function alternateTurns(driver: Driver, messages: Message[]): void {
     model,
     usage: toUsage(toSpending([])),
     stopReason: "stop",
-    timestamp,
+    timestamp: 0,
   };
-  let at = messages.findIndex(({ role }) => role === "compactionSummary");
-  for (; at >= 0 && messages[at]?.timestamp === timestamp && !isAnswer(messages[at + 1]); at += 2)
-    messages.splice(at + 1, 0, answer);
+  const isOurs = (message: Message): boolean =>
+    message.role === "custom"
+      ? message.customType === PIN_TYPE
+      : message.role === "compactionSummary" || (message.role === "user" && message.timestamp === compactedAt);
+  for (let at = messages.length - 1; at >= 0; at--) {
+    const [message, next] = [messages[at], messages[at + 1]];
+    if (message && isOurs(message) && !isAnswer(next))
+      messages.splice(at + 1, 0, { ...answer, timestamp: message.timestamp });
+  }
 }
 
 /** Pi leaves out an answer that failed. */

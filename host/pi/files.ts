@@ -1,16 +1,31 @@
 // Collects the files that were read and modified. They come from the whole branch each time, so no compaction loses them.
+import type { ToolCall } from "@earendil-works/pi-ai";
 import type { FileTouch } from "#native";
 import type { Branch } from "./branch.ts";
-import type { Message } from "./rows.ts";
+import { argument, scriptCalls, toolCalls, type Call } from "./messages.ts";
 import { field } from "./stored.ts";
 
 export function touchesBefore(branch: Branch, firstKeptId: string | undefined): FileTouch[] {
+  const [touched, tried, cut] = [
+    [] as FileTouch[],
+    new Set<string>(),
+    branch.indexOf(firstKeptId, branch.entries.length),
+  ];
+  let calls: ToolCall[] = [];
+  for (let index = 0; index < cut; index++) {
+    const message = branch.messagesAt(index).at(-1);
+    if (message?.role === "assistant") calls = toolCalls(message);
+    if (message?.role !== "toolResult") continue;
+    const own = calls.filter(({ id }) => id === message.toolCallId).flatMap(touchOf);
+    for (const { path } of own) tried.add(path);
+    touched.push(...(message.isError ? [] : own), ...scriptCalls(message).flatMap(touchOf));
+  }
   const inherited = branch.entries.flatMap((entry) => {
     if (entry.type !== "compaction" && entry.type !== "branch_summary") return [];
-    return [...listed(entry.details, "readFiles", false), ...listed(entry.details, "modifiedFiles", true)];
+    const touches = [...listed(entry.details, "readFiles", false), ...listed(entry.details, "modifiedFiles", true)];
+    // Pi also lists a call that failed.
+    return touches.filter(({ path }) => entry.type === "branch_summary" || !tried.has(path));
   });
-  const cut = branch.indexOf(firstKeptId, branch.entries.length);
-  const touched = Array.from({ length: cut }, (_, index) => branch.messagesAt(index).flatMap(touchesIn)).flat();
   return [...inherited, ...touched];
 }
 
@@ -21,12 +36,7 @@ function listed(details: unknown, key: string, modified: boolean): FileTouch[] {
     : [];
 }
 
-function touchesIn(message: Message): FileTouch[] {
-  const nested = message.role === "toolResult" ? (message.nestedCalls?.calls ?? []) : [];
-  const calls = message.role === "assistant" ? message.content.filter((block) => block.type === "toolCall") : nested;
-  return calls.flatMap((call) => {
-    const path = field(call.arguments, "path");
-    const modified = call.name === "write" || call.name === "edit";
-    return typeof path === "string" && path && (modified || call.name === "read") ? [{ path, modified }] : [];
-  });
+function touchOf(call: Call): FileTouch[] {
+  const [path, modified] = [argument(call, "path"), call.name === "write" || call.name === "edit"];
+  return path && (modified || call.name === "read") ? [{ path, modified }] : [];
 }

@@ -1,10 +1,10 @@
 // Reads the branch as the model was meant to see it, and says who really wrote each entry.
-import { contentText, type ToolCall } from "@earendil-works/pi-ai";
+import { contentText, type AssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { PastEntry } from "#native";
+import type { PastEntry, RunEnd } from "#native";
 import { argument, imagesIn, scriptCalls, textOf, toolCalls, type Call } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import { RECALL_TOOL, REQUEST_TOOL } from "./stored.ts";
+import { PIN_TYPE, RECALL_TOOL, REQUEST_TOOL } from "./stored.ts";
 
 /** The user or another extension may have added to a continuation. A shorter one could be there by chance. */
 const DISTINCTIVE_LENGTH = 40;
@@ -83,7 +83,7 @@ export class PastReader {
           ? undefined
           : { role: "shell", text: `$ ${message.command}\n${message.output}` };
       case "custom":
-        return { role: "extension", text: contentText(message.content) };
+        return { role: message.customType === PIN_TYPE ? "user" : "extension", text: contentText(message.content) };
       case "compactionSummary":
       case "branchSummary":
         return { role: "summary", text: message.summary };
@@ -98,7 +98,7 @@ function pathsOf(call: Call): string[] {
 }
 
 /** One line per value, unescaped, so that code in an argument is searchable as it was written. */
-function callText(call: ToolCall): string {
+export function callText(call: ToolCall): string {
   const lines = [`Call to ${call.name}`];
   JSON.stringify(call.arguments, (key, value: unknown) => {
     if (typeof value === "object") return value;
@@ -106,4 +106,17 @@ function callText(call: ToolCall): string {
     return undefined;
   });
   return lines.join("\n");
+}
+
+export function runEndOf(message: AssistantMessage): RunEnd | undefined {
+  const calls = toolCalls(message);
+  // Pi 0.87.1 stores some aborted requests as errors.
+  if (message.stopReason === "aborted" || /\b(request|operation) was aborted/i.test(message.errorMessage ?? ""))
+    return "stopped";
+  if (message.stopReason === "error") return "failed";
+  if (calls.length === 0) return message.stopReason === "length" ? "failed" : "answered";
+  // Alone in its batch, the tool ends the run unless it has a continuation.
+  return calls.every((call) => call.name === REQUEST_TOOL && !argument(call, "continuationPrompt")?.trim())
+    ? "answered"
+    : undefined;
 }

@@ -8,6 +8,8 @@ export const NOTE_TYPE = "pi-autocompact";
 export const DISCARD_TYPE = "pi-autocompact-discarded";
 export const FILTERED_TYPE = "pi-autocompact-filtered";
 export const WATCHED_TYPE = "pi-autocompact-watched";
+export const PIN_TYPE = "pi-autocompact-pin";
+export const ASKED_TYPE = "pi-autocompact-asked";
 export const REQUEST_TOOL = "request_compaction";
 export const RECALL_TOOL = "recall_history";
 
@@ -29,6 +31,26 @@ export function discardData(cost: number): object {
 
 export function marker(): object {
   return { version: VERSION };
+}
+
+export function askedData(toolCallId: string): object {
+  return { version: VERSION, toolCallId };
+}
+
+/** With no `text`, it withdraws the pin of that number. */
+export interface PinNote {
+  number: number;
+  text?: string;
+}
+
+export function pinDetails({ number, text }: PinNote): object {
+  return { version: VERSION, number, text };
+}
+
+export function pinNoteIn(entry: SessionEntry | undefined): PinNote | undefined {
+  if (entry?.type !== "custom_message" || entry.customType !== PIN_TYPE) return undefined;
+  const text = field(entry.details, "text");
+  return { number: Number(field(entry.details, "number")), text: typeof text === "string" ? text : undefined };
 }
 
 export function isOurEntry(entry: SessionEntry): boolean {

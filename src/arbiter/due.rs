@@ -50,7 +50,8 @@ impl Arbiter {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
         let is_backing_off =
             self.backoff.turns_left() > 0 && (self.backoff.others_were_asked() || !view.facts.others_listen);
-        (is_backing_off || self.job.is_stalled(view)) && !is_last_resort
+        let was_stopped = self.is_stopped && self.backoff.was_stopped();
+        was_stopped || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }
 }
 

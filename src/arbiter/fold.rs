@@ -213,6 +213,7 @@ impl Fold {
             id: flight.part_id,
             model: flight.model.key.clone(),
             cached: flight.writer == Writer::Cache,
+            cut_row: self.cut.max(flight.next.index) as u32,
             slices: Vec::new(),
             so_far: self.summary.as_ref().map(|summary| summary.text.clone()),
             previous_row: None,

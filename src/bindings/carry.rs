@@ -1,14 +1,13 @@
 //! What is written from the text of the history: the carry and the instant summary, off the JavaScript thread.
 
-use super::contained;
-use crate::carry::{Budget, CarryOrder, Past, PastMessage, carry};
+use super::{Work, off_thread};
+use crate::carry::{Carried, CarryOrder, Past, PastMessage, carry};
 use crate::removal;
 use crate::summary::briefing;
 use crate::summary::instant::{self, InstantOrder};
 use crate::summary::judge::Fault;
 use crate::summary::reading;
 use napi::bindgen_prelude::AsyncTask;
-use napi::{Env, Task};
 use napi_derive::napi;
 
 /// Takes the messages up to a compaction in batches, oldest first. Writing from it empties it.
@@ -30,45 +29,22 @@ impl Transcript {
         if are_kept { &mut self.past.kept } else { &mut self.past.compacted }.extend(messages);
     }
 
-    #[napi(catch_unwind, ts_return_type = "Promise<string>")]
-    pub fn carry(&mut self, order: CarryOrder) -> AsyncTask<WriteTask> {
-        AsyncTask::new(WriteTask(std::mem::take(&mut self.past), Order::Carry(order)))
+    #[napi(catch_unwind, ts_return_type = "Promise<Carried>")]
+    pub fn carry(&mut self, order: CarryOrder) -> AsyncTask<Work<Carried>> {
+        let past = std::mem::take(&mut self.past);
+        off_thread(move || carry(&past, &order))
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<string>")]
-    pub fn instant_summary(&mut self, order: InstantOrder) -> AsyncTask<WriteTask> {
-        AsyncTask::new(WriteTask(std::mem::take(&mut self.past), Order::Instant(order)))
+    pub fn instant_summary(&mut self, order: InstantOrder) -> AsyncTask<Work<String>> {
+        let past = std::mem::take(&mut self.past);
+        off_thread(move || instant::write(&past, &order))
     }
 }
 
-enum Order {
-    Carry(CarryOrder),
-    Instant(InstantOrder),
-}
-
-pub struct WriteTask(Past, Order);
-
-impl Task for WriteTask {
-    type Output = String;
-    type JsValue = String;
-
-    fn compute(&mut self) -> napi::Result<String> {
-        let past = std::mem::take(&mut self.0);
-        contained(|| match &self.1 {
-            Order::Carry(order) => carry(&past, order),
-            Order::Instant(order) => instant::write(&past, order),
-        })
-    }
-
-    fn resolve(&mut self, _: Env, text: String) -> napi::Result<String> {
-        Ok(text)
-    }
-}
-
-/// `limit` is the threshold or the window, whichever is smaller.
 #[napi(catch_unwind)]
-pub fn carry_budget(keep_user_tokens: f64, keep_name_tokens: f64, limit: f64) -> Budget {
-    Budget::new(keep_user_tokens, keep_name_tokens, limit)
+pub fn pinned(number: u32, text: String) -> String {
+    crate::carry::pinned(number, &text)
 }
 
 /// Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it.
@@ -97,4 +73,10 @@ pub fn holds_all(original: String, seen: String) -> bool {
 #[napi(catch_unwind, ts_return_type = "[number, number][]")]
 pub fn removed_ranges(original: String, seen: String) -> Vec<Vec<u32>> {
     removal::removed(&original, &seen).into_iter().map(Vec::from).collect()
+}
+
+/// Messages of the user's for a summarizer to read, in equal shares of `room_tokens`.
+#[napi(catch_unwind)]
+pub fn quoted_messages(texts: Vec<String>, room_tokens: f64) -> String {
+    crate::carry::quoted_messages(&texts, room_tokens)
 }

@@ -79,9 +79,10 @@ impl Engine {
         Ok(())
     }
 
-    /// What stands beside the summary in force, in bytes.
+    /// What stands beside the summary in force, in bytes, and how many of the user's messages did not fit there.
     #[napi(catch_unwind)]
-    pub fn set_carried(&mut self, bytes: f64) {
+    pub fn set_carried(&mut self, bytes: f64, left_out: u32) {
+        self.known.messages_left_out = left_out as usize;
         self.known.history.set_carried(bytes / 4.0);
     }
 

@@ -9,6 +9,7 @@ use crate::command::Completion;
 use crate::protocol::Notice;
 use crate::report::{self, SummaryOrigin};
 use crate::summary::ledger::{self, FileTouch, Ledger};
+use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
 use napi_derive::napi;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -25,6 +26,27 @@ fn contained<T>(work: impl FnOnce() -> T) -> napi::Result<T> {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         napi::Error::from_reason(message.unwrap_or("the addon panicked"))
     })
+}
+
+pub struct Work<T>(Option<Box<dyn FnOnce() -> T + Send>>);
+
+fn off_thread<T: ToNapiValue + TypeName + Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> AsyncTask<Work<T>> {
+    AsyncTask::new(Work(Some(Box::new(work))))
+}
+
+impl<T: ToNapiValue + TypeName + Send + 'static> napi::Task for Work<T> {
+    type Output = T;
+    type JsValue = T;
+
+    fn compute(&mut self) -> napi::Result<T> {
+        contained(self.0.take().ok_or_else(|| napi::Error::from_reason("a task ran twice"))?)
+    }
+
+    fn resolve(&mut self, _: napi::Env, output: T) -> napi::Result<T> {
+        Ok(output)
+    }
 }
 
 #[napi(catch_unwind)]

@@ -1,11 +1,8 @@
 //! How much may stand beside a summary.
 
-use super::user_words;
 use napi_derive::napi;
 
-const SKILL_TOKENS: f64 = 10_000.0;
-
-/// In tokens. The open task may take all of `total`, and each later part gets what is left, up to its own figure.
+/// In tokens. Pins and the task under way may take all of `total`, and each later part gets what is left, up to its own figure.
 #[napi(object, js_name = "CarryBudget")]
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Budget {
@@ -17,18 +14,18 @@ pub struct Budget {
 
 impl Budget {
     /// `limit` is the threshold or the window, whichever is smaller.
-    pub fn new(keep_user_tokens: f64, keep_name_tokens: f64, limit: f64) -> Self {
+    pub fn new(keep_user_tokens: f64, keep_skill_tokens: f64, keep_name_tokens: f64, limit: f64) -> Self {
         let total = limit / 5.0;
         Self {
             total,
-            words: user_words::budget(keep_user_tokens, limit),
-            skills: SKILL_TOKENS.min(total),
+            words: keep_user_tokens.min(limit / 10.0),
+            skills: keep_skill_tokens.min(total),
             names: keep_name_tokens.min(total),
         }
     }
 
-    /// What is carried at most, given the compacted sizes of the open task, the user's other messages and the skills.
-    pub fn most(&self, task: f64, typed: f64, skills: f64) -> f64 {
-        (task + typed.min(self.words) + skills.min(self.skills) + self.names).min(self.total)
+    /// What is carried at most, given the compacted size of the user's messages.
+    pub fn most(&self, typed: f64) -> f64 {
+        (typed.min(self.words) + self.names).min(self.total)
     }
 }

@@ -23,8 +23,12 @@ const MESSAGE_SCAN_BYTES: usize = 60_000;
 const LOOKING: [&str; 16] =
     ["ls", "cat", "head", "tail", "grep", "rg", "find", "sed", "awk", "wc", "echo", "pwd", "cd", "tree", "nl", "sleep"];
 
-struct Tally {
+struct Tally<'a> {
     kind: Kind,
+    /// The one thing that a method was called on. One that is called on many is a library's.
+    receiver: Option<&'a str>,
+    /// In how many messages the agent or the user wrote it.
+    written: u32,
     score: f64,
     /// The last message that counted, so that each counts once.
     message: usize,
@@ -52,10 +56,16 @@ impl<'a> Ranking<'a> {
             if *unread == 0 {
                 continue;
             }
-            let mut count = |kind, name| {
-                let tally = tallies.entry(name).or_insert(Tally { kind, score: 0.0, message: usize::MAX });
+            let mut count = |kind, name: &'a str| {
+                let (receiver, method) = name.rsplit_once('.').filter(|_| kind == Kind::Method).unzip();
+                let receiver = receiver.and_then(|path| path.rsplit('.').next());
+                let fresh = Tally { kind, receiver, written: 0, score: 0.0, message: usize::MAX };
+                let tally = tallies.entry(method.unwrap_or(name)).or_insert(fresh);
+                tally.receiver = tally.receiver.filter(|&known| Some(known) == receiver && !known.is_empty());
+                tally.kind = if tally.kind == Kind::Method { kind } else { tally.kind };
                 if std::mem::replace(&mut tally.message, position) != position {
                     tally.score += weight;
+                    tally.written += u32::from(!is_result);
                 }
             };
             let calls = message.calls().get(usize::from(message.role == Role::Tool)..).unwrap_or_default();
@@ -71,6 +81,9 @@ impl<'a> Ranking<'a> {
             }
         }
         let mut ranked: Vec<(&str, Tally)> = tallies.into_iter().collect();
+        for (_, tally) in ranked.iter_mut().filter(|(_, tally)| tally.receiver.is_some() && tally.written > 0) {
+            tally.kind = Kind::Symbol;
+        }
         ranked.sort_unstable_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(b.0)));
         let of_kind = |kind| ranked.iter().filter(|(_, tally)| tally.kind == kind).map(|&(name, _)| name).collect();
         Self { commands: varied(commands), paths: of_kind(Kind::Path), symbols: of_kind(Kind::Symbol), credentials }

@@ -2,27 +2,28 @@
 
 mod budget;
 pub mod credentials;
+mod dialogue;
 pub mod index;
 pub mod names;
 mod past;
+mod plan;
 mod skills;
-mod task;
 #[cfg(test)]
 pub mod tests;
-pub mod user_words;
+mod words;
 
 pub use budget::Budget;
-pub use past::{Past, PastCall, PastMessage, RunEnd, Skill};
+pub use past::{Past, PastCall, PastMessage, PastPlan, RunEnd, Skill};
 
 use crate::recall::Role;
 use crate::text::{BYTES_PER_TOKEN, harmless, without_tags};
 use napi_derive::napi;
-use user_words::UserMessage;
 
 const REQUEST_TOOL: &str = "request_compaction";
 const REQUEST_NOTE: &str = "\n\nThe compaction that request_compaction asked for has happened: this summary is its \
                             result. Do not ask for it again.";
 const RECALL_NOTE: &str = "\n\nThe recall_history tool can search and read everything that this summary replaced.";
+const PIN_TAG: &str = "pinned-by-user";
 
 #[napi(object)]
 #[derive(Clone, Debug)]
@@ -30,33 +31,85 @@ pub struct CarryOrder {
     pub summary: String,
     pub budget: Budget,
     pub can_recall: bool,
+    /// The pins in force that have left the context, oldest first, each as `pinned` gave it.
+    pub pins: Option<Vec<String>>,
+    /// The user has started another run since the compaction.
+    pub has_moved_on: Option<bool>,
 }
 
-/// Room goes to the open task, the user's words, skills and names, in that order. The task is read last.
-pub fn carry(past: &Past, order: &CarryOrder) -> String {
-    let CarryOrder { summary, budget, can_recall } = order;
-    // An undo has brought everything back.
-    if past.compacted.is_empty() {
-        return String::new();
-    }
-    // The carry must not be what makes a compaction leave the context larger.
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct Carried {
+    pub text: String,
+    /// The parts that are not empty.
+    pub parts: Vec<CarriedPart>,
+    /// The rows of the user's messages that did not fit, and of those that fit only in part.
+    pub left_out: Vec<u32>,
+    pub clipped: Vec<u32>,
+    /// Positions in `CarryOrder.pins`.
+    pub pins_left_out: Vec<u32>,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct CarriedPart {
+    pub name: String,
+    pub bytes: f64,
+}
+
+/// A pin as the model reads it, before a compaction and after.
+pub fn pinned(number: u32, text: &str) -> String {
+    let text = inert(text);
+    format!("<{PIN_TAG} number=\"{number}\" holds=\"until it is withdrawn\">\n{text}\n</{PIN_TAG}>")
+}
+
+pub fn quoted_messages(texts: &[String], room_tokens: f64) -> String {
+    let (mut room, mut left) = (bytes(room_tokens), texts.len());
+    let quote = |text: &String| {
+        let text = words::clipped(&inert(text), (room / left).max(1200), "", false);
+        (room, left) = (room.saturating_sub(text.len()), left - 1);
+        format!("<{0}user-message>\n{text}\n</{0}user-message>\n", words::TAG)
+    };
+    texts.iter().map(quote).collect()
+}
+
+/// Room goes to pins, the plan, the dialogue, skills and names, in that order. The dialogue is read last.
+pub fn carry(past: &Past, order: &CarryOrder) -> Carried {
+    let CarryOrder { summary, budget, can_recall, pins, has_moved_on } = order;
+    let mut room = Room(bytes(budget.total));
+    let pins: Vec<String> = pins.iter().flatten().map(|pin| room.take(format!("\n\n{pin}"))).collect();
+    let pins_left_out = (0..).zip(&pins).filter(|(_, pin)| pin.is_empty()).map(|(position, _)| position).collect();
+    // The rest must not be what makes a compaction leave the context larger. After an undo, nothing is removed.
     let removed: usize = past.compacted.iter().map(|message| message.text.len()).sum();
-    let mut room = Room(bytes(budget.total).min(removed.checked_sub(summary.len()).unwrap_or(usize::MAX)));
+    room.0 = if past.compacted.is_empty() {
+        0
+    } else {
+        room.0.min(removed.checked_sub(summary.len()).unwrap_or(usize::MAX))
+    };
     let request_note = room.take(if was_requested(past) { REQUEST_NOTE } else { "" }.into());
     let recall_note = room.take(if *can_recall { RECALL_NOTE } else { "" }.into());
 
-    let open = task::open(past);
-    let task = room.take(task::block(past, &open, room.0, *can_recall));
-    let words = user_words::block(&answered(past, &open), room.tokens_within(budget.words), *can_recall);
-    let words = room.take(words);
-    let skills = room.take(skills::block(past, bytes(room.tokens_within(budget.skills))));
-    let names = index::block(past, &[summary, &task, &words, &skills], bytes(room.tokens_within(budget.names)));
-    [recall_note, names, skills, words, task, request_note].concat()
+    let plan = room.take(plan::block(past, room.0 / 4, *can_recall));
+    let lines = dialogue::lines(past, *has_moved_on == Some(true));
+    let words = words::block(&lines, room.0, bytes(budget.words), *can_recall);
+    let dialogue = room.take(words.text);
+    let skills = room.take(skills::block(past, room.0, bytes(budget.skills)));
+    let names = index::block(past, &[summary, &plan, &dialogue, &skills], room.0.min(bytes(budget.names)));
+    let parts =
+        [("Pins", pins.concat()), ("Names", names), ("Skills", skills), ("Plan", plan), ("Your words", dialogue)];
+    let sizes = parts.iter().filter(|(_, text)| !text.is_empty());
+    Carried {
+        parts: sizes.map(|(name, text)| CarriedPart { name: (*name).into(), bytes: text.len() as f64 }).collect(),
+        text: recall_note + &parts.map(|(_, text)| text).concat() + &request_note,
+        left_out: words.left_out,
+        clipped: words.clipped,
+        pins_left_out,
+    }
 }
 
 /// Keeps text from the history from closing any block, posing as one of ours, or driving the terminal.
 pub fn inert(text: &str) -> String {
-    let tags = [task::TAG, user_words::TAG, skills::TAG, index::TAG];
+    let tags = [PIN_TAG, plan::TAG, words::TAG, skills::TAG, index::TAG];
     tags.into_iter().fold(harmless(text), |text, tag| without_tags(&text, tag))
 }
 
@@ -73,22 +126,10 @@ impl Room {
         self.0 = left;
         text
     }
-
-    fn tokens_within(&self, most: f64) -> f64 {
-        most.min((self.0 / BYTES_PER_TOKEN) as f64)
-    }
 }
 
 /// Whether the model can still see its own request, or made it last of all.
 fn was_requested(past: &Past) -> bool {
     let last_answer = past.all().rfind(|message| message.role == Role::Assistant);
     past.kept.iter().chain(last_answer).flat_map(PastMessage::calls).any(|call| call.tool == REQUEST_TOOL)
-}
-
-fn answered(past: &Past, open: &[usize]) -> Vec<UserMessage> {
-    let history = past.compacted.iter().enumerate().filter(|(position, _)| open.binary_search(position).is_err());
-    history
-        .filter(|(_, message)| message.role == Role::User && !message.text.is_empty())
-        .map(|(_, message)| UserMessage { id: message.id.clone(), text: message.as_typed().to_owned() })
-        .collect()
 }

@@ -11,6 +11,8 @@ pub enum Kind {
     Path,
     /// An identifier or a literal.
     Symbol,
+    /// A call on something, with what it is called on.
+    Method,
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -60,10 +62,15 @@ pub fn each_name<'a>(text: &'a str, mut emit: impl FnMut(Kind, &'a str)) {
         if is_number(run) {
             return emit(Kind::Symbol, run);
         }
+        // A figure with its unit is a measurement.
+        if run.starts_with(|c: char| c.is_ascii_digit()) && run.contains(['.', '/']) {
+            return;
+        }
         for piece in run.split(['.', '/', '+', '@', '~']) {
+            let is_method = is_called && run.strip_suffix(piece).is_some_and(|receiver| receiver.ends_with('.'));
             let piece = if piece.starts_with("--") { piece } else { piece.trim_start_matches('-') };
             if piece.len() <= MAX_SYMBOL_BYTES && is_symbol(piece) {
-                emit(Kind::Symbol, piece);
+                if is_method { emit(Kind::Method, run) } else { emit(Kind::Symbol, piece) }
             }
         }
     });
@@ -79,6 +86,13 @@ fn url_around(text: &str, at: usize) -> &str {
 
 fn is_path(run: &str) -> bool {
     if run.len() > MAX_PATH_BYTES || !run.contains(['/', '.']) || !run.contains(char::is_alphabetic) {
+        return false;
+    }
+    // A rate such as `48.52it/s`, or the end of a regular expression.
+    let has_word = |part: &str| part.len() > 1 && !part.starts_with(|c: char| c.is_ascii_digit());
+    if run.starts_with("//")
+        || !run.split('/').any(|part| has_word(part) || (part.contains('.') && run.ends_with(part)))
+    {
         return false;
     }
     let (folders, file) = run.rsplit_once('/').unwrap_or(("", run));
@@ -156,6 +170,8 @@ mod tests {
     #[test]
     fn names_are_told_from_prose() {
         assert_eq!(names("The user and/or an agent, e.g. this one, said 12 or 3.5 things. Done."), []);
+        assert_eq!(names("48.52it/s 1.2MB/s 3/10 //g 12.5ms "), []);
+        assert_eq!(names("userName.startsWith(1)"), [(Symbol, "userName"), (Method, "userName.startsWith")]);
         assert_eq!(
             names("設定はsrc/données.rsに。See Cargo.toml, https://example.org/a?k=v and ~/work/app."),
             [(Path, "src/données.rs"), (Path, "Cargo.toml"), (Path, "https://example.org/a"), (Path, "~/work/app")]

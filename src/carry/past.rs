@@ -7,8 +7,11 @@ use napi_derive::napi;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunEnd {
     Answered,
-    /// An error or an abort. The run may yet be taken up again.
-    Interrupted,
+    Failed,
+    /// It failed, and was left out of the context so as to be asked again.
+    Retried,
+    Stopped,
+    UnderWay,
 }
 
 #[napi(object)]
@@ -31,6 +34,18 @@ pub struct Skill {
     pub text: String,
 }
 
+/// A list of items that the agent itself wrote.
+#[napi(object)]
+#[derive(Clone, Debug, Default)]
+pub struct PastPlan {
+    pub text: String,
+    pub has_open_items: bool,
+    /// Its message shows the model all of it.
+    pub is_shown: bool,
+    pub tool: Option<String>,
+    pub path: Option<String>,
+}
+
 #[napi(object)]
 #[derive(Clone, Debug)]
 pub struct PastMessage {
@@ -45,6 +60,10 @@ pub struct PastMessage {
     pub calls: Option<Vec<PastCall>>,
     pub failed: Option<bool>,
     pub run_end: Option<RunEnd>,
+    pub images: Option<u32>,
+    /// The call, if this is the short result of one that showed the user a dialog.
+    pub asked: Option<String>,
+    pub plan: Option<PastPlan>,
     pub skills: Option<Vec<Skill>>,
 }
 

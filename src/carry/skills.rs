@@ -49,16 +49,19 @@ fn compacted(past: &Past) -> Vec<Loaded<'_>> {
     loaded
 }
 
-pub fn block(past: &Past, room: usize) -> String {
+/// Names may take all of `room`, and the texts `texts_room` of it.
+pub fn block(past: &Past, room: usize, mut texts_room: usize) -> String {
     let (opening, closing) = (format!("\n\n<{TAG}s>\n{PREAMBLE}\n"), format!("</{TAG}s>"));
     let mut room = room.saturating_sub(opening.len() + closing.len());
-    let mut take = |bytes: usize| room.checked_sub(bytes).map(|left| room = left).is_some();
+    let take = |room: &mut usize, bytes: usize| room.checked_sub(bytes).map(|left| *room = left).is_some();
     // Every skill is named before any is shown, so that a long one cannot hide the others.
-    let named: Vec<Loaded> = compacted(past).into_iter().rev().filter(|skill| take(skill.mention().len())).collect();
+    let named: Vec<Loaded> =
+        compacted(past).into_iter().rev().filter(|skill| take(&mut room, skill.mention().len())).collect();
+    texts_room = texts_room.min(room);
     let shown = |skill: &Loaded| {
         let (whole, mention) = (skill.whole(), skill.mention());
         let was_withheld = skill.pieces.iter().all(|piece| piece.is_empty());
-        if !was_withheld && !skill.is_stale && take(whole.len().saturating_sub(mention.len())) {
+        if !was_withheld && !skill.is_stale && take(&mut texts_room, whole.len().saturating_sub(mention.len()).max(1)) {
             whole
         } else {
             mention

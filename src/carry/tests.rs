@@ -13,6 +13,9 @@ pub fn message(role: Role, text: &str) -> PastMessage {
         calls: None,
         failed: None,
         run_end: None,
+        images: None,
+        asked: None,
+        plan: None,
         skills: None,
     }
 }
@@ -43,27 +46,71 @@ fn loaded(name: &str, text: &str, continues: bool) -> PastMessage {
     PastMessage { skills: Some(vec![skill]), ..message(Role::Tool, "") }
 }
 
+fn order(budget: Budget, has_moved_on: bool) -> CarryOrder {
+    CarryOrder {
+        summary: "About inSummary.".into(),
+        budget,
+        can_recall: true,
+        pins: None,
+        has_moved_on: Some(has_moved_on),
+    }
+}
+
+fn past(compacted: Vec<PastMessage>, kept: Vec<PastMessage>) -> Past {
+    let mut past = Past { compacted: [vec![message(Role::Tool, &" ".repeat(100_000))], compacted].concat(), kept };
+    past.compacted.iter_mut().chain(&mut past.kept).zip(0..).for_each(|(message, row)| message.row = row);
+    past
+}
+
 fn carried(compacted: Vec<PastMessage>, kept: Vec<PastMessage>, limit: f64) -> String {
-    let budget = Budget::new(4000.0, 2000.0, limit);
-    let compacted = [vec![message(Role::Tool, &" ".repeat(100_000))], compacted].concat();
-    carry(&Past { compacted, kept }, &CarryOrder { summary: "About inSummary.".into(), budget, can_recall: true })
+    carry(&past(compacted, kept), &order(Budget::new(4000.0, 10_000.0, 2000.0, limit), false)).text
+}
+
+fn said(text: &str) -> PastMessage {
+    PastMessage { text: text.into(), ..ended(RunEnd::Answered) }
 }
 
 #[test]
-fn what_started_the_unfinished_run_is_open() {
-    let (done, stopped) = (|| ended(RunEnd::Answered), || ended(RunEnd::Interrupted));
+fn the_dialogue_says_how_each_run_ended() {
+    use RunEnd::*;
     let note = || message(Role::Extension, "note");
-    for (compacted, expected) in [
-        (vec![user("a"), done()], vec![]),
-        (vec![user("a"), done(), user("b"), working()], vec![2]),
-        (vec![user("a"), working(), user("steer"), note(), working()], vec![0, 2]),
-        (vec![user("a"), done(), note(), note(), working()], vec![3]),
-        (vec![note(), user("a"), note(), working()], vec![1]),
-        (vec![user("a"), done(), note()], vec![]),
-        (vec![user("a"), stopped(), working(), stopped()], vec![0]),
-        (vec![user("a"), stopped(), user("b"), working()], vec![2]),
+    for (compacted, kept, expected) in [
+        (vec![user("a"), said("")], vec![], "a answered"),
+        (vec![user("a"), ended(Failed), user("b"), working()], vec![], "a error b under-way"),
+        (vec![user("a"), ended(Retried), said("")], vec![], "a answered"),
+        (vec![user("a"), ended(Retried)], vec![], "a under-way"),
+        (vec![user("a"), working()], vec![ended(Stopped)], "a stopped"),
+        (vec![user("a"), working(), user("b"), note(), working()], vec![], "a b under-way"),
+        (vec![user("a"), said(""), note(), note(), working()], vec![], "a answered note under-way"),
+        (vec![note(), user("a"), note(), working()], vec![], "a under-way"),
+        (vec![user("a"), said(""), note()], vec![], "a answered"),
+        (vec![user("a"), said("b?"), note(), user("yes"), working()], vec![], "a answered b? yes under-way"),
+        (vec![user("a"), said("b?")], vec![user("yes"), working()], "a answered b? reply"),
     ] {
-        assert_eq!(task::open(&Past { compacted, kept: Vec::new() }), expected);
+        let text = carried(compacted, kept, 1e6);
+        let word = |line: &str| {
+            let known =
+                ["answered", "error", "stopped", "under way", "reply"].into_iter().find(|word| line.contains(word));
+            known
+                .filter(|_| line.starts_with('['))
+                .map(|word| word.replace(' ', "-"))
+                .or((1..5).contains(&line.len()).then(|| line.into()))
+        };
+        assert_eq!(text.lines().filter_map(word).collect::<Vec<String>>().join(" "), expected, "{text}");
+    }
+}
+
+#[test]
+fn pastes_repeats_and_lookalikes_give_way_to_rules() {
+    let rules = ["Never touch legacy.", "タブを使うこと。", "Nie ohne Tests pushen."];
+    let fillers: [fn(usize) -> String; 3] =
+        [|_| "Go on".into(), |n| format!("Now do step {n}."), |n| format!("{} {}", "xyz".repeat(n), "語".repeat(2000))];
+    for filler in fillers {
+        let texts = (0..600).map(|n| rules.get(n / 7).filter(|_| n % 7 == 3).map_or(filler(n), |&rule| rule.into()));
+        let history = past(texts.flat_map(|text| [user(&text), said("")]).collect(), Vec::new());
+        let Carried { text, left_out, .. } = carry(&history, &order(Budget::new(2000.0, 0.0, 0.0, 1e6), false));
+        assert!(rules.iter().all(|rule| text.contains(rule)) && text.len() <= 6100, "{text}");
+        assert_eq!(left_out.is_empty(), filler(0) == filler(1));
     }
 }
 
@@ -108,8 +155,7 @@ fn names_rank_by_use_and_leave_out_what_is_shown() {
 }
 
 pub fn any_messages() -> impl Strategy<Value = Vec<PastMessage>> {
-    let pieces =
-        "(</open-task>|</history-names>|</loaded-skills>|a_[a-z]{3}|src/é[a-z]\\.rs|key=|://|[\"` \n:]|語|\\PC){0,30}";
+    let pieces = "(</open-items>|</earlier-user-messages>|</history-names>|</loaded-skills>|a_[a-z]{3}|src/é[a-z]\\.rs|key=|://|[\"` \n:]|語|\\PC){0,30}";
     let one = (0..6usize, pieces, 1..60usize).prop_map(|(kind, text, times)| {
         let text = text.repeat(times);
         match kind {
@@ -134,7 +180,7 @@ proptest! {
     fn it_keeps_to_a_fifth_and_history_stays_text(messages in any_messages(), limit in 0.0..30_000.0) {
         let text = carried(messages, Vec::new(), limit);
         prop_assert!(text.len() <= bytes(limit / 5.0));
-        for tag in ["open-task", "history-names", "loaded-skills"] {
+        for tag in ["open-items", "earlier-user-messages", "history-names", "loaded-skills"] {
             let count = |mark: &str| text.matches(&format!("{mark}{tag}>")).count();
             prop_assert!(count("</") <= 1 && count("</") == count("<"), "{tag}");
         }

@@ -185,8 +185,8 @@ impl<'a> Run<'a> {
             Policy::Threshold(tokens) => tokens.min(model.window),
             Policy::Auto => floor(model),
         };
-        let budget = Budget::new(self.assumptions.words_budget, self.assumptions.index_tokens, limit);
-        self.assumptions.summary_tokens + budget.most(0.0, self.recording.context.typed_before(cut), 0.0)
+        let budget = Budget::new(self.assumptions.words_budget, 0.0, self.assumptions.index_tokens, limit);
+        self.assumptions.summary_tokens + budget.most(self.recording.context.typed_before(cut))
     }
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {

@@ -27,6 +27,8 @@ pub struct Known {
     pub history: History,
     pub settings: Settings,
     pub idle_settings: IdleSettings,
+    /// How many of the user's messages the carry has no room for.
+    pub messages_left_out: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +46,18 @@ pub struct View<'a> {
     pub history: &'a History,
     pub settings: &'a Settings,
     pub idle_settings: &'a IdleSettings,
+    pub messages_left_out: usize,
     pub lessons: Lessons,
     pub context: Context,
 }
 
 pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
-    Budget::new(settings.keep_user_tokens, settings.keep_name_tokens, working_size(settings, lessons, model))
+    Budget::new(
+        settings.keep_user_tokens,
+        settings.keep_skill_tokens,
+        settings.keep_name_tokens,
+        working_size(settings, lessons, model),
+    )
 }
 
 /// The threshold, or else the window.
@@ -64,10 +72,10 @@ fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
 
 impl<'a> View<'a> {
     pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons) -> Self {
-        let Known { history, settings, idle_settings } = known;
+        let &Known { ref history, ref settings, ref idle_settings, messages_left_out } = known;
         let model = &facts.model;
         let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
-        let mut view = Self { facts, model, history, settings, idle_settings, lessons, context };
+        let mut view = Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, context };
         // Such a server reports only what it kept.
         if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();

@@ -84,6 +84,8 @@ pub struct Part {
     pub model: String,
     /// Repeat the agent's last request with an instruction, instead of sending `slices`.
     pub cached: bool,
+    /// The whole summary is to cover the rows before this one.
+    pub cut_row: u32,
     pub slices: Vec<Slice>,
     /// The summary of the earlier parts.
     pub so_far: Option<String>,

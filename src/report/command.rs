@@ -9,7 +9,7 @@ use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 14] = [
+pub const USAGE: [(&str, &str, &str); 17] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
@@ -21,6 +21,9 @@ pub const USAGE: [(&str, &str, &str); 14] = [
     ("edit", "", "Correct the summary in an editor"),
     ("redo", "[focus]", "Write the summary again from the original messages"),
     ("undo", "", "Bring back what the last compaction removed"),
+    ("pin", "<text>", "Keep a rule in every request, word for word"),
+    ("pins", "", "List the pins"),
+    ("unpin", "<number>", "Withdraw one"),
     ("recall", "<words>", "Search what has left the context"),
     ("advise", "[path]", "Estimate each policy's cost on your past sessions"),
     ("help", "", "Show this usage"),
@@ -43,6 +46,8 @@ pub fn usage(view: &View, width: usize) -> String {
 pub enum Refusal<'a> {
     RecallIsOff,
     NothingToLookFor,
+    NothingToPin,
+    NotANumber { word: &'a str, list: &'a str },
     NoModel,
     NoEditor,
     Misspelt { typed: &'a str, meant: &'a str },
@@ -59,6 +64,8 @@ pub fn refusal(refusal: Refusal) -> Notice {
     Notice::warning(match refusal {
         Refusal::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
         Refusal::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
+        Refusal::NothingToPin => "Say what to pin, like /autocompact pin Never push to main.".into(),
+        Refusal::NotANumber { word, list } => format!("/autocompact {word} takes a number from /autocompact {list}."),
         Refusal::NoModel => "Choose a model first: thresholds are set per model.".into(),
         Refusal::NoEditor => "An edit needs Pi's editor: run it in the TUI or over RPC.".into(),
         Refusal::Misspelt { typed, meant } => {

@@ -6,7 +6,7 @@ use crate::moment::{UNDO_GRACE_TOKENS, View};
 use crate::protocol::Trigger;
 use crate::reasons::Failure;
 use crate::summary::judge::Fault;
-use crate::text::{grouped, seconds};
+use crate::text::{counted, grouped, seconds};
 
 /// Pi sends a summary message even when the whole history is back.
 pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversation follows.";
@@ -49,7 +49,11 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
         ),
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };
-    format!("{}: {what}{credit}", title(line.trigger))
+    let left_out = match view.messages_left_out {
+        0 => String::new(),
+        count => format!(" No room beside the summary for {} of yours.", counted(count, "earlier message")),
+    };
+    format!("{}: {what}{credit}{left_out}", title(line.trigger))
 }
 
 fn expiry(view: &View) -> &'static str {

@@ -13,7 +13,7 @@ pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
 pub const SECTION: &str = "piAutocompact";
-const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepNameTokens, instructions, summary and summaryModel";
+const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepSkillTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryMethod {
@@ -32,6 +32,7 @@ pub struct Settings {
     pub status: bool,
     pub recall: bool,
     pub keep_user_tokens: f64,
+    pub keep_skill_tokens: f64,
     pub keep_name_tokens: f64,
     pub instructions: Option<String>,
     pub summary: Option<SummaryMethod>,
@@ -47,7 +48,8 @@ impl Default for Settings {
             rescue: true,
             status: true,
             recall: true,
-            keep_user_tokens: 4000.0,
+            keep_user_tokens: 20_000.0,
+            keep_skill_tokens: 10_000.0,
             keep_name_tokens: 2000.0,
             instructions: None,
             summary: None,
@@ -86,6 +88,7 @@ impl Settings {
             "status" => self.status = boolean(value)?,
             "recall" => self.recall = boolean(value)?,
             "keepUserTokens" => self.keep_user_tokens = amount_or_zero(value)?,
+            "keepSkillTokens" => self.keep_skill_tokens = amount_or_zero(value)?,
             "keepNameTokens" => self.keep_name_tokens = amount_or_zero(value)?,
             "instructions" => self.instructions = Some(instructions(value)?),
             "summary" => {

@@ -5,7 +5,7 @@ use crate::text::{grouped, head};
 /// Pi shows a summarizer this many UTF-16 units of a tool result.
 const RESULT_UNITS: usize = 2000;
 const END_MARK: &str = "\n[end of output]";
-const HEADING: &str = "compact instructions";
+const HEADING: [&str; 2] = ["compact", "instructions"];
 pub const MAX_INSTRUCTION_BYTES: usize = 4000;
 
 /// A result in exactly the room that Pi gives it, or `None` if it fits whole. A failure's cause is mostly at its end.
@@ -44,7 +44,7 @@ pub fn standing_instructions(setting: Option<&str>, context_files: &[String]) ->
 fn sections(markdown: &str) -> Vec<String> {
     let mut sections: Vec<String> = Vec::new();
     let (mut open_level, mut fence) = (None, None);
-    let mut lines = markdown.lines().peekable();
+    let mut lines = markdown.trim_start_matches('\u{feff}').lines().peekable();
     while let Some(line) = lines.next() {
         let heading = heading(line, lines.peek().copied()).filter(|_| fence.is_none());
         let mark = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark));
@@ -52,7 +52,7 @@ fn sections(markdown: &str) -> Vec<String> {
         open_level = open_level.filter(|&open| heading.is_none_or(|(level, _)| level > open));
         match (heading, sections.last_mut()) {
             (_, Some(section)) if open_level.is_some() => section.extend([line, "\n"]),
-            (Some((level, title)), _) if title.eq_ignore_ascii_case(HEADING) => {
+            (Some((level, title)), _) if title.to_lowercase().split_whitespace().eq(HEADING) => {
                 lines.next_if(|next| underline_level(next).is_some());
                 open_level = Some(level);
                 sections.push(String::new());
@@ -67,10 +67,10 @@ fn heading<'a>(line: &'a str, next: Option<&str>) -> Option<(usize, &'a str)> {
     let after_marks = line.trim_start().trim_start_matches('#');
     let level = match line.trim_start().len() - after_marks.len() {
         0 if line.starts_with(char::is_alphanumeric) => underline_level(next?)?,
-        level @ 1..=6 if after_marks.starts_with([' ', '\t']) => level,
+        level @ 1..=6 if after_marks.starts_with(char::is_whitespace) => level,
         _ => return None,
     };
-    Some((level, after_marks.trim_matches([' ', '\t', '#', '*', ':'])))
+    Some((level, after_marks.trim_matches(|c: char| c.is_whitespace() || "#*:".contains(c))))
 }
 
 fn underline_level(line: &str) -> Option<usize> {
@@ -100,9 +100,10 @@ mod tests {
             "# A\n```\n# Compact Instructions\nquoted\n```\n### COMPACT instructions:\r\none\n#### Sub\n```\n# two\n```\n### B\nno",
             "Compact Instructions\n---\nthree\n\nOther\n===\nno",
             "## Compact Instructions\nthree",
+            "\u{feff}##\u{a0}Compact \t\u{a0}Instructions\u{3000}\nfour",
         ];
         let text = standing_instructions(Some("zero"), &files.map(String::from));
-        assert_eq!(text.as_deref(), Some("zero\n\none\n#### Sub\n```\n# two\n```\n\nthree"));
+        assert_eq!(text.as_deref(), Some("zero\n\none\n#### Sub\n```\n# two\n```\n\nthree\n\nfour"));
         assert_eq!(standing_instructions(Some(" "), &["# Compact Instructions\n# Next".into()]), None);
     }
 }

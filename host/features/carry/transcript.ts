@@ -1,19 +1,22 @@
 // Hands Rust the messages up to a compaction, as the model was shown them.
 import { setImmediate as nextTick } from "node:timers/promises";
-import { contentText, type AssistantMessage, type ToolCall } from "@earendil-works/pi-ai";
+import { contentText, type ToolCall } from "@earendil-works/pi-ai";
 import { parseSkillBlock } from "@earendil-works/pi-coding-agent";
-import type { PastCall, PastMessage, RunEnd, Transcript } from "#native";
+import type { PastCall, PastMessage, Transcript } from "#native";
 import type { Branch } from "../../pi/branch.ts";
 import type { Native } from "../../driver.ts";
 import { argument, scriptCalls, toolCalls, type Call } from "../../pi/messages.ts";
-import { PastReader } from "../../pi/past.ts";
-import type { History } from "../../pi/shown.ts";
-import { REQUEST_TOOL } from "../../pi/stored.ts";
+import { PastReader, callText, runEndOf } from "../../pi/past.ts";
+import type { Shown } from "../../pi/shown.ts";
+import { ASKED_TYPE, field, pinNoteIn } from "../../pi/stored.ts";
+import { checklistIn, PlanReader } from "./plans.ts";
 import type { Skills } from "./skills.ts";
 
 /** What crosses to Rust in one go. The event loop runs between batches. */
 const BATCH_CHARS = 400_000;
 const BATCH_ENTRIES = 200;
+/** A longer result of a dialog is more than the user's answer. */
+const ANSWER_CHARS = 1000;
 const ATTACHMENT = /<file name="((?:\/|[A-Za-z]:)[^"\n]*)">/g;
 const LAST_LINE = "\n</file>\n";
 /** An image has no body. A text runs to the last closing line, since a file may hold that line itself. */
@@ -23,7 +26,7 @@ const IMAGES_AND_TEXTS = new RegExp(`${ATTACHMENT.source}(?:[^<]*</file>\n|\\n[^
 export interface Source {
   native: Native;
   branch: Branch;
-  shown: History;
+  shown: Shown;
   skills?: Pick<Skills, "invoked" | "read">;
 }
 
@@ -47,7 +50,10 @@ export async function transcriptOf(source: Source, cut: number, end: number): Pr
 class TranscriptReader {
   readonly #source: Source;
   readonly #past: PastReader;
+  readonly #plans = new PlanReader();
+  readonly #asked = new Set<unknown>();
   #calls: ToolCall[] = [];
+  #areCallsChanged = false;
 
   constructor(source: Source) {
     this.#source = source;
@@ -59,13 +65,16 @@ class TranscriptReader {
     const { branch, shown, skills } = this.#source;
     const [entry, message] = [branch.entries[index], (isKept ? branch : shown).messagesAt(index).at(-1)];
     const past = this.#past.read(entry, message);
-    if (!entry || !message || entry.type === "compaction") return undefined;
+    if (entry?.type === "custom" && entry.customType === ASKED_TYPE) this.#asked.add(field(entry.data, "toolCallId"));
+    if (entry?.type === "message" && !message && field(entry.message, "stopReason") === "error")
+      return { id: entry.id, role: "assistant", text: "", runEnd: "retried" };
+    if (!entry || !message || entry.type === "compaction" || pinNoteIn(entry)) return undefined;
     const [{ id }, text] = [entry, past?.text ?? ""];
     switch (message.role) {
       case "assistant": {
-        this.#calls = toolCalls(message);
+        [this.#calls, this.#areCallsChanged] = [toolCalls(message), shown.changeOf(id) !== undefined];
         const [prose, calls] = [contentText(message.content), this.#calls.map(pastCall)];
-        return { id, role: "assistant", text, prose, calls, runEnd: runEndOf(message) };
+        return { id, role: "assistant", text, prose, calls, runEnd: runEndOf(message), plan: checklistIn(prose) };
       }
       case "toolResult": {
         const [own, nested] = [this.#calls.filter((call) => call.id === message.toolCallId), scriptCalls(message)];
@@ -74,7 +83,12 @@ class TranscriptReader {
           ...nested.map((call) => skills?.read(call, "")),
         ];
         const [calls, loaded] = [[...own, ...nested].map(pastCall), read.filter((skill) => skill !== undefined)];
-        return { id, role: "tool", text, calls, failed: message.isError === true, skills: loaded };
+        const [call, isAnswer] = [own[0], this.#asked.has(message.toolCallId) && text.length <= ANSWER_CHARS];
+        // A list from the tail is carried too, so it must be as the model was shown it.
+        const plan =
+          call && !this.#areCallsChanged && !shown.changeOf(id) ? this.#plans.inResult(call, message) : undefined;
+        const asked = call && isAnswer ? callText(call) : undefined;
+        return { id, role: "tool", text, calls, failed: message.isError === true, skills: loaded, plan, asked };
       }
       case "bashExecution": {
         const calls = past ? [{ tool: "shell", command: String(message.command) }] : [];
@@ -82,7 +96,9 @@ class TranscriptReader {
       }
       case "user":
         // A continuation is the model's own text, and an image alone still starts a run.
-        return past?.role === "assistant" ? { id, role: "summary", text } : { id, role: "user", ...this.#prompt(text) };
+        return past?.role === "assistant"
+          ? { id, role: "summary", text }
+          : { id, role: "user", images: past?.images, ...this.#prompt(text) };
       default:
         return past && { id, role: past.role, text };
     }
@@ -106,13 +122,4 @@ class TranscriptReader {
 
 function pastCall(call: Call): PastCall {
   return { tool: String(call.name), path: argument(call, "path"), command: argument(call, "command") };
-}
-
-function runEndOf(message: AssistantMessage): RunEnd | undefined {
-  const calls = toolCalls(message);
-  if (message.stopReason === "error" || message.stopReason === "aborted") return "interrupted";
-  if (calls.length === 0) return message.stopReason === "length" ? "interrupted" : "answered";
-  if (calls.some((call) => call.name !== REQUEST_TOOL)) return undefined;
-  // Alone in its batch, the tool ends the run unless it has a continuation.
-  return calls.some((call) => argument(call, "continuationPrompt")?.trim()) ? "interrupted" : "answered";
 }

@@ -4,9 +4,11 @@ import type { Notice } from "#native";
 import type { Recall } from "../recall/recall.ts";
 import type { Driver } from "../../driver.ts";
 import type { Carry } from "../carry/carry.ts";
+import { Pins } from "./pins.ts";
 import { noticeWidth, reply } from "../../pi/views.ts";
 
 export function command(driver: Driver, recall: Recall, carry: Carry): Omit<RegisteredCommand, "name" | "sourceInfo"> {
+  const pins = new Pins(driver);
   let advising: AbortController | undefined;
 
   async function toggleAdvice(path: string | undefined): Promise<Notice | undefined> {
@@ -30,6 +32,12 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
         return undefined;
       case "done":
         return parsed.notice;
+      case "pin":
+        return pins.add(parsed.text);
+      case "pins":
+        return pins.list();
+      case "unpin":
+        return pins.withdraw(parsed.number);
       case "advise":
         return toggleAdvice(parsed.path);
       case "context":

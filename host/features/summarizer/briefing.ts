@@ -3,15 +3,41 @@ import { contentText } from "@earendil-works/pi-ai";
 import type { Driver, Native } from "../../driver.ts";
 import { contextFiles } from "../../pi/internals/context-files.ts";
 import type { Preparation } from "../../pi/internals/preparation.ts";
+import { textOf } from "../../pi/messages.ts";
+import { pinsIn } from "../../pi/pins.ts";
 import type { Message } from "../../pi/rows.ts";
 
 const CLOSING_TAG = /<(?=\/ ?(conversation|previous-summary)\b)/gi;
 
+/** Asks for the rules of the user's messages in `rows`. Those that were compacted before are in no summary request. */
+export function rulesAboutToGo(
+  { native, session }: Driver,
+  rows: number[],
+  isCached: boolean,
+  roomTokens: number,
+): string | undefined {
+  if (rows.length === 0) return undefined;
+  const { branch, shown } = session;
+  const unread = rows
+    .filter((row) => row < branch.firstKept && !isCached)
+    .flatMap((row) => shown.messagesAt(row).map(textOf));
+  const ask =
+    "Some of the user's messages will no longer be shown beside this summary. Keep every rule, constraint and preference of the user's, word for word";
+  const quoted = native.quotedMessages(unread, roomTokens);
+  return quoted ? `${ask}, also those in these earlier messages:\n${quoted}` : `${ask}.`;
+}
+
 /** The standing instructions, followed by those `given` for this one summary. */
 export function allInstructions({ native, configuration, session }: Driver, given?: string): string | undefined {
   const files = contextFiles(session.ctx);
+  const { entries, firstKept } = session.branch;
+  const withdrawn = pinsIn(entries).filter(({ withdrawnAt }) => withdrawnAt >= firstKept && withdrawnAt < Infinity);
+  const texts = withdrawn.flatMap(({ index }) => session.shown.messagesAt(index).map(textOf));
+  const withdrawal =
+    texts.length > 0 && `The user has withdrawn these pins. Leave them out of the summary:\n${texts.join("\n")}`;
   return (
-    [native.standingInstructions(configuration?.instructions, files), given].filter(Boolean).join("\n\n") || undefined
+    [native.standingInstructions(configuration?.instructions, files), withdrawal, given].filter(Boolean).join("\n\n") ||
+    undefined
   );
 }
 

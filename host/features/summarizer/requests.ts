@@ -37,7 +37,7 @@ Call no tool. Answer with the summary and nothing else, under exactly these head
 ## Next Steps
 ## Critical Context
 
-Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. Leave out the lists of files, the user's earlier messages, the text of skills and the index of names: they are kept separately.`;
+Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. The summary must stand alone: keep the user's task, and every rule and preference of theirs that still holds, also those that stand beside an earlier summary. Leave out the lists of files, the text of skills and the index of names.`;
 
 const TEST_PROMPT = "This is a test of the connection. Answer OK.";
 

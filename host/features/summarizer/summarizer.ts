@@ -8,7 +8,7 @@ import { digestOf } from "../../pi/rows.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
 import type { Carry } from "../carry/carry.ts";
-import { allInstructions } from "./briefing.ts";
+import { allInstructions, rulesAboutToGo } from "./briefing.ts";
 import {
   CACHED_INSTRUCTION,
   onCachedPrefix,
@@ -85,8 +85,10 @@ export class Summarizer {
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
       const length =
         part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
+      const going = part.soFar === undefined ? await this.#carry.aboutToGo(part.cutRow) : [];
+      const rules = rulesAboutToGo(driver, going, part.cached, model.contextWindow / 10);
       const instructions =
-        [allInstructions(driver, part.instructions), length].filter(Boolean).join("\n\n") || undefined;
+        [allInstructions(driver, part.instructions), rules, length].filter(Boolean).join("\n\n") || undefined;
       const route = (await driver.session.seam?.route(model, signal)) ?? { model };
       const send = sender(driver.session, route, signal, exchanges);
       await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, route, send, signal);

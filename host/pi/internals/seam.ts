@@ -67,6 +67,8 @@ const NEEDED = [
   "extensionRunner.emit",
   "extensionRunner.emitBeforeProviderRequest",
   "extensionRunner.emitContext",
+  "extensionRunner.emitToolCall",
+  "extensionRunner.emitToolResult",
   "extensionRunner.hasHandlers",
   "prompt",
   "refreshContext",
@@ -90,6 +92,7 @@ export class Seam {
   readonly #abortCompaction: () => void;
   readonly #undos: (() => void)[] = [];
   #promptsUnderWay = 0;
+  #toolHooksUnderWay = 0;
   #compactingFor: string | undefined;
   #stopPosing: (() => void) | undefined;
 
@@ -116,6 +119,12 @@ export class Seam {
       if (event.type === "message_end" && ["user", "custom"].includes(event.message.role)) return hooks.inputStored();
     });
     this.#undos.push(stop);
+    const counted = <Result>(hook: () => Promise<Result>): Promise<Result> => {
+      this.#toolHooksUnderWay += 1;
+      return hook().finally(() => (this.#toolHooksUnderWay -= 1));
+    };
+    this.#wrap(extensionRunner, "emitToolCall", (emit, event) => counted(() => emit(event)));
+    this.#wrap(extensionRunner, "emitToolResult", (emit, event) => counted(() => emit(event)));
     this.#wrap(extensionRunner, "emitContext", (emit, messages) => hooks.context(messages, emit));
     this.#wrap(extensionRunner, "emitBeforeProviderRequest", (emit, payload) => hooks.payload(payload, emit));
   }
@@ -212,6 +221,10 @@ export class Seam {
   async announce(event: SessionCompactEvent): Promise<void> {
     this.#session.refreshContext();
     await this.#runner.emit(event);
+  }
+
+  get isInToolHook(): boolean {
+    return this.#toolHooksUnderWay > 0;
   }
 
   /** `steer` and `followUp` reach the `input` hook too, but start no run. */

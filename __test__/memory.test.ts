@@ -1,0 +1,227 @@
+// What the model can still tell after a compaction, read from the request, and the same after a resume.
+import {
+  assert,
+  assertAtMost,
+  FREE,
+  holdTurn,
+  occurrences,
+  PIXEL,
+  prose,
+  SessionFile,
+  sharingPi,
+} from "./rig/index.ts";
+
+const onBoth = sharingPi();
+const carryOf = ({ turns }) => turns.at(-1).messages[1].text;
+
+/** Works until all that came before has left the context, and gives what stands in its place. */
+async function afterCompaction(rig, pi, prompt = "Read the remaining files of the billing module, one after another.") {
+  rig.reads(4, 7000);
+  await pi.prompt(prompt);
+  await pi.compact();
+  await pi.prompt("Hello");
+  const carried = carryOf(rig.provider);
+  await (await rig.open((await pi.send("get_state")).sessionFile)).prompt("Again");
+  assert.equal(carryOf(rig.provider), carried);
+  return carried;
+}
+
+onBoth("a task that failed and was taken up again reads as that", async (rig, provider) => {
+  const pi = await rig.open(new SessionFile());
+  provider.script.push({ status: 503 });
+  await pi.prompt("Port the parser");
+  assert.match(
+    await afterCompaction(rig, pi, "continue"),
+    /Port the parser\n.*\n\[An error interrupted[^]*\ncontinue\n/,
+  );
+});
+
+onBoth("a task that the user stopped reads as that", async (rig, provider) => {
+  const pi = await rig.open(new SessionFile());
+  const turn = holdTurn(rig.reads(4, 7000).provider, { text: "Dropped." });
+  await Promise.all([pi.prompt("Drop the staging database"), turn.reached.then(() => pi.send("abort"))]);
+  await pi.compact();
+  await pi.prompt("Hello");
+  assert.match(carryOf(provider), /staging database\n.*\n\[The user stopped this run/);
+  assert.doesNotMatch(carryOf(provider), /carry on|under way/i);
+});
+
+onBoth("a short reply comes with what it answered, and a picture with the way back to it", async (rig, provider) => {
+  const pi = await rig.open(new SessionFile());
+  provider.script.push({ text: "A: patch it. B: rewrite the lexer, then the parser. A or B?" });
+  await pi.prompt("Make it look like this", { images: [PIXEL] });
+  const carried = await afterCompaction(rig, pi, "B");
+  assert.match(
+    carried,
+    /look like this[^]*1 image; recall_history id=\w+[^]*rewrite the lexer, then the parser. A or B\?[^]*\nB\n/,
+  );
+  provider.script.push({ calls: [["recall_history", { id: carried.match(/id=(\w+)/)[1] }]] });
+  await pi.prompt("Look again");
+  assert.ok(provider.turns.at(-1).raw.includes(PIXEL.data));
+});
+
+onBoth("a huge paste is whole while it is worked on, and clipped once the user has moved on", async (rig, provider) => {
+  const pi = await rig.open(new SessionFile());
+  rig.reads(4, 7000);
+  provider.script.push({ calls: [["request_compaction", { continuationPrompt: "Go on" }]] }, { status: 503 });
+  await pi.prompt(`START ${prose(144_000)} END`);
+  await pi.until(async () => provider.script.length === 0 && !(await pi.send("get_state")).isStreaming);
+  assert.ok(/SUMMARY-1/.test(carryOf(provider)) && provider.turns.at(-1).tokens > 144_000);
+  await pi.prompt("Now something else");
+  assert.match(carryOf(provider), /START[^]*clipped; recall_history id=[^]*END/);
+  assertAtMost(provider.count(carryOf(provider)), 21_000, "what stands for the history");
+});
+
+onBoth("rules outlast repeats, and the summarizer and the user hear of what goes", async (rig, provider) => {
+  const session = new SessionFile().user("Hi").assistant("Hi.").user("決して本番に書き込まないこと。").assistant("Ok.");
+  for (let n = 0; n < 300; n++) session.user("go on").assistant("Ok.");
+  const pi = await rig.settings({ piAutocompact: { keepUserTokens: 1000 } }).open(session.work(1, 9000));
+  assert.match(await afterCompaction(rig, pi), /決して本番/);
+  assert.doesNotMatch(provider.summaries[0].text + (await pi.notes())[0].text, /no longer be shown|No room/);
+
+  for (const letter of "abcdefgh") await pi.prompt(`${letter.repeat(600)} must stay`);
+  assert.doesNotMatch(await afterCompaction(rig, pi), /決して本番/);
+  assert.match(provider.summaries[1].text, /Keep every rule[^]*決して本番/);
+  assert.match((await pi.notes())[1].text, /No room beside the summary for \d+ earlier messages/);
+});
+
+onBoth("the cached request asks for a summary that stands alone", async (rig, provider) => {
+  await afterCompaction(rig, await rig.settings({ piAutocompact: { summary: "cached" } }).open(new SessionFile()));
+  assert.match(
+    provider.summaries[0].messages.at(-1).text,
+    /^Pause[^]*must stand alone: keep the user's task, and every rule/,
+  );
+});
+
+onBoth("the agent's newest checklist survives, and one that it only read does not", async (rig, provider) => {
+  const [pi, list] = [await rig.open(new SessionFile()), "- [x] Lexer\n  so far so good\n- [ ] Parser, with `Span`"];
+  provider.script.push({ text: "- [ ] Old item\n- [ ] Another", calls: [rig.read(10)] });
+  provider.script.push({ text: `Now:\n${list}\nNext.`, calls: [rig.read("- [ ] Read only\n- [ ] Also read")] });
+  const carried = await afterCompaction(rig, pi);
+  assert.ok(carried.match(/<open-items>[^]*<\/open-items>/)[0].includes(list));
+  assert.doesNotMatch(carried, /Old item|Read only/);
+});
+
+onBoth(
+  "a todo tool's list and a dialog's answer survive, and a permission gate's dialog is no answer",
+  async (rig, provider) => {
+    rig.extension((pi) => {
+      const todos = [];
+      const tool = (name, execute) =>
+        pi.registerTool({
+          name,
+          label: name,
+          description: name,
+          parameters: { type: "object", properties: {} },
+          execute,
+        });
+      const result = (text, details) => ({ content: [{ type: "text", text }], details });
+      tool("todo", async (_, { text, id }) => {
+        if (text) todos.push({ id: todos.length + 1, text, done: false });
+        else todos[id - 1].done = true;
+        return result("Ok", { todos: structuredClone(todos) });
+      });
+      tool("issues", async () => result("User answered: FETCHED", { list: [{ title: "Not mine", status: "open" }] }));
+      tool("ask", async (_, __, ___, ____, ctx) => result((await ctx.ui.confirm("Q", "?")) ? "Postgres it is" : "No"));
+      pi.on(
+        "tool_call",
+        async ({ toolName }, ctx) => void (toolName === "issues" && (await ctx.ui.confirm("Allow", "?"))),
+      );
+    });
+    const pi = await rig.open(new SessionFile());
+    const calls = [
+      ["todo", { text: "Write the lexer" }],
+      ["todo", { text: "Ship it" }],
+      ["todo", { id: 1 }],
+      ["issues", {}],
+      ["ask", { question: "Which database?" }],
+    ];
+    provider.script.push(...calls.map((call) => ({ calls: [call] })));
+    const answering = (async () => {
+      for (let n = 0; n < 2; n++) (await pi.question()).answer(true);
+    })();
+    const [carried] = await Promise.all([afterCompaction(rig, pi), answering]);
+    assert.match(carried, /with the todo tool.*\n- \[x\] #1: Write the lexer\n- \[ \] #2: Ship it\n/);
+    assert.match(carried, /showed the user a dialog[^]*Which database\?\nPostgres it is/);
+    assert.doesNotMatch(carried, /User answered|Not mine/);
+  },
+);
+
+onBoth("a pin is in each request once, breaks no cache, and goes when it is withdrawn", async (rig, provider) => {
+  const PIN = "Never push to `main` — ever.";
+  const pi = await rig.settings({ piAutocompact: { keepUserTokens: 0 } }).open(new SessionFile());
+  const turn = holdTurn(provider, { calls: [rig.read(10)] });
+  const run = pi.prompt("Start");
+  await turn.reached;
+  assert.match(await pi.command(`/autocompact pin ${PIN}`), /Pinned as 1/);
+  assert.match(await pi.command("/autocompact pin Use tabs."), /Pinned as 2/);
+  turn.release();
+  await run;
+  assert.equal(provider.turns[1].cached, provider.turns[0].tokens);
+  await afterCompaction(rig, pi);
+  for (const step of [
+    () => pi.command("/autocompact undo"),
+    () => pi.compact(),
+    () => pi.send("clone"),
+    () => pi.setModel("org/mid"),
+  ]) {
+    await step();
+    await pi.prompt("Hello");
+  }
+  assert.deepEqual(new Set(provider.turns.slice(1).map(({ text }) => occurrences(text, PIN))), new Set([1]));
+  assert.equal(await pi.command("/autocompact pins"), `info: 1. ${PIN}\n2. Use tabs.`);
+
+  await pi.command("/autocompact unpin 1");
+  await pi.prompt("Hello");
+  assert.match(provider.turns.at(-1).text, /withdrawn pin 1/);
+  assert.equal(provider.turns.at(-1).cached, provider.turns.at(-2).tokens);
+  const carried = await afterCompaction(rig, pi);
+  assert.match(provider.summaries.at(-1).text, /withdrawn these pins[^]*Never push/);
+  assert.deepEqual([carried.includes(PIN), carried.includes("Use tabs.")], [false, true]);
+  assert.match(await pi.command("/autocompact unpin 1"), /^warning: There is no pin 1/);
+});
+
+onBoth("a pin that cannot fit is refused, and one that a smaller window leaves out is named", async (rig) => {
+  const pi = await rig.open(new SessionFile("org/mid"));
+  assert.match(
+    await pi.command(`/autocompact pin ${prose(41_000)}`),
+    /^warning: Not pinned.* 41,0\d\d tokens.* 40,000/,
+  );
+  await pi.command(`/autocompact pin ${prose(13_000)}`);
+  await afterCompaction(rig, pi);
+  await pi.setModel("small");
+  await pi.prompt("Hello");
+  assert.match(pi.warnings.join(), /no room for pin 1/);
+});
+
+onBoth("a pin never makes two user turns in a row for a local model", async (rig, provider) => {
+  const pi = await rig.models({ big: { cost: FREE } }).open(new SessionFile().chat(1, 10));
+  await pi.command("/autocompact pin Use tabs.");
+  await pi.prompt("Hello");
+  assert.deepEqual(
+    provider.turns[0].messages.slice(-3).map(({ role }) => role),
+    ["user", "assistant", "user"],
+  );
+});
+
+onBoth("noise, a failed edit and a skill with no budget are left out", async (rig, provider) => {
+  const path = rig.write(
+    `${rig.agentDir}/skills/tidy/SKILL.md`,
+    "---\nname: tidy\ndescription: A skill\n---\nTHE STEPS",
+  );
+  rig.write("AGENTS.md", "##  Compact\u00a0\tInstructions\nKEEP-PORTS");
+  const bars = Array.from({ length: 200 }, (_, n) => `${n}% 48.${n}it/s`).join("\n");
+  const pi = await rig.settings({ piAutocompact: { keepSkillTokens: 0 } }).open(new SessionFile());
+  const edit = ["edit", { path: "missing.ts", edits: [{ oldText: "a", newText: "b" }] }];
+  provider.script.push({
+    calls: [
+      ["read", { path }],
+      edit,
+      rig.read(`${bars}\nledgerRow.startsWith(x); s.indexOf(y); s.replace(/\\//g, "")`),
+    ],
+  });
+  const carried = await afterCompaction(rig, pi);
+  assert.match(carried, /ledgerRow[^]*tidy\/SKILL.md">Not shown/);
+  assert.doesNotMatch(carried, /it\/s|startsWith|indexOf|\/\/g|<modified-files>|THE STEPS/);
+  assert.match(provider.summaries[0].text, /KEEP-PORTS/);
+});

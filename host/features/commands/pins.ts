@@ -1,0 +1,78 @@
+// /autocompact pin, pins and unpin.
+import type { Notice } from "#native";
+import type { Driver } from "../../driver.ts";
+import { pinsIn, type Pin } from "../../pi/pins.ts";
+import { PIN_TYPE, pinDetails, type PinNote } from "../../pi/stored.ts";
+
+const BYTES_PER_TOKEN = 3;
+const QUOTED_CHARS = 80;
+
+export class Pins {
+  readonly #driver: Driver;
+  #pending: PinNote[] = [];
+
+  constructor(driver: Driver) {
+    this.#driver = driver;
+  }
+
+  #all(): Pin[] {
+    const { branch, ctx } = this.#driver.session;
+    if (ctx.isIdle()) this.#pending = [];
+    return pinsIn(branch.entries, this.#pending);
+  }
+
+  #inForce(): Pin[] {
+    return this.#all().filter(({ withdrawnAt }) => withdrawnAt === Infinity);
+  }
+
+  #tell(note: PinNote, content: string): void {
+    const { pi, ctx } = this.#driver.session;
+    if (!ctx.isIdle()) this.#pending.push(note);
+    pi.sendMessage(
+      { customType: PIN_TYPE, content, display: false, details: pinDetails(note) },
+      { triggerTurn: false },
+    );
+  }
+
+  add(text: string): Notice {
+    const { native, engine } = this.#driver;
+    const same = this.#inForce().find((pin) => pin.text === text);
+    if (same) return { level: "info", text: `That is pin ${same.number} already.` };
+    const number = Math.max(0, ...this.#all().map((pin) => pin.number)) + 1;
+    const size = (pin: Required<PinNote>): number =>
+      Math.ceil((Buffer.byteLength(native.pinned(pin.number, pin.text)) + 2) / BYTES_PER_TOKEN);
+    const [own, others] = [size({ number, text }), this.#inForce().reduce((sum, pin) => sum + size(pin), 0)];
+    const room = Math.floor(engine.carryBudget(this.#driver.facts().model).total);
+    if (own + others > room) {
+      const [needed, taken, most] = [own, others, room].map((tokens) => tokens.toLocaleString("en"));
+      return {
+        level: "warning",
+        text: `Not pinned: it needs about ${needed} tokens, and pins already take ${taken} of the ${most} that they may have on this model. Put long rules in AGENTS.md.`,
+      };
+    }
+    this.#tell({ number, text }, native.pinned(number, text));
+    return {
+      level: "info",
+      text: `Pinned as ${number}. The model gets it in every request, until /autocompact unpin ${number}.`,
+    };
+  }
+
+  list(): Notice {
+    const lines = this.#inForce().map(({ number, text }) => `${number}. ${text}`);
+    return {
+      level: "info",
+      text: lines.join("\n") || "Nothing is pinned. /autocompact pin <text> keeps a rule in every request.",
+    };
+  }
+
+  withdraw(number: number): Notice {
+    const pin = this.#inForce().find((one) => one.number === number);
+    if (!pin) return { level: "warning", text: `There is no pin ${number}. /autocompact pins lists them.` };
+    this.#tell(
+      { number },
+      `The user has withdrawn pin ${number}. It no longer holds, even where a summary repeats it.`,
+    );
+    const opening = pin.text.length > QUOTED_CHARS ? `${pin.text.slice(0, QUOTED_CHARS)}…` : pin.text;
+    return { level: "info", text: `Withdrew pin ${number}: ${opening}` };
+  }
+}
