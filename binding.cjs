@@ -845,6 +845,7 @@ module.exports = nativeBinding
 module.exports.Advisor = nativeBinding.Advisor
 module.exports.Engine = nativeBinding.Engine
 module.exports.RecallIndex = nativeBinding.RecallIndex
+module.exports.Sieve = nativeBinding.Sieve
 module.exports.Transcript = nativeBinding.Transcript
 module.exports.bothEnds = nativeBinding.bothEnds
 module.exports.Cause = nativeBinding.Cause

@@ -59,6 +59,14 @@ export declare class RecallIndex {
   answer(lookup: Lookup, context: Array<PastEntry>): Promise<Recalled>
 }
 
+/** One search of many sessions, in bounded memory. */
+export declare class Sieve {
+  constructor(lookup: Lookup)
+  /** `session` counts from 0, the newest. Await each call before the next. */
+  add(session: number, entries: Array<PastEntry>): Promise<void>
+  answer(context: Array<PastEntry>): Promise<Recalled>
+}
+
 /** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
 export declare class Transcript {
   constructor()
@@ -128,7 +136,7 @@ export type Cause = 'manual' | 'threshold' | 'overflow'
 
 export type Command =
   | { kind: 'done'; notice: Notice }
-  | { kind: 'recall'; query: string }
+  | { kind: 'recall'; query: string; isForProject: boolean }
   | { kind: 'advise'; path?: string }
   | { kind: 'context' }
   | { kind: 'summary' }
@@ -166,6 +174,7 @@ export declare function completions(typed: string): Array<Completion>
 /** The settings that the host acts on itself, and what was wrong with the rest. */
 export interface Configuration {
   recall: boolean
+  recallsProject: boolean
   keepUserTokens: number
   keepNameTokens: number
   rescue: boolean
@@ -398,6 +407,14 @@ export interface PastEntry {
   text: string
   /** How many images it holds. */
   images?: number
+  /** Where each of its calls starts in `text`, in bytes. */
+  callStarts?: Array<number>
+  /** Which call of the last answer it is the result of. */
+  callNumber?: number
+  /** What `other_side` gave for each call, where the entry has been parted from its neighbours. */
+  otherSides?: Array<string>
+  /** The name and date of its session, if that is another. */
+  session?: string
 }
 
 export interface PastMessage {

@@ -71,9 +71,8 @@ onBoth("recall finds every kind of text, and nothing that the model was not mean
     [{ tool: "bash", role: "tool" }, "result"],
     [{ path: "a.ts" }, "file"],
   ]) {
-    assert.deepEqual((await recall(pi, provider, { query: "zeppelin", ...filter })).match(/\w+ zeppelin/g), [
-      `${expected} zeppelin`,
-    ]);
+    const answer = await recall(pi, provider, { query: "zeppelin", ...filter });
+    assert.deepEqual(answer.match(/(?<=^  )\w+ zeppelin/gm), [`${expected} zeppelin`]);
   }
   assert.match(await recall(pi, provider, { query: "(a+)+$[" }), /record of the past|No match/);
   assert.match(await recall(pi, provider, { query: "hippopotamus" }), /No match.*Try/);
@@ -108,7 +107,10 @@ onBoth("recall shows surroundings, folds lookalikes, says what it knows, and ope
   const resumed = rig.resume(compacted(session.assistant("Seen.")).assistant("The port is in stillHere."));
   const pi = await rig.models({ small: { input: ["text"] } }).rpc(...resumed);
   assert.match(await recall(pi, provider, { query: "database" }), /\[database\]\n  host[^]*port = 5433/);
-  assert.match(await recall(pi, provider, { query: "passed" }), /\n  case \d+ passed\n\[and 399 lines like it\]\n</);
+  assert.match(
+    await recall(pi, provider, { query: "passed" }),
+    /\n  case \d+ passed\n\[and 399 lines like it\]\nIt answers/,
+  );
   assert.match(await recall(pi, provider, { query: "database_url" }), /Nothing matches exactly/);
   assert.match(await recall(pi, provider, { query: "stillHere" }), /still in the context, in: assistant/);
   assert.match(

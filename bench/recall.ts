@@ -14,6 +14,7 @@ import * as native from "#native";
 import { Branch } from "../host/pi/branch.ts";
 import { PastReader } from "../host/pi/past.ts";
 import { PastIndex } from "../host/features/recall/past-index.ts";
+import { scoreAlgal } from "./algal.ts";
 import { questionsFor, type Question } from "./questions.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
 
@@ -136,11 +137,12 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
 }
 
 export default async function recall(sessionFile: string): Promise<void> {
+  const folder = mkdtempSync(join(tmpdir(), "pi-autocompact-"));
+  await scoreAlgal((entries, firstKept) => branchOf(join(folder, "algal.jsonl"), entries, firstKept));
   if (!existsSync(sessionFile)) return console.log("  Skipped: pass a session file with --session");
   const parsed = parseSessionEntries(readFileSync(sessionFile, "utf8"));
   migrateSessionEntries(parsed);
   const entries = parsed.filter((entry) => entry.type === "message");
-  const folder = mkdtempSync(join(tmpdir(), "pi-autocompact-"));
   const [once, tenTimes] = [join(folder, "1.jsonl"), join(folder, "10.jsonl")];
   const branch = branchOf(once, entries);
   const questions = questionsFor(textsOf(branch).filter(Boolean), 400, Number(process.env.SEED ?? 1));

@@ -10,6 +10,7 @@ const PARTS = [
   "cost",
   "resume",
   "recall",
+  "project",
   "needs",
   "context",
   "advise",

@@ -16,6 +16,7 @@ pub enum Command {
     },
     Recall {
         query: String,
+        is_for_project: bool,
     },
     Advise {
         path: Option<String>,
@@ -107,8 +108,14 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
     let view = arbiter.view(known, facts);
     let notice = match (meaning(word).as_str(), rest) {
         ("recall", _) if !known.settings.recall => refusal(Refusal::RecallIsOff),
-        ("recall", "") => refusal(Refusal::NothingToLookFor),
-        ("recall", query) => return Command::Recall { query: query.into() },
+        ("recall", "" | "--project") => refusal(Refusal::NothingToLookFor),
+        ("recall", query) => {
+            let flagged = query.strip_prefix("--project ").or(query.strip_suffix(" --project"));
+            return Command::Recall {
+                query: flagged.unwrap_or(query).trim().into(),
+                is_for_project: flagged.is_some(),
+            };
+        }
         ("advise", path) => {
             let path = path.trim_start_matches('@').trim_matches(['"', '\'']);
             return Command::Advise { path: (!path.is_empty()).then(|| path.into()) };

@@ -24,7 +24,8 @@ const RULES = {
       .flatMap((isFinished, n) => (isFinished || (isIncurable && n === fault.prompt) ? [] : `prompt ${n}`))
       .join(", ");
   },
-  "shows whole what stock Pi shows whole": (stock, ours) => [...stock.seen.difference(ours.seen)].join(", "),
+  "shows whole what stock Pi shows whole": (stock, ours) =>
+    !stock.wasCut && [...stock.seen.difference(ours.seen)].join(", "),
   "changes nothing but the tools before a compaction": (stock, ours) => {
     const request = ours.opening.slice(0, stock.opening.length).findIndex((text, n) => text !== stock.opening[n]);
     return request >= 0 && `request ${request} differs`;

@@ -31,6 +31,11 @@ export class Branch {
     this.#engine = engine;
   }
 
+  /** For a session that is only read: the next entry of its branch. */
+  add(entry: SessionEntry): void {
+    this.#append(entry);
+  }
+
   get entries(): readonly SessionEntry[] {
     return this.#entries;
   }

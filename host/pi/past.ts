@@ -63,10 +63,17 @@ export class PastReader {
         );
       case "assistant": {
         const calls = toolCalls(message).filter(({ name }) => name !== RECALL_TOOL);
-        const text = [contentText(message.content), ...calls.map(callText)].filter(Boolean).join("\n");
+        const [prose, texts] = [contentText(message.content), calls.map(callText)];
+        let end = prose ? Buffer.byteLength(prose) + 1 : 0;
+        const callStarts = texts.map((text) => {
+          const from = end;
+          end += Buffer.byteLength(text) + 1;
+          return from;
+        });
         return {
           role: "assistant",
-          text,
+          text: (prose ? [prose, ...texts] : texts).join("\n"),
+          callStarts,
           tools: [...new Set(calls.map((call) => call.name))],
           paths: calls.flatMap(pathsOf),
         };
@@ -74,9 +81,18 @@ export class PastReader {
       case "toolResult": {
         if (message.toolName === RECALL_TOOL) return undefined;
         const nested = scriptCalls(message);
+        const number = this.#calls
+          .filter(({ name }) => name !== RECALL_TOOL)
+          .findIndex(({ id }) => id === message.toolCallId);
         const paths = [...this.#calls.filter((call) => call.id === message.toolCallId), ...nested].flatMap(pathsOf);
         const tools = [...new Set([message.toolName, ...nested.map(({ name }) => name)].map(String))];
-        return { role: "tool", text: contentText(message.content), tools, paths };
+        return {
+          role: "tool",
+          text: contentText(message.content),
+          tools,
+          paths,
+          callNumber: number < 0 ? undefined : number,
+        };
       }
       case "bashExecution":
         return message.excludeFromContext

@@ -18,8 +18,8 @@ class Requests {
   /** Words that 0.2.0 took for secrets. */
   readonly secrets = new Set<string>();
   /** By index: a request has held it, and we watched that request's filters. */
-  readonly held = new Set<number>();
-  readonly watched = new Set<number>();
+  readonly held: boolean[] = [];
+  readonly watched: boolean[] = [];
   firstKept = 0;
   /** What lies before these indices was compacted before we were installed, and before any filter was. */
   foreignEnd = 0;
@@ -54,6 +54,10 @@ export class Shown implements History {
     return [this.#branch.revision, this.hasHidden, this.#isFiltering()].join();
   }
 
+  get isFiltering(): boolean {
+    return this.#isFiltering();
+  }
+
   get hasHidden(): boolean {
     return this.#read().changes.size > 0;
   }
@@ -80,9 +84,9 @@ export class Shown implements History {
   #isUnknown(index: number): boolean {
     const record = this.#read();
     const hasHidden = record.changes.size > 0;
-    if (record.watched.has(index)) return false;
+    if (record.watched[index]) return false;
     if (index < record.foreignEnd && hasHidden) return true;
-    if (!record.held.has(index) && (hasHidden || this.#isFiltering())) return true;
+    if (!record.held[index] && (hasHidden || this.#isFiltering())) return true;
     return index >= record.unguardedEnd && this.isGuarded;
   }
 
@@ -146,10 +150,10 @@ export class Shown implements History {
 
 function noteRequest(record: Requests): void {
   const { held, watched, firstKept, end } = record;
-  for (let index = Math.max(record.heldEnd, firstKept); index < end; index++) held.add(index);
+  for (let index = Math.max(record.heldEnd, firstKept); index < end; index++) held[index] = true;
   record.heldEnd = end;
   if (!record.isWatching) return;
-  for (let index = Math.max(record.watchedEnd, firstKept); index < end; index++) watched.add(index);
+  for (let index = Math.max(record.watchedEnd, firstKept); index < end; index++) watched[index] = true;
   record.watchedEnd = end;
 }
 

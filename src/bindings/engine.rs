@@ -17,6 +17,7 @@ use std::collections::HashSet;
 #[napi(object)]
 pub struct Configuration {
     pub recall: bool,
+    pub recalls_project: bool,
     pub keep_user_tokens: f64,
     pub keep_name_tokens: f64,
     pub rescue: bool,
@@ -54,11 +55,28 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn configure(&mut self, user_json: String, totals: Totals) -> napi::Result<Configuration> {
         let (settings, warnings) = Settings::read(&parse(&user_json)?);
-        let Settings { recall, rescue, keep_user_tokens, keep_name_tokens, instructions, summary_model, .. } =
-            settings.clone();
+        let Settings {
+            recall,
+            recalls_project,
+            rescue,
+            keep_user_tokens,
+            keep_name_tokens,
+            instructions,
+            summary_model,
+            ..
+        } = settings.clone();
         self.known.settings = settings;
         self.arbiter.resume_totals(totals);
-        Ok(Configuration { recall, rescue, keep_user_tokens, keep_name_tokens, instructions, summary_model, warnings })
+        Ok(Configuration {
+            recall,
+            recalls_project,
+            rescue,
+            keep_user_tokens,
+            keep_name_tokens,
+            instructions,
+            summary_model,
+            warnings,
+        })
     }
 
     /// Returns the warnings that the user has not seen yet.

@@ -1,9 +1,8 @@
 //! The search index, built and queried off the JavaScript thread.
 
-use super::contained;
-use crate::recall::{Index, Lookup, PastEntry, Recalled, answer};
+use super::{Work, off_thread};
+use crate::recall::{self, Index, Lookup, PastEntry, Recalled, answer, no_match};
 use napi::bindgen_prelude::AsyncTask;
-use napi::{Env, Task};
 use napi_derive::napi;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -23,43 +22,50 @@ impl RecallIndex {
 
     /// Entries go in oldest first, so await each call before the next.
     #[napi(catch_unwind, ts_return_type = "Promise<void>")]
-    pub fn add(&self, entries: Vec<PastEntry>) -> AsyncTask<AddTask> {
-        AsyncTask::new(AddTask(self.index.clone(), entries))
+    pub fn add(&self, entries: Vec<PastEntry>) -> AsyncTask<Work<()>> {
+        let index = self.index.clone();
+        off_thread(move || index.lock().add(entries))
     }
 
     /// `context` is what the model can still see, so that the answer can say when the text is there.
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
-    pub fn answer(&self, lookup: Lookup, context: Vec<PastEntry>) -> AsyncTask<AnswerTask> {
-        AsyncTask::new(AnswerTask(self.index.clone(), lookup, context))
+    pub fn answer(&self, lookup: Lookup, context: Vec<PastEntry>) -> AsyncTask<Work<Recalled>> {
+        let index = self.index.clone();
+        off_thread(move || answer(&mut index.lock(), &lookup, &context))
     }
 }
 
-pub struct AddTask(Arc<Mutex<Index>>, Vec<PastEntry>);
-
-impl Task for AddTask {
-    type Output = ();
-    type JsValue = ();
-
-    fn compute(&mut self) -> napi::Result<()> {
-        contained(|| self.0.lock().add(std::mem::take(&mut self.1)))
-    }
-
-    fn resolve(&mut self, _: Env, (): ()) -> napi::Result<()> {
-        Ok(())
-    }
+/// One search of many sessions, in bounded memory.
+#[napi]
+pub struct Sieve {
+    sieve: Arc<Mutex<recall::Sieve>>,
+    lookup: Lookup,
 }
 
-pub struct AnswerTask(Arc<Mutex<Index>>, Lookup, Vec<PastEntry>);
-
-impl Task for AnswerTask {
-    type Output = Recalled;
-    type JsValue = Recalled;
-
-    fn compute(&mut self) -> napi::Result<Recalled> {
-        contained(|| answer(&mut self.0.lock(), &self.1, &self.2))
+#[napi]
+impl Sieve {
+    #[napi(constructor, catch_unwind)]
+    pub fn new(lookup: Lookup) -> Self {
+        Self { sieve: Arc::new(Mutex::new(recall::Sieve::new(lookup.clone()))), lookup }
     }
 
-    fn resolve(&mut self, _: Env, recalled: Recalled) -> napi::Result<Recalled> {
-        Ok(recalled)
+    /// `session` counts from 0, the newest. Await each call before the next.
+    #[napi(catch_unwind, ts_return_type = "Promise<void>")]
+    pub fn add(&self, session: u32, entries: Vec<PastEntry>) -> AsyncTask<Work<()>> {
+        let sieve = self.sieve.clone();
+        off_thread(move || sieve.lock().add(session, entries))
+    }
+
+    #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
+    pub fn answer(&self, context: Vec<PastEntry>) -> AsyncTask<Work<Recalled>> {
+        let (sieve, lookup) = (self.sieve.clone(), self.lookup.clone());
+        off_thread(move || {
+            let (mut index, entries) = (Index::default(), std::mem::take(&mut *sieve.lock()).finish());
+            if entries.is_empty() {
+                return no_match("");
+            }
+            index.add(entries);
+            answer(&mut index, &lookup, &context)
+        })
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 /// The share of the room that goes to bare hits before any is given the lines around it.
 const BARE_SHARE: f64 = 0.4;
 const BEST_HITS: usize = 5;
+const LINKED_BLOCKS: usize = 3;
 /// Lines before and after a hit: as wanted, and as a second choice when that does not fit.
 const REACHES: [(usize, usize); 2] = [(3, 8), (1, 3)];
 /// What a very long line counts for.
@@ -26,11 +27,11 @@ struct Block<'a> {
 
 pub struct Layout<'a, F> {
     blocks: Vec<Block<'a>>,
-    /// Gives a block its heading and makes its lines safe.
+    /// Gives a block its heading and makes its lines safe. For the best blocks it also gets where the best hit starts.
     frame: F,
 }
 
-impl<'a, F: Fn(&PastEntry, &str) -> String> Layout<'a, F> {
+impl<'a, F: Fn(&PastEntry, &str, Option<usize>) -> String> Layout<'a, F> {
     /// Returns the blocks, and whether any hit was left out.
     pub fn of(hits: &[Hit<'a>], room: usize, frame: F) -> (Vec<String>, bool) {
         let mut layout = Self { blocks: Vec::new(), frame };
@@ -76,7 +77,8 @@ impl<'a, F: Fn(&PastEntry, &str) -> String> Layout<'a, F> {
         let mut block = position.map_or_else(fresh, |position| self.blocks[position].clone());
         let others = self.blocks.iter().map(|other| other.text.len() + 2).sum::<usize>() - block.text.len();
         change(&mut block);
-        block.text = (self.frame)(entry, &block.lines());
+        let best = block.anchors.first().filter(|_| position.unwrap_or(self.blocks.len()) < LINKED_BLOCKS);
+        block.text = (self.frame)(entry, &block.lines(), best.map(|(at, _)| at.start));
         if others + block.text.len() > room {
             return false;
         }

@@ -2,13 +2,15 @@
 
 use super::postings::Postings;
 use super::terms::terms;
-use crate::text::head;
+use crate::text::{head, tail};
 use napi_derive::napi;
 use std::collections::HashMap;
 use std::ops::Range;
 
 /// About twenty lines of code: enough for loose words to meet, and small enough to rank by.
 const PASSAGE_BYTES: usize = 900;
+const CALL_BYTES: usize = 200;
+const RESULT_BYTES: usize = 360;
 
 #[napi(string_enum = "camelCase")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +34,44 @@ pub struct PastEntry {
     pub text: String,
     /// How many images it holds.
     pub images: Option<u32>,
+    /// Where each of its calls starts in `text`, in bytes.
+    pub call_starts: Option<Vec<u32>>,
+    /// Which call of the last answer it is the result of.
+    pub call_number: Option<u32>,
+    /// What `other_side` gave for each call, where the entry has been parted from its neighbours.
+    pub other_sides: Option<Vec<String>>,
+    /// The name and date of its session, if that is another.
+    pub session: Option<String>,
+}
+
+/// In brief, the call of the result at `position`, or the result of its call of that `number`.
+pub(super) fn other_side(entries: &[PastEntry], position: usize, number: usize) -> Option<String> {
+    let entry = &entries[position];
+    if let Some(known) = &entry.other_sides {
+        return known.get(number).cloned();
+    }
+    let Some(own) = entry.call_number else {
+        let mut results = entries[position + 1..].iter().take_while(|later| later.role == Role::Tool);
+        let result = results.find(|result| result.call_number == Some(number as u32))?;
+        return Some(format!("\nIts result, id={}: {}", result.id, brief(&result.text, RESULT_BYTES)));
+    };
+    // A path in the label says all that the call would.
+    let caller =
+        entries[..position].iter().rfind(|earlier| earlier.role != Role::Tool).filter(|_| entry.paths.is_empty())?;
+    let starts = caller.call_starts.as_ref()?.get(own as usize..)?;
+    let call =
+        caller.text.get(*starts.first()? as usize..starts.get(1).map_or(caller.text.len(), |&end| end as usize))?;
+    Some(format!("\nIt answers: {}", brief(call, CALL_BYTES)))
+}
+
+/// Both ends, on one line.
+fn brief(text: &str, bytes: usize) -> String {
+    let ends = if text.len() > bytes {
+        format!("{} … {}", head(text, bytes / 2), tail(text, bytes / 2))
+    } else {
+        text.into()
+    };
+    ends.trim().replace('\n', " ⏎ ")
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,13 +115,19 @@ impl Index {
         }
     }
 
+    /// The other side of the call or result at byte `at` of `entry`.
+    pub(super) fn other_side(&self, entry: &PastEntry, at: usize) -> Option<String> {
+        let starts = entry.call_starts.as_deref().unwrap_or(&[0]);
+        other_side(&self.entries, *self.by_id.get(&entry.id)?, starts.iter().rposition(|&start| start as usize <= at)?)
+    }
+
     pub(super) fn entry(&self, id: &str) -> Option<&PastEntry> {
         self.by_id.get(id).map(|&position| &self.entries[position])
     }
 }
 
 /// Ends after a whole line if it can, else after a whole word.
-fn first_passage(text: &str) -> &str {
+pub(super) fn first_passage(text: &str) -> &str {
     let window = head(text, PASSAGE_BYTES);
     let last_break = || window.rfind('\n').or_else(|| window.rfind([' ', ',', '"', '\t']));
     if window.len() == text.len() { text } else { last_break().map_or(window, |at| &window[..=at]) }

@@ -21,15 +21,20 @@ pub fn given(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
+/// They also spell out that a filter admits everything.
+fn filter(value: &Option<String>) -> Option<&str> {
+    given(value).filter(|text| !["*", ".", "any", "all", "null", "none"].contains(&text.to_lowercase().as_str()))
+}
+
 impl Lookup {
     pub fn has_filter(&self) -> bool {
-        self.role.is_some() || given(&self.tool).is_some() || given(&self.path).is_some()
+        self.role.is_some() || filter(&self.tool).is_some() || filter(&self.path).is_some()
     }
 
     pub fn admits(&self, entry: &PastEntry) -> bool {
         self.role.is_none_or(|role| role == entry.role)
-            && given(&self.tool).is_none_or(|tool| entry.tools.iter().any(|name| name.eq_ignore_ascii_case(tool)))
-            && given(&self.path).is_none_or(|path| entry.paths.iter().any(|known| is_same_file(known, path)))
+            && filter(&self.tool).is_none_or(|tool| entry.tools.iter().any(|name| name.eq_ignore_ascii_case(tool)))
+            && filter(&self.path).is_none_or(|path| entry.paths.iter().any(|known| is_same_file(known, path)))
     }
 }
 

@@ -1,8 +1,9 @@
 //! Ranks passages: first by the rarity of the terms that they hold, then by how well one line matches.
 
 use super::index::{Index, PastEntry};
+use super::keys::{Key, best_without_each, holders, keys};
 use super::query::{Lookup, folded, holds_whole, phrases, unquoted};
-use super::terms::{Term, each_term, terms};
+use super::terms::{Term, each_term, names, terms, whole};
 use crate::text::{head, tail};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
@@ -22,14 +23,19 @@ const WORD_WEIGHT: f64 = 6.0;
 const LOOKALIKE_SHARE: f64 = 0.97;
 /// Hits with less than half the best score only fill an answer up to this many.
 const WEAK_HITS: usize = 5;
+const MOST_KEYS: usize = 4;
+/// The hits of the whole query that come before those of its single words.
+const AHEAD_OF_FAVOURED: usize = 5;
 
 pub struct Hit<'a> {
     pub entry: &'a PastEntry,
     /// Byte ranges in the entry's text, in order.
     pub pieces: Vec<Range<usize>>,
     pub best: Range<usize>,
-    score: f64,
-    passage: usize,
+    pub score: f64,
+    pub passage: usize,
+    /// It holds the query's rarest name.
+    pub has_name: bool,
     best_piece: &'a str,
 }
 
@@ -39,6 +45,8 @@ pub struct Found<'a> {
     pub phrase_is_missing: bool,
     /// Some hit holds the query word for word.
     pub is_exact: bool,
+    /// The rare name in the query, if it has one.
+    pub name: Option<&'a str>,
 }
 
 struct Search<'a> {
@@ -83,18 +91,44 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
     let phrase_is_missing = !phrases.is_empty() && literal.is_empty();
     let loose = if search.weights.is_empty() || (!phrases.is_empty() && !phrase_is_missing) { 0 } else { SHORTLIST };
 
+    let keys = if loose == 0 { Vec::new() } else { keys(index, query) };
+    let hits_of = |is_name: bool| {
+        let of_key = |&key: &Key<'a>| holders(index, key, &ranked).into_iter().map(move |holder| (holder, key));
+        let found = keys.iter().filter(|key| key.is_name == is_name).take(MOST_KEYS).flat_map(of_key);
+        found
+            .map(|((passage, score), key)| search.hit(passage, score, is_literal(passage), Some(key)))
+            .collect::<Vec<_>>()
+    };
+    let (mut named, mut favoured) = (hits_of(true), hits_of(false));
+    let name = keys.first().filter(|key| key.is_name && !named.is_empty());
+    let best_without = if loose == 0 { Vec::new() } else { best_without_each(index, query, &search.weights, &ranked) };
+    favoured.extend(best_without.into_iter().map(|(passage, score)| search.hit(passage, score, false, None)));
+
     // Repeats of one text must not crowd the shortlist.
     let mut seen = HashSet::new();
     let literal_hits: Vec<Hit> = literal
         .iter()
         .filter(|(passage, _)| seen.insert(search.text(*passage)))
-        .map(|&(passage, score)| search.hit(passage, score, true))
+        .map(|&(passage, score)| search.hit(passage, score, true, None))
         .collect();
     ranked.retain(|(passage, _)| seen.len() < literal_hits.len() + loose && seen.insert(search.text(*passage)));
-    let mut hits: Vec<Hit> =
-        ranked.into_iter().map(|(passage, score)| search.hit(passage, score, false)).chain(literal_hits).collect();
+    let mut hits: Vec<Hit> = ranked
+        .into_iter()
+        .map(|(passage, score)| search.hit(passage, score, false, None))
+        .chain(literal_hits)
+        .collect();
     hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.passage.cmp(&a.passage)));
-    Found { hits: varied(newest_of_each(hits)), phrase_is_missing, is_exact: !literal.is_empty() }
+    let mut usual = varied(newest_of_each(hits));
+    let later = usual.split_off(usual.len().min(AHEAD_OF_FAVOURED));
+    // Nothing is closer than the whole query word for word.
+    if !literal.is_empty() {
+        std::mem::swap(&mut named, &mut usual);
+    }
+    let mut hits = newest_of_each([named, usual, favoured, later].into_iter().flatten().collect());
+    for hit in &mut hits {
+        hit.has_name = name.is_some_and(|key| terms(hit.best_piece).contains(&key.term));
+    }
+    Found { hits, phrase_is_missing, is_exact: !literal.is_empty(), name: name.map(|key| key.text) }
 }
 
 /// The terms of one word share its weight, so that a long identifier counts as one word. Sorted by term.
@@ -132,6 +166,7 @@ fn newest_of_each(hits: Vec<Hit>) -> Vec<Hit> {
     let mut kept: Vec<Hit> = Vec::new();
     for hit in hits.into_iter().filter(|hit| !hit.pieces.is_empty()) {
         match kept.iter_mut().find(|other| other.best_piece == hit.best_piece) {
+            Some(other) if other.passage == hit.passage => {}
             Some(other) if other.passage < hit.passage && other.shown().eq(hit.shown()) => *other = hit,
             Some(other) if other.shown().eq(hit.shown()) || other.entry.paths == hit.entry.paths => {}
             _ => kept.push(hit),
@@ -194,11 +229,19 @@ impl<'a> Search<'a> {
         score
     }
 
-    fn hit(&self, passage: usize, passage_score: f64, is_literal: bool) -> Hit<'a> {
+    fn hit(&self, passage: usize, passage_score: f64, is_literal: bool, key: Option<Key>) -> Hit<'a> {
         let entry = self.entry(passage);
         let score_of = |piece: Range<usize>| (self.piece_score(&entry.text[piece.clone()], is_literal), piece);
-        let mut scored: Vec<_> = pieces(&entry.text, self.index.passages[passage].range()).map(score_of).collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (text, range) = (&entry.text, self.index.passages[passage].range());
+        let is_long = |piece: &Range<usize>| {
+            piece.len() + 4 > PIECE_BYTES || !(piece.start == 0 || text[..piece.start].ends_with('\n'))
+        };
+        let centred = |piece: Range<usize>| if is_long(&piece) { self.centred(text, piece, key) } else { piece };
+        let holds_key = |piece: &Range<usize>| key.is_none_or(|key| terms(&text[piece.clone()]).contains(&key.term));
+        let mut scored: Vec<_> =
+            pieces(text, range).filter(holds_key).map(centred).filter(holds_key).map(score_of).collect();
+        // Of two lines that match alike, the later is the newer value.
+        scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.start.cmp(&a.1.start)));
         let (best, best_range) = scored.first().cloned().unwrap_or_default();
         let best_piece = entry.text[best_range.clone()].trim();
         let mut pieces: Vec<Range<usize>> = Vec::new();
@@ -211,7 +254,35 @@ impl<'a> Search<'a> {
         }
         pieces.sort_by_key(|piece| piece.start);
         let bonus = if is_literal { self.total_weight } else { 0.0 };
-        Hit { entry, pieces, best: best_range, score: best + passage_score / 4.0 + bonus, passage, best_piece }
+        Hit {
+            entry,
+            pieces,
+            best: best_range,
+            score: best + passage_score / 4.0 + bonus,
+            passage,
+            best_piece,
+            has_name: false,
+        }
+    }
+
+    /// Moves a piece of a long line so that its weightiest word has a third of it before, and the rest after.
+    fn centred(&self, text: &str, piece: Range<usize>, key: Option<Key>) -> Range<usize> {
+        let weight = |name: &str| match self.weights.binary_search_by_key(&whole(name), |&(term, _)| term) {
+            _ if key.is_some_and(|key| terms(name).contains(&key.term)) => f64::INFINITY,
+            Ok(position) => self.weights[position].1,
+            Err(_) => 0.0,
+        };
+        let words = names(&text[piece.clone()]).map(|name| (weight(name), name));
+        let Some((_, word)) = words.filter(|&(weight, _)| weight > 0.0).max_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return piece;
+        };
+        let at = word.as_ptr().addr() - text.as_ptr().addr();
+        let before = tail(&text[..at], PIECE_BYTES / 3).rsplit('\n').next().unwrap_or_default();
+        let after = head(&text[at..], PIECE_BYTES - before.len()).split('\n').next().unwrap_or_default();
+        // A phrase must stay whole.
+        let moved = at - before.len()..at + after.len();
+        let holds_phrase = |range: &Range<usize>| folded(&text[range.clone()]).contains(&self.literal);
+        if holds_phrase(&piece) && !holds_phrase(&moved) { piece } else { moved }
     }
 }
 

@@ -1,18 +1,20 @@
 //! Turns text into search terms, the same way for history and for queries.
 //!
 //! `parseUserId` and `parse_user_id` both give `parse`, `user`, `id` and `parseuserid`.
+//! `probe-301-65` and `1.2.3` are terms as a whole too.
 //! Chinese, Japanese and Korean give every character and every pair of neighbours.
 
 /// A term is stored as its FNV-1a hash. A collision can only add a candidate, which then ranks on its real text.
 pub type Term = u32;
 
+const JOINERS: [char; 2] = ['-', '.'];
 const HASH_START: Term = 0x811c_9dc5;
 
 fn hash(state: Term, c: char) -> Term {
     (state ^ c as u32).wrapping_mul(0x0100_0193)
 }
 
-fn is_unspaced(c: char) -> bool {
+pub fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{0e00}'..='\u{0e7f}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{20000}'..='\u{2ffff}')
 }
 
@@ -22,12 +24,19 @@ pub fn is_word_char(c: char) -> bool {
 
 pub fn each_term(text: &str, mut emit: impl FnMut(Term)) {
     let mut word_start = None;
+    // The words so far that single dots and hyphens have joined.
+    let mut joined = 0..0;
     let mut previous_unspaced = None;
     for (at, c) in text.char_indices().chain([(text.len(), ' ')]) {
         if is_word_char(c) {
             word_start.get_or_insert(at);
         } else if let Some(start) = word_start.take() {
             each_term_of_word(&text[start..at], &mut emit);
+            let goes_on = start == joined.end + 1 && joined.end > 0 && text[joined.end..].starts_with(JOINERS);
+            joined = if goes_on { joined.start..at } else { start..at };
+            if goes_on && !(JOINERS.contains(&c) && text[at + 1..].starts_with(is_word_char)) {
+                each_term_of_compound(&text[joined.clone()], &mut emit);
+            }
         }
         let single = is_unspaced(c).then(|| hash(HASH_START, c));
         if let Some(single) = single {
@@ -38,7 +47,38 @@ pub fn each_term(text: &str, mut emit: impl FnMut(Term)) {
     }
 }
 
+/// Also the id in `probe-1.json`, and the version in `pkg-1.2`.
+fn each_term_of_compound(compound: &str, emit: &mut impl FnMut(Term)) {
+    emit(whole(compound));
+    if JOINERS.iter().all(|&joiner| compound.contains(joiner)) {
+        let pieces = JOINERS.into_iter().flat_map(|joiner| compound.split(joiner));
+        pieces.filter(|piece| piece.contains(JOINERS)).for_each(|piece| emit(whole(piece)));
+    }
+}
+
+/// The one term that stands for all of `name`, which is a word or several that are joined.
+pub fn whole(name: &str) -> Term {
+    let version = name.strip_prefix('v').filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    match name.contains(JOINERS) {
+        true => version.unwrap_or(name).chars().flat_map(char::to_lowercase).fold(HASH_START, hash),
+        false => stem(short_hash(name).unwrap_or(name)),
+    }
+}
+
+/// A commit is named by its first seven digits as often as by all.
+fn short_hash(word: &str) -> Option<&str> {
+    let is_hash = word.bytes().all(|byte| byte.is_ascii_hexdigit()) && word.contains(|c: char| c.is_ascii_alphabetic());
+    word.get(..7).filter(|_| is_hash)
+}
+
+/// The words of `text`, with those that are joined as one.
+pub fn names(text: &str) -> impl Iterator<Item = &str> {
+    let runs = text.split(|c: char| !is_word_char(c) && !JOINERS.contains(&c));
+    runs.map(|run| run.trim_matches(JOINERS)).filter(|name| !name.is_empty())
+}
+
 fn each_term_of_word(word: &str, emit: &mut impl FnMut(Term)) {
+    short_hash(word).into_iter().for_each(|short| emit(stem(short)));
     let mut start = 0;
     let mut previous = '_';
     let mut chars = word.char_indices().peekable();

@@ -8,6 +8,10 @@ fn index_of(texts: &[&str]) -> Index {
         paths: Vec::new(),
         text: text.to_string(),
         images: None,
+        call_starts: None,
+        call_number: None,
+        other_sides: None,
+        session: None,
     };
     let mut index = Index::default();
     index.add(texts.iter().enumerate().map(entry).collect());
@@ -93,8 +97,8 @@ fn the_index_grows_after_a_search() {
 fn the_best_hits_come_with_their_surroundings_merged() {
     let line = |n: u8| format!("{} {}", char::from(b'a' + n), if n == 6 || n == 9 { "needle" } else { "hay" });
     let body = ask(&mut index_of(&[&(0..26).map(line).collect::<Vec<_>>().join("\n")]), "needle").body;
-    let expected: String = (3..=14).map(|n| format!("\n  {}", line(n))).collect();
-    assert_eq!(body, format!("id=e0 (read result) offset=18{expected}"));
+    let expected: String = (6..=17).map(|n| format!("\n  {}", line(n))).collect();
+    assert_eq!(body, format!("id=e0 (read result) offset=36{expected}"));
 }
 
 #[test]
@@ -123,4 +127,23 @@ fn an_answer_says_what_is_inexact_and_what_is_still_in_the_context() {
     assert!(!exact.contains("exactly") && !exact.contains("still in"));
     assert!(say(Some("retry limit"), None).contains("still in the context, in: read result"));
     assert!(say(None, Some("live")).contains("still in the context"));
+}
+
+#[test]
+fn a_rare_name_decides_however_many_common_words_surround_it() {
+    let filler = "what exact value did the last run of the nightly probe return, of 301 or 65 in 1 2 3";
+    let mut texts: Vec<String> = (0..300).map(|n| format!("{filler} {}", "xyz".repeat(n))).collect();
+    for (held, asked) in [
+        ("probe-301-65.json", "probe-301-65"),
+        ("pkg-1.2.3", "v1.2.3"),
+        ("9f3a1c77e0b2", "9f3a1c7"),
+        ("--last-run", "--last-run"),
+        ("nightly.probe.value", "nightly.probe.value?"),
+    ] {
+        texts[7] = format!("{} {held}=FOUND {}", "pad ".repeat(150), "pad ".repeat(150));
+        let body =
+            ask(&mut index_of(&texts.iter().map(String::as_str).collect::<Vec<_>>()), &format!("{filler} {asked}"))
+                .body;
+        assert!(body.starts_with("id=e7 ") && body.contains(&format!("{held}=FOUND")), "{asked}");
+    }
 }

@@ -9,7 +9,7 @@ use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 17] = [
+pub const USAGE: [(&str, &str, &str); 18] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
@@ -25,6 +25,7 @@ pub const USAGE: [(&str, &str, &str); 17] = [
     ("pins", "", "List the pins"),
     ("unpin", "<number>", "Withdraw one"),
     ("recall", "<words>", "Search what has left the context"),
+    ("recall --project", "<words>", "Search this project's other sessions"),
     ("advise", "[path]", "Estimate each policy's cost on your past sessions"),
     ("help", "", "Show this usage"),
 ];

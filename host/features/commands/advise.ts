@@ -8,7 +8,6 @@ import { findModel, type PiModel } from "../../pi/models.ts";
 import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 import type { Driver } from "../../driver.ts";
 import { projectSessions } from "../../pi/internals/folder.ts";
-import { onInterrupt } from "../../pi/internals/interrupt.ts";
 import type { Session } from "../../pi/session.ts";
 import { field } from "../../pi/stored.ts";
 import { errorText, showProgress } from "../../pi/views.ts";
@@ -40,7 +39,6 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
     cacheWarming: settings.getCacheWarmingMode() === "idle",
   });
   const signal = AbortSignal.any([cancel.signal, session.closed]);
-  const stopListening = onInterrupt(ctx, () => cancel.abort());
   const skipped: string[] = [];
   const models = new Set<PiModel>();
   let replaying: Promise<unknown> | undefined;
@@ -55,8 +53,6 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
     replaying = recorded && replay(session, advisor, recorded, models).catch(skip);
   }
   await replaying;
-  stopListening();
-  if (session.isOpen) showProgress(ctx, undefined);
   if (signal.aborted) return { level: "info", text: "The replay was cancelled." };
 
   const unnamed = skipped.splice(MAX_SKIPPED_NAMED).length;

@@ -4,22 +4,43 @@ import type { Notice } from "#native";
 import type { Recall } from "../recall/recall.ts";
 import type { Driver } from "../../driver.ts";
 import type { Carry } from "../carry/carry.ts";
+import { onInterrupt } from "../../pi/internals/interrupt.ts";
+import type { Reach } from "../recall/search.ts";
+import { page } from "./pager.ts";
 import { Pins } from "./pins.ts";
-import { noticeWidth, reply } from "../../pi/views.ts";
+import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
 
 export function command(driver: Driver, recall: Recall, carry: Carry): Omit<RegisteredCommand, "name" | "sourceInfo"> {
   const pins = new Pins(driver);
-  let advising: AbortController | undefined;
+  let slowWork: AbortController | undefined;
 
-  async function toggleAdvice(path: string | undefined): Promise<Notice | undefined> {
-    // RPC clients have no Escape key.
-    if (advising) return void advising.abort();
-    const controller = (advising = new AbortController());
+  /** Escape cancels it. RPC clients have no such key, so a second command does too. */
+  async function cancellable(work: (controller: AbortController) => Promise<Notice>): Promise<Notice | undefined> {
+    if (slowWork) return void slowWork.abort();
+    const controller = (slowWork = new AbortController());
+    const stopListening = onInterrupt(driver.session.ctx, () => controller.abort());
     try {
-      const { advise } = await import("./advise.ts");
-      return await advise(driver, path, controller);
+      return await work(controller);
     } finally {
-      advising = undefined;
+      slowWork = undefined;
+      stopListening();
+      if (driver.session.isOpen) showProgress(driver.session.ctx, undefined);
+    }
+  }
+
+  async function search(query: string, reach: Reach, signal?: AbortSignal): Promise<Notice> {
+    if (signal) showProgress(driver.session.ctx, "Searching this project's sessions… (Esc to cancel)");
+    try {
+      const { headline, body, isError } = await recall.lookUp({ query }, "user", reach, signal);
+      const hint = reach === "session" && !body.startsWith("id=") ? " Add --project to search other sessions." : "";
+      return {
+        level: isError ? "warning" : "info",
+        text: body.startsWith(headline) ? body + hint : `${headline}:\n\n${body}`,
+      };
+    } catch (error) {
+      return signal?.aborted
+        ? { level: "info", text: "The search was cancelled." }
+        : { level: "warning", text: `The search failed: ${errorText(error)}.` };
     }
   }
 
@@ -39,26 +60,19 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
       case "unpin":
         return pins.withdraw(parsed.number);
       case "advise":
-        return toggleAdvice(parsed.path);
+        return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed.path, controller));
       case "context":
         return (await import("./context.ts")).showContext(driver, carry);
-      case "summary": {
-        const [{ showSummary }, { page }] = [await import("./summary.ts"), await import("./pager.ts")];
-        const notice = await showSummary(driver, carry);
-        if (notice && driver.session.isOpen) await page(driver.session.ctx, notice);
-        return undefined;
-      }
+      case "summary":
+        return (await import("./summary.ts")).showSummary(driver, carry);
       case "revise":
         return (await import("./revise.ts")).revise(driver, parsed.revision, parsed.focus);
       case "save":
         return (await import("./save.ts")).save(driver, parsed);
-      case "recall": {
-        const { headline, body, isError } = await recall.lookUp({ query: parsed.query }, "user");
-        return {
-          level: isError ? "warning" : "info",
-          text: body.startsWith(headline) ? body : `${headline}:\n\n${body}`,
-        };
-      }
+      case "recall":
+        return parsed.isForProject
+          ? cancellable(({ signal }) => search(parsed.query, "project", signal))
+          : search(parsed.query, "session");
     }
   }
 
@@ -69,7 +83,7 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
       if (!driver.session.isOpen)
         return reply(ctx, { level: "warning", text: "pi-autocompact has stopped. Run /reload to start it again." });
       const notice = await run(typed);
-      if (notice && driver.session.isOpen) reply(ctx, notice);
+      if (notice && driver.session.isOpen) await page(ctx, notice);
     },
   };
 }

@@ -1,19 +1,14 @@
 // Finds session files and reads them as rows, without holding the event loop.
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
-import {
-  migrateSessionEntries,
-  parseSessionEntries,
-  type FileEntry,
-  type SessionEntry,
-} from "@earendil-works/pi-coding-agent";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Row } from "#native";
 import { toRow, type Message } from "../../pi/rows.ts";
+import { readEntries } from "../../pi/session-file.ts";
 import { field } from "../../pi/stored.ts";
 
 const MAX_FILE_MB = 500;
-const BYTES_PER_TICK = 500_000;
 const ROWS_PER_TICK = 2000;
 /** What Pi's summary request keeps of a tool result. */
 const RESULT_CHARS = 2000;
@@ -36,11 +31,7 @@ export async function findSessionFiles(path: string): Promise<string[]> {
 }
 
 export async function readSession(path: string, signal: AbortSignal): Promise<RecordedSession> {
-  const { entries, damagedLines } = await readEntries(path, signal);
-  migrateSessionEntries(entries);
-  const sessionEntries = entries.filter(
-    (entry) => entry.type !== "session" && typeof entry.id === "string",
-  ) as SessionEntry[];
+  const { entries: sessionEntries, damagedLines } = await readEntries(path, MAX_FILE_MB, signal);
   const indices = new Map(sessionEntries.map((entry, index) => [entry.id, index]));
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
@@ -68,25 +59,4 @@ function roughDigestLength([message]: Message[], estimate: number): number {
     (length, block) => length - (block.type === "thinking" ? block.thinking.length : 0),
     estimate * 4,
   );
-}
-
-async function readEntries(path: string, signal: AbortSignal): Promise<{ entries: FileEntry[]; damagedLines: number }> {
-  const stats = await stat(path);
-  if (!stats.isFile()) throw new Error("it is not a file");
-  if (stats.size > MAX_FILE_MB * 1e6) throw new Error(`it is larger than the limit of ${MAX_FILE_MB} MB`);
-  const bytes = await readFile(path, { signal });
-  const entries: FileEntry[] = [];
-  let wholeLines = 0;
-  for (let start = 0; start < bytes.length; await nextTick(undefined, { signal })) {
-    const end = bytes.indexOf("\n", start + BYTES_PER_TICK) + 1 || bytes.length;
-    const text = bytes.toString("utf8", start, end);
-    for (const entry of parseSessionEntries(text)) if (entry?.type) entries.push(entry);
-    wholeLines += text
-      .split("\n")
-      .slice(0, -1)
-      .filter((line) => line.trim()).length;
-    start = end;
-  }
-  if (entries[0]?.type !== "session") throw new Error("it does not start with a Pi session header in UTF-8");
-  return { entries, damagedLines: Math.max(0, wholeLines - entries.length) };
 }

@@ -6,7 +6,7 @@ import type { Lookup, Recalled, Role } from "#native";
 import type { Driver } from "../../driver.ts";
 import { field, RECALL_TOOL } from "../../pi/stored.ts";
 import { renderToolCall, renderToolResult } from "../../pi/views.ts";
-import type { Reader, Search } from "./search.ts";
+import type { Reach, Reader, Search } from "./search.ts";
 
 const ROLES: Record<string, Role | undefined> = {
   user: "user",
@@ -16,6 +16,8 @@ const ROLES: Record<string, Role | undefined> = {
   shell: "shell",
   summary: "summary",
 };
+
+const ANY_ROLE = /^(|\*|any|all|none|null)$/i;
 
 export class Recall {
   readonly #driver: Driver;
@@ -35,8 +37,9 @@ export class Recall {
     return this.#isRegistered && this.#driver.session.pi.getActiveTools().includes(RECALL_TOOL);
   }
 
-  async lookUp(lookup: Lookup, reader: Reader): Promise<Recalled> {
-    return (await this.#loadedSearch()).lookUp(lookup, reader);
+  async lookUp(lookup: Lookup, reader: Reader, reach: Reach, signal: AbortSignal | undefined): Promise<Recalled> {
+    const signals = [this.#driver.session.closed, ...(signal ? [signal] : [])];
+    return (await this.#loadedSearch()).lookUp(lookup, reader, reach, AbortSignal.any(signals));
   }
 
   /** Most sessions never search, so start-up does not load the code. */
@@ -45,11 +48,14 @@ export class Recall {
   }
 
   tool(): ToolDefinition {
+    const reach = this.#driver.configuration?.recallsProject ? "project" : "session";
     const text = (description: string) => Type.Optional(Type.String({ description }));
     return defineTool({
       name: RECALL_TOOL,
       label: "Recall history",
-      description: "Search or read earlier messages and full tool output that compaction removed from your context.",
+      description:
+        `Search or read what has left your context${reach === "project" ? ", and this project's other sessions" : ""}. ` +
+        "Use it before asking the user again, and for output that you cannot produce again.",
       parameters: Type.Object({
         query: text('Words, identifiers, paths or a "quoted phrase"'),
         id: text("Read this entry in full"),
@@ -58,12 +64,17 @@ export class Recall {
         tool: text("Filter by tool name"),
         path: text("Filter by file path"),
       }),
-      execute: async (_id, { role, ...lookup }) => {
+      execute: async (_id, { role, ...lookup }, signal) => {
         const known = ROLES[role?.trim().toLowerCase() ?? ""];
-        if (role?.trim() && typeof known !== "string")
+        if (!ANY_ROLE.test(role?.trim() ?? "") && typeof known !== "string")
           throw new Error("The role must be user, assistant, tool, shell or summary.");
         const given = Object.fromEntries(Object.entries(lookup).filter(([, value]) => value !== null));
-        const { text, headline, isError, imagesOf } = await this.lookUp({ ...given, role: known }, "model");
+        const { text, headline, isError, imagesOf } = await this.lookUp(
+          { ...given, role: known },
+          "model",
+          reach,
+          signal,
+        );
         if (isError) throw new Error(text);
         const images = (await this.#loadedSearch()).imagesOf(imagesOf);
         return { content: [{ type: "text", text }, ...images], details: { headline } };

@@ -2,15 +2,19 @@
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { Lookup, PastEntry, Recalled } from "#native";
 import type { Driver } from "../../driver.ts";
+import { projectSessions } from "../../pi/internals/folder.ts";
 import { imagesIn } from "../../pi/messages.ts";
 import { PastReader } from "../../pi/past.ts";
 import { PastIndex } from "./past-index.ts";
+import { batchesOf, namesOtherSession, ProjectSearch } from "./project.ts";
 
 const MOST_IMAGES = 10;
 const HELD_BACK = " Some of the history is held back, since another extension hid it from you or never saw it.";
 
 /** The user sees their own session unfiltered. */
 export type Reader = "model" | "user";
+
+export type Reach = "session" | "project";
 
 export class Search {
   readonly #driver: Driver;
@@ -22,7 +26,7 @@ export class Search {
     this.#indices = { model: new PastIndex(branch, driver.native, shown), user: new PastIndex(branch, driver.native) };
   }
 
-  async lookUp(lookup: Lookup, reader: Reader): Promise<Recalled> {
+  async lookUp(lookup: Lookup, reader: Reader, reach: Reach, signal: AbortSignal): Promise<Recalled> {
     const { branch, shown, ctx } = this.#driver.session;
     branch.sync(ctx.sessionManager);
     const holdsBack = branch.entries.some(
@@ -34,8 +38,36 @@ export class Search {
     );
     // With nothing hidden, one index serves both.
     const isPlain = !holdsBack && !shown.isGuarded;
-    const recalled = await this.#indices[isPlain ? "user" : reader].lookUp(lookup, this.#context(reader));
-    return holdsBack && reader === "model" ? { ...recalled, text: recalled.text + HELD_BACK } : recalled;
+    const [context, project] = [this.#context(reader), this.#project(reader, signal)];
+    const search = async (): Promise<Recalled> => {
+      if (namesOtherSession(lookup) && (reach === "project" || reader === "user")) return project.open(lookup);
+      const ownId = `${lookup.id ?? ""} ${lookup.query ?? ""}`
+        .match(/[\w-]+/g)
+        ?.some((word) => branch.indexOf(word, -1) >= 0);
+      if (reach === "session" || ownId) return this.#indices[isPlain ? "user" : reader].lookUp(lookup, context);
+      return project.search(
+        { ...lookup, query: lookup.query?.trim() || lookup.id },
+        reader === "model" ? batchesOf(shown, branch.firstKept, signal) : [],
+        context,
+      );
+    };
+    const { text, body, ...rest } = await search();
+    const held = reader === "model" && (holdsBack || project.isHoldingBack) ? HELD_BACK : "";
+    const note = project.note && `\n\n${project.note}`;
+    return { ...rest, text: text + held + note, body: body + note };
+  }
+
+  #project(reader: Reader, signal: AbortSignal): ProjectSearch {
+    const [{ native }, { ctx, branch, shown }] = [this.#driver, this.#driver.session];
+    const own = { ownFile: ctx.sessionManager.getSessionFile(), ownEntries: branch.entries };
+    return new ProjectSearch({
+      native,
+      folder: projectSessions(ctx),
+      cwd: ctx.cwd,
+      ...own,
+      isFiltering: reader === "model" ? shown.isFiltering : undefined,
+      signal,
+    });
   }
 
   /** What the model can still see. */
