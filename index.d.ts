@@ -76,6 +76,8 @@ export declare class Transcript {
 }
 
 export type Action =
+  | { kind: 'shelve'; prepared: Shelved }
+  | { kind: 'waited'; ms: number }
   | { kind: 'summarize'; part: Part }
   | { kind: 'abort'; partId: number }
   | { kind: 'bill'; model: string; spending: Spending }
@@ -137,7 +139,7 @@ export type Cause = 'manual' | 'threshold' | 'overflow'
 export type Command =
   | { kind: 'done'; notice: Notice }
   | { kind: 'recall'; query: string; isForProject: boolean }
-  | { kind: 'advise'; path?: string }
+  | { kind: 'advise'; path?: string; savedChoice?: string }
   | { kind: 'context' }
   | { kind: 'summary' }
   | { kind: 'pin'; text: string }
@@ -216,6 +218,7 @@ export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed'
 
 export type Event =
   | { kind: 'sessionStarted' }
+  | { kind: 'summaryFound'; row: number; prepared: Shelved }
   | { kind: 'prompted' }
   | { kind: 'runStarted' }
   | { kind: 'turnStarted' }
@@ -268,6 +271,8 @@ export interface Facts {
   silenceLimitMs: number
   /** When a summary request last streamed anything but a keep-alive. */
   summaryHeardAt: number
+  /** When the user last pressed a key. */
+  typedAt: number
   /** Writing to the session now would change what `pi -c` opens or shows. */
   isShadowed: boolean
 }
@@ -349,7 +354,9 @@ export interface Model {
   defaultKeepRecent?: number
   defaultReserve?: number
   prices: Array<PriceTier>
+  /** As the model declares it, and as its provider documents it. */
   cacheLifetimeMs?: number
+  documentedCacheMs?: number
   /** It has no prices, and its server is on the user's computer or local network. */
   isLocal: boolean
 }
@@ -517,6 +524,8 @@ export interface ReportOptions {
   width?: number
   /** Some of the models are paid for by a subscription. */
   hasSubscription: boolean
+  /** What the settings choose for the current model. */
+  savedChoice?: string
 }
 
 /** How a compaction entry relates to the one before, if it is no new cut. */
@@ -562,6 +571,15 @@ export type RunEnd = 'answered' | 'failed' | 'retried' | 'stopped' | 'underWay'
 /** The models that a saved choice is for. */
 export type Scope = 'model' | 'all'
 
+/** A summary that was paid for and not yet needed. */
+export interface Shelved {
+  text: string
+  model: string
+  /** The last entry that it covers. */
+  lastId: string
+  spending: Spending
+}
+
 export interface Skill {
   name: string
   path: string
@@ -605,7 +623,11 @@ export interface Step {
   holds: boolean
   /** Set from when the answer is known until Pi has left its compaction. */
   handover?: Handover
-  /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
+  /**
+   * A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
+   * A program that drives Pi in short runs would otherwise never see a summary finished.
+   */
+  delaysExit: boolean
   wantsSettling: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean

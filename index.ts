@@ -19,8 +19,9 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.
   pi.on("session_start", (_, ctx) => host.start(driver, ctx, hooks, recall));
   pi.on("session_tree", () => host.navigated(driver));
-  pi.on("session_shutdown", ({ reason }) => {
+  pi.on("session_shutdown", async ({ reason }) => {
     if (reason !== "reload") prompts.giveBack();
+    if (driver.step?.delaysExit) await driver.whenQuiet((step) => step.delaysExit);
     driver.shutDown();
   });
 

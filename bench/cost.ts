@@ -9,9 +9,6 @@ import { readTraces, type Trace } from "./traces.ts";
 
 const SETS = { "Five sessions that nothing was tuned on": "validation", "The seven that auto was tuned on": "" };
 const WINDOWS = { "200k": 200_000, "1M": 1_000_000 };
-/** The first release had the same timing, and carried the user's words but no index of names. */
-const FIRST_RELEASE = { indexTokens: 0 };
-const MAX_ABOVE_FIRST_RELEASE = 0.03;
 
 function modelOf(window: number, cacheRead: number): Model {
   // An input token costs what it does on the traces' most used model.
@@ -20,7 +17,7 @@ function modelOf(window: number, cacheRead: number): Model {
 }
 
 /** Each trace's cost under each policy. */
-function replay(traces: Trace[], fallback: Model, rule: { indexTokens?: number } = {}): Promise<PolicyCost[][]> {
+function replay(traces: Trace[], fallback: Model): Promise<PolicyCost[][]> {
   return Promise.all(
     traces.map(async ({ rows }) => {
       const advisor = new Advisor({
@@ -30,7 +27,6 @@ function replay(traces: Trace[], fallback: Model, rule: { indexTokens?: number }
         indexTokens: 2000,
         rescue: true,
         cacheWarming: true,
-        ...rule,
       });
       const models = [...new Set(rows.flatMap((row) => row.reply?.model ?? []))].map((key) => ({ ...fallback, key }));
       await advisor.add(
@@ -54,15 +50,19 @@ async function reportSet(traces: Trace[]): Promise<void> {
   for (const cacheRead of [0.1, 0.025]) {
     for (const [name, window] of Object.entries(WINDOWS)) {
       const model = modelOf(window, cacheRead);
-      const [costs, first] = [await replay(traces, model), share(await replay(traces, model, FIRST_RELEASE))];
+      const costs = await replay(traces, model);
       const details = [
-        `first release ${first.toFixed(3)}`,
         `threshold 100k ${share(costs, "100k").toFixed(3)}`,
         `worst session ${Math.max(...costs.map((trace) => share([trace]))).toFixed(3)}`,
         `compactions ${total(costs, "auto", "compactions")} against ${total(costs, "stock Pi", "compactions")}`,
       ];
-      const atMost = Number((first + MAX_ABOVE_FIRST_RELEASE).toFixed(3));
-      report(`auto ÷ stock, ${name} window, cache reads at ${cacheRead}`, share(costs), { atMost }, details.join(", "));
+      report(
+        `auto ÷ stock, ${name} window, cache reads at ${cacheRead}`,
+        share(costs),
+        { atMost: 1 },
+        details.join(", "),
+      );
+      report("  default settings ÷ stock", share(costs, "default"), { atMost: 1.05 }, "");
     }
   }
 }

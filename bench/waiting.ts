@@ -17,13 +17,16 @@ interface Outcome {
   summaries: number;
 }
 
-async function run(turns: Turn[], speed: number, hasExtension: boolean): Promise<Outcome> {
+async function run(turns: Turn[], speed: number, hasExtension: boolean, isDefault: boolean): Promise<Outcome> {
   const stock = { compaction: { modelOverrides: { "loopback/big": { reserveTokens: WINDOW - THRESHOLD } } } };
-  const rig = await stagedRig(hasExtension, hasExtension ? { piAutocompact: { defaultLimit: THRESHOLD } } : stock);
+  const rig = await stagedRig(
+    hasExtension,
+    hasExtension && !isDefault ? { piAutocompact: { defaultLimit: THRESHOLD } } : stock,
+  );
   rig.env.CLOCK_SPEED = String(speed);
   rig.provider.summarize = ({ text }: { text: string }) => {
-    const share = text.includes("<conversation>") ? 1 : 0.5;
-    return { text: prose(SUMMARY_TOKENS * share), delay: (SUMMARY_MS * share) / speed };
+    const share = text.includes("<conversation>") || text.includes("Pause the task.") ? 1 : 0.5;
+    return { text: `## Goal\n## Progress\n${prose(SUMMARY_TOKENS * share)}`, delay: (SUMMARY_MS * share) / speed };
   };
   const [pi, pauses] = [await rig.rpc(), new Map<number, number>()];
   await drive(rig, pi, turns, {
@@ -48,9 +51,16 @@ async function run(turns: Turn[], speed: number, hasExtension: boolean): Promise
   return outcome;
 }
 
-async function compare(name: string, sessions: Turn[][], speed: number, atMost: number): Promise<Outcome> {
+async function compare(
+  name: string,
+  sessions: Turn[][],
+  speed: number,
+  atMost: number,
+  isDefault = false,
+): Promise<Outcome> {
   const runs: Outcome[][] = [];
-  for (const turns of sessions) runs.push(await Promise.all([run(turns, speed, true), run(turns, speed, false)]));
+  for (const turns of sessions)
+    runs.push(await Promise.all([run(turns, speed, true, isDefault), run(turns, speed, false, isDefault)]));
   const [ours, stock] = [0, 1].map((side): Outcome => {
     const total = (key: keyof Outcome): number => sum(runs.map((pair) => pair[side][key]));
     return { waitedMs: total("waitedMs"), compactions: total("compactions"), summaries: total("summaries") };
@@ -71,6 +81,7 @@ export default async function waiting(): Promise<void> {
   steady[0].prompt = { tokens: 100, pauseMs: 0 };
   await compare("steady run", [[...steady, { durationMs: 0, output: 10 }]], 30, 0.02);
   const { summaries, compactions } = await compare("traces", readTraces().map(turnsOf), 100, 0.1);
+  await compare("traces, with no threshold", readTraces().map(turnsOf), 100, 0.1, true);
   report(
     "Summaries not committed, traces",
     1 - compactions / summaries,

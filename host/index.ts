@@ -92,6 +92,10 @@ export class Host {
         return this.#summarizer.abort(action.partId);
       case "test":
         return void this.#summarizer.test();
+      case "shelve":
+        return this.commits.shelve(action.prepared);
+      case "waited":
+        return this.commits.waited(action.ms);
       case "bill":
         return this.commits.bill(action.model, action.spending);
       case "compact":

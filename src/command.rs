@@ -20,6 +20,7 @@ pub enum Command {
     },
     Advise {
         path: Option<String>,
+        saved_choice: Option<String>,
     },
     Context,
     Summary,
@@ -118,7 +119,9 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         }
         ("advise", path) => {
             let path = path.trim_start_matches('@').trim_matches(['"', '\'']);
-            return Command::Advise { path: (!path.is_empty()).then(|| path.into()) };
+            let unchosen = Limits { overrides: Default::default(), ..known.settings.limits.clone() };
+            let saved_choice = unchosen.choice_for(view.model).map(|(choice, _)| choice.to_string());
+            return Command::Advise { path: (!path.is_empty()).then(|| path.into()), saved_choice };
         }
         ("pin", "") => refusal(Refusal::NothingToPin),
         ("pin", text) => return Command::Pin { text: text.into() },

@@ -127,7 +127,8 @@ export class Provider {
     const arrivedAt = performance.now();
     const bytes = await buffer(incoming);
     const raw = String(incoming.headers["content-encoding"] === "zstd" ? zstdDecompressSync(bytes) : bytes);
-    const [protocol, body] = [protocolFor(incoming.url), JSON.parse(raw)];
+    const body = { model: incoming.url.match(/\/models?\/([^/:]+)/)?.[1], ...JSON.parse(raw) };
+    const protocol = protocolFor(incoming.url, body);
     const messages = protocol.read(body);
     const tools = JSON.stringify(
       body.tools?.filter((tool) => !this.freeTools.includes((tool.function ?? tool).name)) ?? "",
@@ -192,7 +193,7 @@ export class Provider {
     const signature = reasoning > 0 && rule !== "hidden" && sign(reasoning, messages.at(-1).prefix);
     const events = protocol
       .write({ text: "", ...reply, id, model: body.model, calls, usage, writesCache, signature, removed })
-      .map(toEvent);
+      .map(protocol.frame ?? toEvent);
     response.writeHead(200, { "content-type": "text/event-stream" });
     if (reply.midStream) return response.end(`event: error\ndata: ${errorBody(reply.error)}\n\n`);
     if (reply.keepAliveMs) {
@@ -204,7 +205,7 @@ export class Provider {
       clearInterval(timer);
     }
     if (reply.stall || reply.drop) return response.write(events[0], () => reply.drop && response.destroy());
-    response.end(events.join(""));
+    response.end(Buffer.concat(events.map((event) => Buffer.from(event))));
     Object.assign(request, { usage, answeredAt: performance.now() });
   }
 

@@ -1,5 +1,7 @@
 // The three provider protocols: a request as a list of plain messages, and a reply as server-sent events.
 
+import { bedrock, google, mistralObjection } from "./wire-others.ts";
+
 /** Providers that sign reasoning show only a summary of it. */
 const REASONING_SUMMARY = "Weighing what to do next.";
 
@@ -162,7 +164,10 @@ const anthropic = {
   },
 };
 
-export function protocolFor(url) {
+export function protocolFor(url, { model = "" }) {
+  if (url.includes("streamGenerateContent")) return google;
+  if (url.includes("/converse-stream")) return bedrock;
+  if (model.includes("mistral")) return { ...completions, objection: mistralObjection };
   return url.includes("/messages") ? anthropic : url.includes("/responses") ? responses : completions;
 }
 

@@ -1,12 +1,22 @@
 // Everything that we ask Pi to store: compactions, their lines, and the cost of summaries that were never used.
-import type { Commit, Note, Spending } from "#native";
+import type { Commit, Note, Shelved, Spending } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
 import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
-import { isShadowed } from "../pi/internals/resume.ts";
+import { isShadowed, unnoticed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
 import { toUsage } from "../pi/spending.ts";
-import { compactionDetails, DISCARD_TYPE, discardData, NOTE_TYPE, noteData, restoredDetails } from "../pi/stored.ts";
+import {
+  compactionDetails,
+  DISCARD_TYPE,
+  discardData,
+  NOTE_TYPE,
+  noteData,
+  restoredDetails,
+  SHELVED_TYPE,
+  shelvedData,
+  shelvedIn,
+} from "../pi/stored.ts";
 import type { Carry } from "./carry/carry.ts";
 
 export class Commits {
@@ -55,6 +65,16 @@ export class Commits {
     const { ctx } = this.#driver.session;
     this.#bills.push({ key, spending });
     if (!ctx.isIdle() || !isShadowed(ctx)) this.writeBills();
+  }
+
+  shelve(prepared: Shelved): void {
+    const { pi, ctx, branch } = this.#driver.session;
+    if (shelvedIn(branch.entries)?.prepared.text !== prepared.text)
+      unnoticed(ctx, () => pi.appendEntry(SHELVED_TYPE, shelvedData(prepared)));
+  }
+
+  waited(ms: number): void {
+    this.#driver.session.pi.appendEntry(DISCARD_TYPE, discardData(0, ms));
   }
 
   writeBills(): void {

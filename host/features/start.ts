@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-w
 import type { Driver } from "../driver.ts";
 import type { Hooks } from "../pi/internals/seam.ts";
 import { findModel } from "../pi/models.ts";
+import { shelvedIn } from "../pi/stored.ts";
 import { predecessorWarnings } from "./predecessors.ts";
 import type { Recall } from "./recall/recall.ts";
 import { requestTool } from "./request-tool.ts";
@@ -20,6 +21,12 @@ export function start(driver: Driver, ctx: ExtensionContext, hooks: Hooks, recal
   if (isFirst) driver.guard(() => configure(driver, recall));
   driver.readIdleSettings();
   driver.send({ kind: "sessionStarted" });
+  if (!isFirst) return;
+  driver.guard(() => {
+    driver.session.watchKeys();
+    const shelved = shelvedIn(driver.session.branch.entries);
+    if (shelved) driver.send({ kind: "summaryFound", ...shelved });
+  });
 }
 
 function configure(driver: Driver, recall: Recall): void {

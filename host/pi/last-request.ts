@@ -16,6 +16,10 @@ const CACHING_APIS = [
   "openai-responses",
   "openai-codex-responses",
   "azure-openai-responses",
+  "google-generative-ai",
+  "google-vertex",
+  "bedrock-converse-stream",
+  "mistral-conversations",
 ];
 const IMAGE_TYPES: unknown[] = ["image", "image_url", "input_image"];
 

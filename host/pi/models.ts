@@ -13,6 +13,12 @@ import { replyOf } from "./rows.ts";
 
 export type PiModel = PiAiModel<Api>;
 
+/** Minutes, by PI_CACHE_RETENTION, for models that declare none. */
+const DOCUMENTED_CACHES = [
+  { id: /claude/i, short: 5, long: 60 },
+  { id: /gpt-(5\.([6-9]|\d\d)|[6-9])(?!\d)/i, short: 30, long: 30 },
+];
+
 const typed = new WeakMap<SettingsManager, ReturnType<SettingsManager["getGlobalSettings"]>[]>();
 
 export function keyOf(model: PiModel | undefined): string {
@@ -40,7 +46,12 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
   const { keepRecentTokens, reserveTokens } = compactionSettings(settings, model);
   const cost = physical?.cost;
   const tiers = cost ? [{ ...cost, inputTokensAbove: 0 }, ...(cost.tiers ?? [])] : [];
-  const lifetime = physical?.promptCache?.[process.env.PI_CACHE_RETENTION === "long" ? "long" : "short"];
+  const retention = process.env.PI_CACHE_RETENTION === "long" ? "long" : "short";
+  const lifetime = physical?.promptCache?.[retention];
+  const documented = DOCUMENTED_CACHES.find(({ id }) => id.test(physical?.id ?? ""))?.[retention];
+  // Pi bills a one-hour write at twice the input, whatever the catalogue says.
+  const isDear =
+    retention === "long" && ["anthropic-messages", "bedrock-converse-stream"].includes(physical?.api ?? "");
   return {
     key: keyOf(model),
     window: physical?.contextWindow || Infinity,
@@ -49,9 +60,16 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
     defaultKeepRecent: defaultOf(settings, model, "keepRecentTokens", keepRecentTokens),
     defaultReserve: defaultOf(settings, model, "reserveTokens", reserveTokens),
     prices: tiers.map(({ inputTokensAbove, input = 0, output = 0, cacheRead = 0, cacheWrite = 0 }) => {
-      return { above: inputTokensAbove, input, output, cacheRead, cacheWrite };
+      return {
+        above: inputTokensAbove,
+        input,
+        output,
+        cacheRead,
+        cacheWrite: isDear && cacheWrite > 0 ? 2 * input : cacheWrite,
+      };
     }),
     cacheLifetimeMs: lifetime ? lifetime * 1000 : undefined,
+    documentedCacheMs: documented && documented * 60_000,
     isLocal: isLocal(physical?.baseUrl ?? "", tiers),
   };
 }

@@ -18,6 +18,7 @@ export class Session {
   readonly lastRequest = new LastRequest();
   readonly settingsFiles = new Settings();
   summaryHeardAt = 0;
+  #typedAt = 0;
   readonly #closing = new AbortController();
   readonly #serverWindows = new ServerWindows(this.#closing.signal);
   #ctx: ExtensionContext | undefined;
@@ -33,6 +34,12 @@ export class Session {
 
   open(ctx: ExtensionContext): void {
     this.#ctx = ctx;
+  }
+
+  /** A terminal also reports its focus and answers Pi's questions. Those start with an escape, as only some keys do. */
+  watchKeys(): void {
+    const isTyping = (data: string): boolean => !data.startsWith("\x1b") || /^.\[(200~|[\d:;]+u)/.test(data);
+    this.ctx.ui.onTerminalInput((data) => void (isTyping(data) && (this.#typedAt = Date.now())));
   }
 
   attach(hooks: Hooks): void {
@@ -112,6 +119,7 @@ export class Session {
       hasSeam: seam !== undefined,
       othersListen: seam?.othersHandle("session_before_compact") ?? false,
       isFiltered: this.shown.hasHidden,
+      typedAt: this.#typedAt,
       isShadowed,
       idle: ctx.isIdle(),
       hasQueuedMessages: ctx.hasPendingMessages(),

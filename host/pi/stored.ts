@@ -1,6 +1,8 @@
 // What we leave in session files. Every later release must read it: see "Stored data" in docs/architecture.md.
+import type { Usage } from "@earendil-works/pi-ai";
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Commit, Ledger, Note, Revision, Row, Totals } from "#native";
+import type { Commit, Ledger, Note, Revision, Row, Shelved, Totals } from "#native";
+import { toSpending, toUsage } from "./spending.ts";
 
 const VERSION = 1;
 const REVISIONS: Revision[] = ["edit", "rewrite", "undo", "restore"];
@@ -8,6 +10,7 @@ export const NOTE_TYPE = "pi-autocompact";
 export const DISCARD_TYPE = "pi-autocompact-discarded";
 export const FILTERED_TYPE = "pi-autocompact-filtered";
 export const WATCHED_TYPE = "pi-autocompact-watched";
+export const SHELVED_TYPE = "pi-autocompact-prepared";
 export const PIN_TYPE = "pi-autocompact-pin";
 export const ASKED_TYPE = "pi-autocompact-asked";
 export const REQUEST_TOOL = "request_compaction";
@@ -25,8 +28,29 @@ export function noteData({ trigger, text, before, after, waitedMs, totals }: Not
   return { version: VERSION, trigger, text, before, after, waitedMs, totals: stored };
 }
 
-export function discardData(cost: number): object {
-  return { version: VERSION, cost };
+export function discardData(cost: number, waitedMs?: number): object {
+  return { version: VERSION, cost, waitedMs };
+}
+
+export function shelvedData({ text, model, lastId, spending }: Shelved): object {
+  return { version: VERSION, text, model, lastId, usage: toUsage(spending) };
+}
+
+/** The summary that was ready at the last quit, unless it has been used or written off since. */
+export function shelvedIn(entries: readonly SessionEntry[]): { row: number; prepared: Shelved } | undefined {
+  const settles = (entry: SessionEntry): boolean =>
+    entry.type === "compaction" ||
+    (entry.type === "custom" &&
+      (entry.customType === SHELVED_TYPE || (entry.customType === DISCARD_TYPE && field(entry.data, "cost") !== 0)));
+  const row = entries.findLastIndex(settles);
+  const [text, model, lastId, usage] = ["text", "model", "lastId", "usage"].map((key) =>
+    field(field(entries[row], "data"), key),
+  );
+  if (typeof text !== "string" || !field(usage, "cost")) return undefined;
+  return {
+    row,
+    prepared: { text, model: String(model), lastId: String(lastId), spending: toSpending([usage as Usage]) },
+  };
 }
 
 export function marker(): object {
@@ -137,13 +161,14 @@ export function recordedTotals(entries: readonly SessionEntry[]): Totals {
   const discards = entries
     .slice(noted + 1)
     .filter((entry) => entry.type === "custom" && entry.customType === DISCARD_TYPE);
-  const discarded = discards.reduce((sum, entry) => sum + (Number(field(field(entry, "data"), "cost")) || 0), 0);
+  const since = (key: string): number =>
+    discards.reduce((sum, entry) => sum + (Number(field(field(entry, "data"), key)) || 0), 0);
   const total = (key: keyof Totals): number => Number(field(field(field(note, "data"), "totals"), key)) || 0;
   return {
     compactions: total("compactions"),
     freed: total("freed"),
-    waitedMs: total("waitedMs"),
+    waitedMs: total("waitedMs") + since("waitedMs"),
     usedCost: total("usedCost"),
-    discardedCost: total("discardedCost") + discarded,
+    discardedCost: total("discardedCost") + since("cost"),
   };
 }

@@ -39,8 +39,20 @@ impl Arbiter {
         let is_free = self.job.is_free() && self.triggers.explicit().is_none() && self.is_free_to_speculate(&now.view);
         if is_free && let Some(cut) = self.triggers.thresholds.cut_ahead(&now.view) {
             now.log(Why::NearThreshold);
+            now.view.is_ahead = true;
             self.start_job(now, cut, Brief::default());
+            now.view.is_ahead = false;
         }
+    }
+
+    /// After a failure nobody waits for the next try, for as long as the agent has room to work.
+    pub(super) fn retries_ahead(&self, view: &View) -> bool {
+        let has_room = view.context.size <= view.fit(view.model).cached_room() && !self.triggers.must_compact(view);
+        self.backoff.failure().is_some()
+            && has_room
+            && self.may_speculate(view)
+            && !view.is_serial()
+            && self.job.prepared(&Brief::default()).is_none()
     }
 
     pub(super) fn cover_expiry(&mut self, now: &mut Now) {
@@ -67,7 +79,7 @@ impl Arbiter {
     /// A compaction that can wait does so for a summary that is beyond doubt.
     pub(super) fn keeps_doubt(&self, view: &View) -> bool {
         let is_optional =
-            self.attempt.as_ref().map_or(view.limit().is_some(), |attempt| attempt.goal.trigger.is_optional());
+            self.attempt.as_ref().map_or(view.threshold().is_some(), |attempt| attempt.goal.trigger.is_optional());
         !is_optional || self.triggers.must_compact(view)
     }
 
@@ -111,7 +123,7 @@ impl Arbiter {
         if self.attempt.as_ref().is_some_and(|attempt| attempt.awaits_job()) {
             return self.give_up(now, Outcome::Failed(failure));
         }
-        let trigger = now.view.threshold().map_or(Trigger::Threshold, |threshold| threshold.trigger);
+        let trigger = now.view.threshold().map_or(Trigger::Pi, |threshold| threshold.trigger);
         self.conclude(now, trigger, &Outcome::FailedAhead(failure), false);
     }
 }

@@ -51,7 +51,10 @@ impl Arbiter {
         let is_backing_off =
             self.backoff.turns_left() > 0 && (self.backoff.others_were_asked() || !view.facts.others_listen);
         let was_stopped = self.is_stopped && self.backoff.was_stopped();
-        was_stopped || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
+        let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
+        was_stopped
+            || (others_had_a_turn && self.retries_ahead(view))
+            || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }
 }
 

@@ -3,6 +3,7 @@
 use super::writer::{self, Try, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
+use crate::economy::Prices;
 use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
 use crate::protocol::{Instant, Model, Part, Spending};
 use crate::reasons::Failure;
@@ -76,6 +77,27 @@ impl Summary {
 }
 
 impl Flight {
+    /// What it costs if it is aborted. A provider bills the prompt, and may not say so by then.
+    pub fn estimate(&self) -> Spending {
+        let (prices, tokens) = (Prices::of(&self.model), self.request_tokens.round());
+        let rates = prices.at(tokens);
+        match self.writer {
+            _ if prices.are_typical || self.model.is_local => Spending::default(),
+            Writer::Cache => Spending {
+                cache_read: tokens,
+                cache_read_cost: tokens * rates.read,
+                cost: tokens * rates.read,
+                ..Spending::default()
+            },
+            _ => Spending {
+                input: tokens,
+                input_cost: tokens * rates.input,
+                cost: tokens * rates.input,
+                ..Spending::default()
+            },
+        }
+    }
+
     /// One that covers everything before `index` by itself.
     fn whole(view: &View, part_id: u32, writer: Writer, index: usize, tokens: f64) -> Self {
         Self {

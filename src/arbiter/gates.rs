@@ -38,6 +38,9 @@ impl Arbiter {
 
     /// Below its hard limit, `auto` makes nobody wait for a summary.
     fn is_put_off(&self, view: &View, trigger: Trigger) -> bool {
+        if matches!(trigger, Trigger::Threshold | Trigger::Auto) && self.retries_ahead(view) {
+            return true;
+        }
         trigger == Trigger::Auto
             && self.may_speculate(view)
             && !self.triggers.thresholds.is_urgent(view)
@@ -56,7 +59,7 @@ impl Arbiter {
             Some(trigger) if !self.is_put_off(&now.view, trigger) => {
                 self.begin_for(now, trigger, Gate::Turn { run_goes_on })
             }
-            Some(_) if !now.view.is_serial() => self.write_for_auto(now),
+            Some(Trigger::Auto) if !now.view.is_serial() => self.write_for_auto(now),
             _ => {}
         }
     }
@@ -90,7 +93,10 @@ impl Arbiter {
             now.log(Why::ServerIsBusy);
             now.add(self.job.rest());
         }
-        if now.view.cache_is_about_to_warm() {
+        now.view.is_ahead = true;
+        let is_cold = now.view.cache_is_about_to_warm();
+        now.view.is_ahead = false;
+        if is_cold {
             return now.log(Why::CacheIsCold);
         }
         self.prepare_beside_agent(now);

@@ -3,10 +3,12 @@
 use super::answer::Answer;
 use super::fold::{Brief, Flight, Fold, Summary};
 use super::writer::{self, Options, Try, Writer};
+use crate::context::chunks::Bookmark;
 use crate::moment::{Evidence, Prepared, View};
-use crate::protocol::{Action, Spending};
+use crate::protocol::{Action, Shelved, Spending};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
+use crate::summary::judge;
 use strum::{IntoStaticStr, VariantNames};
 
 #[derive(Debug, Default, IntoStaticStr, VariantNames)]
@@ -175,7 +177,7 @@ impl Job {
     }
 
     /// Gives up the request in flight, if any, and keeps the parts that were paid for.
-    pub fn rest(&mut self) -> Option<Effect> {
+    pub fn rest(&mut self) -> Vec<Effect> {
         let flight = self.land(None).map(|(fold, flight)| {
             self.state = State::Paused(fold);
             flight
@@ -183,7 +185,9 @@ impl Job {
         if matches!(self.state, State::Paused(Fold { summary: None, .. })) {
             self.state = State::None;
         }
-        flight.map(|flight| Effect::Do(Action::Abort { part_id: flight.part_id }))
+        let Some(flight) = flight else { return Vec::new() };
+        let bill = write_off(flight.model.key.clone(), flight.estimate());
+        [Effect::Do(Action::Abort { part_id: flight.part_id })].into_iter().chain(bill).collect()
     }
 
     fn land(&mut self, part_id: Option<u32>) -> Option<(Fold, Box<Flight>)> {
@@ -198,9 +202,8 @@ impl Job {
 
     pub fn returned(&mut self, view: &View, part_id: u32, answer: &Answer, keeps_doubt: bool) -> Progress {
         let bill = write_off(answer.model.clone(), answer.spending);
-        let Some((mut fold, flight)) = self.land(Some(part_id)) else {
-            return Progress { effects: bill.into_iter().collect(), ..Progress::default() };
-        };
+        // One that we aborted has been billed at an estimate.
+        let Some((mut fold, flight)) = self.land(Some(part_id)) else { return Progress::default() };
         let judged = answer.judge(view, &fold, &flight, keeps_doubt);
         let evidence =
             answer.evidence(view, &flight, judged.as_ref().err()).map(|found| (flight.model.key.clone(), found));
@@ -222,6 +225,39 @@ impl Job {
         }
         self.state = if progress.goes_on { State::Paused(fold) } else { State::Ready(fold) };
         progress
+    }
+
+    /// Keeps for the next start a sound summary that is ready, and discards anything else.
+    pub fn shelve(&mut self, view: &View) -> Vec<Effect> {
+        let ready = self.prepared(&Brief::default()).filter(|_| self.doubt().is_none() && !self.has_no_model());
+        let Some(last) = ready.and_then(|ready| view.history.entries().get(ready.covered.checked_sub(1)?)) else {
+            return self.discard();
+        };
+        let shelved =
+            |Summary { text, model, spending, .. }| Shelved { text, model, last_id: last.row.id.clone(), spending };
+        self.take_summary()
+            .map(|summary| Effect::Do(Action::Shelve { prepared: shelved(summary) }))
+            .into_iter()
+            .collect()
+    }
+
+    /// Takes up what was shelved at `row`, unless what it covers has changed since.
+    pub fn take_up(&mut self, view: &View, row: usize, shelved: Shelved) -> Option<Effect> {
+        let Shelved { text, model, last_id, spending } = shelved;
+        let cut = view
+            .history
+            .index_of(&last_id)
+            .map(|last| last + 1)
+            .filter(|&cut| view.history.is_untouched_since(row, cut));
+        let Some(cut) = cut.filter(|_| !self.exists() && !view.is_instant()) else { return write_off(model, spending) };
+        let tokens = judge::tokens(&text, view.context.ratio, spending.output);
+        let is_other = view.other_writer().is_some_and(|other| other.key == model);
+        let writer = if is_other { Writer::SummaryModel } else { Writer::SessionModel };
+        let summary =
+            Some(Summary { text, tokens, model, writer, spending, is_clipped: false, stands_in: None, doubt: None });
+        let read = Bookmark { index: cut, ..Bookmark::default() };
+        self.state = State::Ready(Fold { cut, summary, read, ..Fold::new(view, Brief::default()) });
+        None
     }
 
     pub fn take_summary(&mut self) -> Option<Summary> {

@@ -20,7 +20,7 @@ mod writer;
 use crate::limits::Limit;
 use crate::log::Trace;
 use crate::moment::{Evidence, Known, Lessons, Trait, View};
-use crate::protocol::{Action, Ending, Event, Facts, Step, Totals, Verdict};
+use crate::protocol::{Action, Ending, Event, Facts, RowKind, Step, Totals, Verdict};
 use crate::reasons::{Failure, Outcome, Quality, Remark};
 use crate::report::{self, Activity, JobStatus};
 use answer::Answer;
@@ -46,6 +46,8 @@ pub struct Arbiter {
     is_stopped: bool,
     /// Another extension's summary has taken the place of one that we paid for.
     was_replaced: bool,
+    /// Someone has come back to this session before, and so may again.
+    was_resumed: bool,
     is_closed: bool,
 }
 
@@ -131,7 +133,11 @@ impl Arbiter {
         let (view, Triggers { switch, requests, idleness, rescue, .. }) = (&now.view, &mut self.triggers);
         self.is_stopped &= !matches!(event, Event::Prompted | Event::RunStarted);
         match event {
-            Event::SessionStarted => idleness.begin(view),
+            Event::SessionStarted => {
+                idleness.begin(view);
+                self.was_resumed = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::Assistant);
+            }
+            Event::SummaryFound { row, prepared } => now.add(self.job.take_up(view, row as usize, prepared)),
             Event::Prompted => self.before_prompt(now),
             Event::RunStarted => idleness.end(),
             Event::TurnStarted => self.before_request(now),
@@ -185,7 +191,7 @@ impl Arbiter {
             Event::Tick | Event::InputStored => {}
             Event::Shutdown => {
                 now.add(switch.abandon());
-                now.add(self.job.discard());
+                now.add(self.job.shelve(&now.view));
                 self.finish(now, Outcome::Withdrawn);
                 self.is_closed = true;
             }
@@ -202,7 +208,7 @@ impl Arbiter {
             self.advance(now);
         }
         let is_new_limit = self.triggers.thresholds.was_changed(&now.view);
-        if now.view.limit() == Some(Limit::Off) && self.attempt.is_none() && self.job.is_writing() {
+        if is_new_limit && now.view.limit() == Some(Limit::Off) && self.attempt.is_none() && self.job.is_writing() {
             now.add(self.job.discard());
         }
         if self.traffic.take_gap(&now.view) || (is_new_limit && now.view.facts.idle && now.view.facts.has_ui) {
@@ -239,6 +245,12 @@ impl Arbiter {
             wake_at: wakes.into_iter().flatten().reduce(f64::min),
             status: report::footer(view, &activity),
             wants_settling: triggers.rescue.wants_to_settle(),
+            delays_exit: self.was_resumed
+                && !view.facts.has_ui
+                && view.facts.idle
+                && !self.is_stopped
+                && self.job.is_writing()
+                && !self.job.is_stalled(view),
             is_requested: activity.is_requested,
             switching: triggers.switch.holds_user(view),
             ..Step::default()

@@ -94,10 +94,12 @@ impl Output {
         self.quick_in_a_row = if is_quick && !trigger.is_asked_for() { self.quick_in_a_row + 1 } else { 0 };
         let model = view.model;
         let is_chosen = model.default_keep_recent.is_none() || model.default_reserve.is_none();
-        let is_cramped = view.context.resting_size(model.keep_recent) > 0.7 * model.pi_trigger().min(view.ceiling());
+        let has_little_room =
+            view.context.resting_size(model.keep_recent) > 0.7 * model.pi_trigger().min(view.ceiling());
         let reserve = (model.window / 4.0 / 1000.0).round().max(1.0) * 1000.0;
         let keep = suited_tail(model.window - reserve, view.context.overhead);
-        (self.quick_in_a_row >= THRASHING.0 && is_chosen && is_cramped).then_some(Remark::Thrashing { keep, reserve })
+        (self.quick_in_a_row >= THRASHING.0 && is_chosen && has_little_room)
+            .then_some(Remark::Thrashing { keep, reserve })
     }
 
     pub fn render(&mut self, effects: Vec<Effect>) -> (Vec<Action>, Vec<Why>) {
@@ -107,6 +109,7 @@ impl Output {
                 Effect::Do(mut action) => {
                     match &mut action {
                         Action::Bill { spending, .. } => self.totals.discarded_cost += spending.cost,
+                        Action::Waited { ms } => self.totals.waited_ms += *ms,
                         // A resume adds only the bills that follow the last line.
                         Action::Record { note } => note.totals.discarded_cost = self.totals.discarded_cost,
                         _ => {}

@@ -9,6 +9,9 @@ use crate::moment::{Goal, Plan, View};
 use crate::protocol::{Action, Cause, Handover, Offer, RowKind, Trigger, Verdict};
 use crate::reasons::{Effect, Failure, Outcome, Why};
 
+/// The status shows tenths of a second.
+const LEAST_NOTED_WAIT_MS: f64 = 50.0;
+
 impl Arbiter {
     pub(super) fn plan<'g>(&self, view: &View, goal: &'g Goal) -> Plan<'g> {
         Plan::new(view, goal, self.job.prepared(&Brief::of(goal)))
@@ -180,6 +183,10 @@ impl Arbiter {
             now.add(self.output.record(&now.view, &attempt, self.backoff.turn()));
         } else if attempt.gate == Gate::Request && attempt.goal.is_refused {
             self.triggers.rescue.give_up();
+        }
+        let ms = now.view.facts.now - attempt.since;
+        if matches!(outcome, Outcome::Failed(_)) && attempt.gate != Gate::Pause && ms >= LEAST_NOTED_WAIT_MS {
+            now.act(Action::Waited { ms });
         }
 
         let switch = &mut self.triggers.switch;

@@ -293,6 +293,13 @@ impl History {
         self.usage_did_not_fall
     }
 
+    /// Whether no entry after `row` compacts, or edits anything before `end`.
+    pub fn is_untouched_since(&self, row: usize, end: usize) -> bool {
+        let edits_before_end =
+            |row: &Row| row.target.as_deref().and_then(|id| self.index_of(id)).is_some_and(|target| target < end);
+        !self.entries.iter().skip(row).any(|entry| entry.row.kind.is_compaction() || edits_before_end(&entry.row))
+    }
+
     pub fn basis(&self) -> Basis {
         Basis(self.rewrites.len())
     }

@@ -227,10 +227,10 @@ impl Context {
         self.size_after(self.end, self.expected_summary(self.end)) + keep_recent
     }
 
-    /// The most that the context has recently grown within any stretch of `span_ms`.
-    pub fn peak_growth(&self, span_ms: f64) -> f64 {
+    /// The most that the context had recently grown within any stretch of `span_ms`, as of the history index `end`.
+    pub fn peak_growth(&self, span_ms: f64, end: usize) -> f64 {
         const RECENT_CELLS: usize = 400;
-        let recent = &self.cells[self.cells.len().saturating_sub(RECENT_CELLS)..];
+        let recent = &self.cells[self.position(end).saturating_sub(RECENT_CELLS)..self.position(end)];
         let mut first = 0;
         let mut peak: f64 = 0.0;
         for (position, last) in recent.iter().enumerate() {

@@ -56,6 +56,7 @@ impl Account {
     fn new(policy: Policy) -> Self {
         let name = match policy {
             Policy::Stock => "stock Pi".into(),
+            Policy::Default => "default".into(),
             Policy::Threshold(tokens) => short(tokens),
             Policy::Auto => "auto".into(),
         };
@@ -68,7 +69,7 @@ impl Ledger {
     pub fn new(is_local: bool) -> Self {
         let thresholds = if is_local { LOCAL_THRESHOLDS } else { HOSTED_THRESHOLDS };
         let thresholds = thresholds.iter().copied().map(Policy::Threshold);
-        let policies = [Policy::Stock].into_iter().chain(thresholds).chain([Policy::Auto]);
+        let policies = [Policy::Stock, Policy::Default].into_iter().chain(thresholds).chain([Policy::Auto]);
         let record = PolicyCost { policy: "recorded".into(), ..PolicyCost::default() };
         Self { is_local, accounts: policies.map(Account::new).collect(), record, ..Self::default() }
     }
@@ -133,11 +134,13 @@ impl Ledger {
         &self.accounts[self.accounts.len() - 1]
     }
 
-    /// Leaves out thresholds that could never fire.
+    /// Leaves out thresholds that could never fire, and our defaults, which are no choice to make.
     pub fn offered(&self) -> impl Iterator<Item = &Account> {
         let peak = self.stock().largest.iter().copied().fold(USUAL_THRESHOLD_TOKENS, f64::max);
         let is_reached = move |policy| !matches!(policy, Policy::Threshold(tokens) if tokens > peak);
-        self.accounts.iter().filter(move |account| account.fits_a_model && is_reached(account.policy))
+        self.accounts.iter().filter(move |account| {
+            account.fits_a_model && account.policy != Policy::Default && is_reached(account.policy)
+        })
     }
 
     pub fn cheapest(&self) -> &Account {

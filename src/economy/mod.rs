@@ -11,3 +11,4 @@ pub mod report;
 mod tests;
 
 pub use prices::{Prices, amount};
+pub use replay::saving;

@@ -21,6 +21,21 @@ const RETURN_CHANCE: f64 = 0.76;
 /// Assumed where a model declares no cache lifetime.
 const USUAL_CACHE_LIFETIME_MS: f64 = 300_000.0;
 
+/// Real summaries take 20 seconds to 3 minutes.
+pub const SUMMARY_MS: f64 = 90_000.0;
+/// Start this many times the fastest recent growth over one summary's duration ahead.
+const LEAD_FACTOR: f64 = 1.5;
+/// The lead as a share of the limit. The least allows for a burst; the most keeps speculation near the limit.
+const LEAD_SHARE: (f64, f64) = (0.15, 0.3);
+/// One burst of file reads is about this large, whatever the limit.
+const BURST_TOKENS: f64 = 30_000.0;
+
+/// How far below `limit` to start a summary. Only a limit that the user has chosen allows for a burst not yet seen.
+pub fn lead(limit: f64, growth: f64, is_chosen: bool) -> f64 {
+    let least = if is_chosen { (LEAD_SHARE.0 * limit).min(BURST_TOKENS) } else { 0.0 };
+    (LEAD_FACTOR * growth).max(least).min((LEAD_SHARE.1 * limit).min(2.0 * BURST_TOKENS))
+}
+
 /// What the requests since the last compaction have paid for their prompts.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Meter {
@@ -83,7 +98,7 @@ pub fn floor(model: &Model) -> f64 {
 
 /// A local server keeps its cache until something else needs the room.
 pub fn cache_lifetime_ms(model: &Model) -> f64 {
-    if model.is_local { f64::INFINITY } else { model.cache_lifetime_ms.unwrap_or(USUAL_CACHE_LIFETIME_MS) }
+    if model.is_local { f64::INFINITY } else { model.known_cache_ms().unwrap_or(USUAL_CACHE_LIFETIME_MS) }
 }
 
 /// The charge for what the agent reads again after a compaction.
@@ -158,7 +173,7 @@ impl Outlook<'_> {
     }
 
     /// No compaction could get below the hard limit.
-    pub fn is_cramped(&self) -> bool {
+    pub fn has_no_room(&self) -> bool {
         self.model.keep_recent + self.summary >= self.hard_limit()
     }
 

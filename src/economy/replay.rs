@@ -2,9 +2,9 @@
 //! The cost model is described in docs/benchmarks.md.
 
 use super::Prices;
-use super::policy::{Meter, Outlook, cache_lifetime_ms, floor, reread_cost};
+use super::policy::{Meter, Outlook, SUMMARY_MS, cache_lifetime_ms, floor, lead, reread_cost};
 use crate::carry::Budget;
-use crate::context::{Context, History, cut};
+use crate::context::{Context, History, TYPICAL_SUMMARY_TOKENS, cut};
 use crate::moment::adapt_to;
 use crate::protocol::{Model, ReasoningRule, Reply, RowKind};
 
@@ -12,12 +12,12 @@ use crate::protocol::{Model, ReasoningRule, Reply, RowKind};
 const REFRESH_SHARE: f64 = 0.9;
 const REFRESH_MIN_SAVING: f64 = 0.05;
 const IDLE_RETURN_CHANCE: f64 = 0.15;
-/// A threshold's summary starts this share of it ahead, up to this many tokens: the most that the real lead can be.
-const LEAD: (f64, f64) = (0.3, 60_000.0);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy {
     Stock,
+    /// Ours with no settings: Pi's moment, with a summary prepared for it.
+    Default,
     Threshold(f64),
     Auto,
 }
@@ -61,7 +61,7 @@ impl<'a> Assumptions<'a> {
         let mut model = model.clone();
         match policy {
             Policy::Threshold(tokens) if self.suits_window => adapt_to(&mut model, overhead, |_| tokens),
-            Policy::Auto if self.suits_window => adapt_to(&mut model, overhead, |_| f64::INFINITY),
+            Policy::Default | Policy::Auto if self.suits_window => adapt_to(&mut model, overhead, |_| f64::INFINITY),
             _ => {}
         }
         model
@@ -182,6 +182,7 @@ impl<'a> Run<'a> {
     fn carried_after(&self, model: &Model, cut: usize) -> f64 {
         let limit = match self.policy {
             Policy::Stock => 0.0,
+            Policy::Default => model.window,
             Policy::Threshold(tokens) => tokens.min(model.window),
             Policy::Auto => floor(model),
         };
@@ -191,7 +192,11 @@ impl<'a> Run<'a> {
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {
         let (digests, summary) = (&self.recording.digests, self.assumptions.summary_tokens);
-        let prefers_cache = self.policy == Policy::Auto || (self.policy != Policy::Stock && model.is_local);
+        let prefers_cache = match self.policy {
+            Policy::Stock => false,
+            Policy::Threshold(_) => model.is_local,
+            Policy::Default | Policy::Auto => true,
+        };
         Outlook {
             model,
             writer: model,
@@ -210,7 +215,7 @@ impl<'a> Run<'a> {
     fn cut(&self, model: &Model, end: usize) -> Option<usize> {
         let cells = &self.recording.context.cells[self.state.first_kept..end];
         match self.policy {
-            Policy::Stock => cut::by_estimates(cells, model.keep_recent),
+            Policy::Stock | Policy::Default => cut::by_estimates(cells, model.keep_recent),
             Policy::Threshold(_) | Policy::Auto => cut::at_least(cells, model.keep_recent),
         }
     }
@@ -218,7 +223,7 @@ impl<'a> Run<'a> {
     fn at_boundary(&mut self, model: &Model, end: usize) {
         let size = self.size(end);
         let soft_limit = match self.policy {
-            Policy::Stock => model.pi_trigger(),
+            Policy::Stock | Policy::Default => model.pi_trigger(),
             Policy::Threshold(tokens) => tokens.min(model.pi_trigger()),
             Policy::Auto => floor(model).min(model.pi_trigger()),
         };
@@ -244,9 +249,17 @@ impl<'a> Run<'a> {
 
     /// An early summary leaves a longer tail, and is wasted if the session ends first.
     fn prepare_for_threshold(&mut self, model: &Model, end: usize) {
-        let Policy::Threshold(limit) = self.policy else { return };
+        let limit = match self.policy {
+            Policy::Threshold(limit) => limit,
+            Policy::Default => model.pi_trigger(),
+            Policy::Stock | Policy::Auto => return,
+        };
         let distance = limit - self.size(end);
-        let is_near = distance <= (LEAD.0 * limit).min(LEAD.1) && self.policy.fits(model);
+        // A threshold is charged the most that its lead can be.
+        let growth = || self.recording.context.peak_growth(SUMMARY_MS, end);
+        let is_near = distance <= lead(limit, f64::INFINITY, true)
+            && self.policy.fits(model)
+            && (self.policy != Policy::Default || distance <= lead(limit, growth(), false));
         if !is_near || self.state.prepared.is_some() || model.is_local {
             return;
         }
@@ -315,4 +328,28 @@ impl<'a> Run<'a> {
         }
         self.state.prepared.is_some()
     }
+}
+
+/// What the branch's requests would have cost in stock Pi, less what they did. Both are at the prices of `model`.
+pub fn saving(history: &History, model: &Model) -> f64 {
+    let stock = Model {
+        keep_recent: model.stock_keep_recent(),
+        reserve: model.default_reserve.unwrap_or(model.reserve),
+        ..model.clone()
+    };
+    let assumptions = Assumptions {
+        models: &[],
+        fallback: &stock,
+        summary_tokens: TYPICAL_SUMMARY_TOKENS,
+        words_budget: 0.0,
+        index_tokens: 0.0,
+        cache_warming: false,
+        suits_window: false,
+    };
+    let (bill, prices) = (Recording::new(history).replay(Policy::Stock, &assumptions, 0), Prices::of(model));
+    let replies = history.entries().iter().filter_map(|entry| entry.row.reply.as_ref());
+    // What the agent read again is in the record already.
+    bill.cost
+        - bill.reread_cost
+        - replies.map(|reply| prices.at(reply.prompt).request(reply.prompt, reply.cached, reply.output)).sum::<f64>()
 }

@@ -10,6 +10,8 @@ const BAR_COLUMNS: usize = 20;
 const WIDE_COLUMNS: usize = 70;
 /// An estimate further than this from the record is explained.
 const GAP_SHARE: f64 = 0.1;
+/// Fewer sessions or requests than this say too little to set a default for all models.
+const ENOUGH: (usize, f64) = (3, 200.0);
 
 #[napi(object)]
 #[derive(Clone, Debug, Default)]
@@ -18,6 +20,8 @@ pub struct ReportOptions {
     pub width: Option<u32>,
     /// Some of the models are paid for by a subscription.
     pub has_subscription: bool,
+    /// What the settings choose for the current model.
+    pub saved_choice: Option<String>,
 }
 
 pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
@@ -32,10 +36,12 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     lines.extend(table(ledger, width >= WIDE_COLUMNS));
     lines.push(format!("\nContext over the largest session: ░ stock Pi, █ {}", shown.total.policy));
     lines.extend(chart::plot(&stock.largest, &shown.largest, width));
-    lines.push(format!("\n{}", recommendation(ledger)));
+    let is_saved = options.saved_choice.as_ref() == Some(&shown.total.policy);
+    lines.push(format!("\n{}", recommendation(ledger, is_saved)));
     // What suits a local model's window and speed says nothing about other models.
-    let scope = if ledger.is_local { "" } else { " all" };
-    lines.push(format!("  /autocompact {}\n  /autocompact save{scope}", shown.total.policy));
+    let is_general = !ledger.is_local && ledger.sessions >= ENOUGH.0 && stock.total.requests >= ENOUGH.1;
+    let scope = if is_general { " all" } else { "" };
+    lines.extend((!is_saved).then(|| format!("  /autocompact {}\n  /autocompact save{scope}", shown.total.policy)));
     lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
     lines.extend(caveats(ledger, options));
     lines.join("\n")
@@ -65,20 +71,32 @@ fn table(ledger: &Ledger, has_bars: bool) -> Vec<String> {
     [header].into_iter().chain(totals.iter().copied().map(row)).collect()
 }
 
-fn recommendation(ledger: &Ledger) -> String {
+fn recommendation(ledger: &Ledger, is_saved: bool) -> String {
     let [stock, best, cheapest] = [ledger.stock(), ledger.recommended(), ledger.cheapest()].map(|of| &of.total);
     if best.policy == stock.policy {
-        return "No policy clearly beats stock Pi on these sessions. For longer ones, run:".into();
+        let next = if is_saved {
+            "Your settings already choose auto, which suits longer ones."
+        } else {
+            "For longer ones, run:"
+        };
+        return format!("No policy clearly beats stock Pi on these sessions. {next}");
     }
     let saving = |dearer: &PolicyCost, cheaper: &PolicyCost| match amount(dearer.cost - cheaper.cost, ledger.is_local) {
         tokens if ledger.is_local => format!("{tokens} tokens"),
         dollars => dollars,
     };
     let compactions = |total: &PolicyCost| counted(total.compactions as usize, "compaction");
+    let record = &ledger.record;
+    let against_record = match (record.cost > 0.0, best.cost < record.cost) {
+        (false, _) => String::new(),
+        (true, true) => format!(" It would have cost {} less than these sessions really did.", saving(record, best)),
+        (true, false) => format!(" It would have cost {} more than these sessions really did.", saving(best, record)),
+    };
     let mut text = format!(
-        "Recommended: {}. It saves {}, with {} where stock Pi makes {}.",
+        "{}: {}.{against_record} It takes {:.0}% of stock Pi's estimate, with {} where stock Pi makes {}.",
+        if is_saved { "Best" } else { "Recommended" },
         best.policy,
-        saving(stock, best),
+        100.0 * best.cost / stock.cost,
         compactions(best),
         stock.compactions
     );
@@ -91,7 +109,7 @@ fn recommendation(ledger: &Ledger) -> String {
             compactions(cheapest)
         );
     }
-    text + "\nTo use it and keep it, run:"
+    text + if is_saved { "\nYour settings already choose it." } else { "\nTo use it and keep it, run:" }
 }
 
 fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
@@ -99,6 +117,13 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(cause) = cause_of_gap(ledger) {
         lines.push(format!("The recorded figure differs from stock Pi's because {cause}."));
+    }
+    let is_wasted = |total: &&PolicyCost| total.compactions == 0.0 && total.cost >= 1.005 * ledger.stock().total.cost;
+    for total in ledger.offered().map(|account| &account.total).filter(is_wasted) {
+        lines.push(format!(
+            "{} costs more with no compaction: it pays for a summary ahead of need, and the session ends first.",
+            total.policy
+        ));
     }
     if !stand_ins.is_empty() {
         lines.push(format!("Some models, such as those that Pi does not know, were treated as {stand_ins}."));

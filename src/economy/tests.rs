@@ -137,7 +137,8 @@ fn local_and_hosted_sessions_get_a_table_each_that_fits_the_width() {
     let sessions = [hosted(1e6), local()].map(|model| session(&model, 300, 10e3, |_| true));
     let advice = advise(local(), &[&sessions[0], &sessions[1]]);
     for width in [48, 70] {
-        let report = advice.report(&ReportOptions { width: Some(width), has_subscription: true }).unwrap();
+        let report =
+            advice.report(&ReportOptions { width: Some(width), has_subscription: true, saved_choice: None }).unwrap();
         assert_eq!((report.matches("1 session (300 requests)").count(), report.matches("list prices").count()), (2, 1));
         let drawn = report.lines().filter(|line| line.contains(['%', '│', '└']) || line.contains("mean size"));
         assert!(drawn.map(|line| line.chars().count()).max().unwrap() <= width as usize, "{report}");

@@ -12,7 +12,11 @@ const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
     pub fn may_use_cache(&self) -> bool {
-        let by_default = || self.limit() == Some(Limit::Auto) || self.model.is_local;
+        let by_default = || match self.limit() {
+            Some(Limit::Auto) => true,
+            Some(Limit::Tokens(_)) => self.model.is_local,
+            Some(Limit::Off) | None => self.model.is_local || self.is_ahead,
+        };
         self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
             && !self.has_learnt(Trait::MissesCache)
     }

@@ -47,6 +47,8 @@ pub struct View<'a> {
     pub settings: &'a Settings,
     pub idle_settings: &'a IdleSettings,
     pub messages_left_out: usize,
+    /// The summary in question is one ahead of need.
+    pub is_ahead: bool,
     pub lessons: Lessons,
     pub context: Context,
 }
@@ -75,7 +77,17 @@ impl<'a> View<'a> {
         let &Known { ref history, ref settings, ref idle_settings, messages_left_out } = known;
         let model = &facts.model;
         let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
-        let mut view = Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, context };
+        let mut view = Self {
+            facts,
+            model,
+            history,
+            settings,
+            idle_settings,
+            messages_left_out,
+            is_ahead: false,
+            lessons,
+            context,
+        };
         // Such a server reports only what it kept.
         if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();

@@ -132,6 +132,14 @@ pub struct Note {
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
 pub enum Action {
+    /// Store it for the next start.
+    Shelve {
+        prepared: Shelved,
+    },
+    /// Store a wait that led to no compaction.
+    Waited {
+        ms: f64,
+    },
     Summarize {
         part: Part,
     },
@@ -255,6 +263,8 @@ pub struct Step {
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
     /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
+    /// A program that drives Pi in short runs would otherwise never see a summary finished.
+    pub delays_exit: bool,
     pub wants_settling: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,
@@ -262,4 +272,15 @@ pub struct Step {
     pub switching: bool,
     /// This step as one line of JSON, once `Engine.startLog` has been called.
     pub log: Option<String>,
+}
+
+/// A summary that was paid for and not yet needed.
+#[napi(object)]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shelved {
+    pub text: String,
+    pub model: String,
+    /// The last entry that it covers.
+    pub last_id: String,
+    pub spending: Spending,
 }

@@ -1,6 +1,6 @@
 //! What the host tells the arbiter.
 
-use super::{Model, Revision, Spending, Totals};
+use super::{Model, Revision, Shelved, Spending, Totals};
 use crate::summary::judge::Fault;
 use napi_derive::napi;
 use strum::{IntoStaticStr, VariantNames};
@@ -76,6 +76,11 @@ pub enum Cause {
 #[derive(Clone, Debug, IntoStaticStr, VariantNames)]
 pub enum Event {
     SessionStarted,
+    /// The entry at `row` holds a summary that was ready when the user quit.
+    SummaryFound {
+        row: u32,
+        prepared: Shelved,
+    },
     /// A prompt was submitted while no run was active.
     Prompted,
     RunStarted,

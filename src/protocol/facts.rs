@@ -33,7 +33,9 @@ pub struct Model {
     pub default_keep_recent: Option<f64>,
     pub default_reserve: Option<f64>,
     pub prices: Vec<PriceTier>,
+    /// As the model declares it, and as its provider documents it.
     pub cache_lifetime_ms: Option<f64>,
+    pub documented_cache_ms: Option<f64>,
     /// It has no prices, and its server is on the user's computer or local network.
     pub is_local: bool,
 }
@@ -46,6 +48,10 @@ impl Model {
 
     pub fn is_overdeclared(&self) -> bool {
         self.declared_window.is_some_and(|declared| self.window < declared)
+    }
+
+    pub fn known_cache_ms(&self) -> Option<f64> {
+        self.cache_lifetime_ms.or(self.documented_cache_ms)
     }
 
     /// The tail that Pi itself would keep.
@@ -90,6 +96,8 @@ pub struct Facts {
     pub silence_limit_ms: f64,
     /// When a summary request last streamed anything but a keep-alive.
     pub summary_heard_at: f64,
+    /// When the user last pressed a key.
+    pub typed_at: f64,
     /// Writing to the session now would change what `pi -c` opens or shows.
     pub is_shadowed: bool,
 }

@@ -58,6 +58,6 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
 
 fn expiry(view: &View) -> &'static str {
     let idle_ms = view.idle_settings.minutes(view.model) * 60_000.0;
-    let may_be_warm = view.model.is_local || view.model.cache_lifetime_ms.is_some_and(|lifetime| idle_ms < lifetime);
+    let may_be_warm = view.model.is_local || view.model.known_cache_ms().is_some_and(|lifetime| idle_ms < lifetime);
     if may_be_warm { "" } else { ", since the prompt cache had expired" }
 }

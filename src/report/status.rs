@@ -3,9 +3,11 @@
 use super::layout::labelled;
 use super::remarks::cause;
 use super::suggestion::choices;
+use crate::economy;
 use crate::economy::{Prices, policy};
 use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
+use crate::protocol::RowKind;
 use crate::protocol::{Totals, Trigger};
 use crate::reasons::Failure;
 use crate::text::{bar, counted, dollars, grouped, seconds, short};
@@ -54,7 +56,7 @@ fn pending(activity: &Activity) -> Vec<String> {
     let turns_left = activity.retry_in_turns as usize;
     let pause = (turns_left > 1).then(|| format!("retry in {}", counted(turns_left, "turn")));
     let request = activity.is_requested.then(|| "compaction requested".into());
-    let trouble = activity.trouble.as_ref().map(|_| "summary failed".into());
+    let trouble = activity.trouble.as_ref().filter(|_| job.is_none()).map(|_| "summary failed".into());
     [switch, request, trouble, job, pause].into_iter().flatten().collect()
 }
 
@@ -66,8 +68,8 @@ pub(super) fn idle_delay(view: &View) -> String {
 /// The size that the threshold does not let the context pass.
 fn upper_bound(view: &View) -> Option<f64> {
     let threshold = view.threshold()?;
-    let is_cramped = threshold.trigger == Trigger::Auto && view.outlook().is_cramped();
-    Some(if is_cramped { view.ceiling() } else { threshold.limit })
+    let has_no_room = threshold.trigger == Trigger::Auto && view.outlook().has_no_room();
+    Some(if has_no_room { view.ceiling() } else { threshold.limit })
 }
 
 /// `compact 142k/200k · summary ready`. Where `auto` will compact depends on turns to come, so it names no size.
@@ -122,8 +124,22 @@ pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
             "Summaries",
             format!("{} used, {} discarded", dollars(totals.used_cost), dollars(totals.discarded_cost)),
         )),
+        describe_saving(view, totals).map(|text| ("Estimate", text)),
     ];
     labelled(rows.into_iter().flatten(), width)
+}
+
+fn describe_saving(view: &View, totals: Totals) -> Option<String> {
+    let has_own = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::OwnCompaction);
+    if !has_own || view.model.is_local || Prices::of(view.model).are_typical {
+        return None;
+    }
+    Some(match economy::saving(view.history, view.model) - totals.used_cost - totals.discarded_cost {
+        saved @ 0.0.. => format!("our compactions have saved about {} against stock Pi", dollars(saved)),
+        lost => {
+            format!("our compactions have so far cost about {} more than stock Pi, which is a loss", dollars(-lost))
+        }
+    })
 }
 
 pub(super) fn describe_limit(view: &View) -> String {
@@ -174,7 +190,7 @@ pub(super) fn explain_auto(view: &View) -> String {
         None if view.model.window.is_finite() => format!(", and by {latest} at the latest, ahead of Pi's own trigger"),
         None => String::new(),
     };
-    let decision = if outlook.is_cramped() {
+    let decision = if outlook.has_no_room() {
         "Pi's reserveTokens and keepRecentTokens leave this window no room to choose, \
          so it compacts as the window fills. Lower them for this model"
             .into()

@@ -25,7 +25,7 @@ pub struct IdleSettings {
 
 impl Default for IdleSettings {
     fn default() -> Self {
-        Self { enabled: None, valid: true, token_threshold: 150_000.0, delay: IdleDelay::Minutes(DEFAULT_MINUTES) }
+        Self { enabled: None, valid: true, token_threshold: 150_000.0, delay: IdleDelay::CacheLifetime }
     }
 }
 
@@ -73,7 +73,7 @@ impl IdleSettings {
     pub fn minutes(&self, model: &Model) -> f64 {
         match self.delay {
             IdleDelay::Minutes(minutes) => minutes,
-            IdleDelay::CacheLifetime => model.cache_lifetime_ms.map_or(DEFAULT_MINUTES, |ms| ms / 60_000.0),
+            IdleDelay::CacheLifetime => (model.known_cache_ms().unwrap_or(0.0) / 60_000.0).max(DEFAULT_MINUTES),
         }
     }
 }

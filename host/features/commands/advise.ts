@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Advisor, Notice } from "#native";
+import type { Advisor, Command, Notice } from "#native";
 import { findModel, type PiModel } from "../../pi/models.ts";
 import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 import type { Driver } from "../../driver.ts";
@@ -14,7 +14,11 @@ import { errorText, showProgress } from "../../pi/views.ts";
 
 const MAX_SKIPPED_NAMED = 10;
 
-export async function advise(driver: Driver, typedPath: string | undefined, cancel: AbortController): Promise<Notice> {
+export async function advise(
+  driver: Driver,
+  { path: typedPath, savedChoice }: Extract<Command, { kind: "advise" }>,
+  cancel: AbortController,
+): Promise<Notice> {
   const { session } = driver;
   const { ctx, settings } = session;
   const path = typedPath ? resolveTyped(ctx.cwd, typedPath) : projectSessions(ctx);
@@ -60,7 +64,7 @@ export async function advise(driver: Driver, typedPath: string | undefined, canc
   const width = process.stdout.isTTY ? Math.max(0, process.stdout.columns - 2) : undefined;
   const hasSubscription = [ctx.model, ...models].some((model) => model && isOnSubscription(ctx, model));
   const report =
-    advisor.report({ width, hasSubscription }) ??
+    advisor.report({ width, hasSubscription, savedChoice }) ??
     `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
 }

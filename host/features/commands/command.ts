@@ -60,7 +60,7 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
       case "unpin":
         return pins.withdraw(parsed.number);
       case "advise":
-        return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed.path, controller));
+        return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed, controller));
       case "context":
         return (await import("./context.ts")).showContext(driver, carry);
       case "summary":

@@ -14,6 +14,7 @@ import type { Route } from "../../pi/internals/seam.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
 import type { Session } from "../../pi/session.ts";
+import { field } from "../../pi/stored.ts";
 import { forSummarizer } from "./briefing.ts";
 
 export type Exchange = { context: TranscriptContext; answer: Promise<AssistantMessage> };
@@ -107,8 +108,15 @@ function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
 }
 
 export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route, send: Send): Promise<unknown> {
+  // Mistral refuses a user's message straight after a tool's.
+  const needsAnswer =
+    model.api === "mistral-conversations" || field(model.compat, "requiresAssistantAfterToolResult") === true;
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const { context, options } = session.lastRequest.with(instruction, withMessageAdded, session.ctx);
+  const { context, options } = session.lastRequest.with(
+    instruction,
+    (...payloads) => withMessageAdded(...payloads, needsAnswer),
+    session.ctx,
+  );
   return send(model, context, { ...options, reasoning: reasoningOf(session) });
 }
 

@@ -9,8 +9,12 @@ const isFields = (value: unknown): value is Fields =>
 const roleOf = (message: unknown): unknown => isFields(message) && message.role;
 
 /** The agent's payload, with the message of `built` that holds `text` added to it. */
-export function withMessageAdded(agents: unknown, built: unknown, text: string): unknown {
-  return merged(agents, built, text, /^abortSignal$/, (list, message) => list.toSpliced(endOf(list), 0, message));
+export function withMessageAdded(agents: unknown, built: unknown, text: string, needsAnswer = false): unknown {
+  const answer = (list: unknown[]): unknown[] =>
+    needsAnswer && roleOf(list.at(-1)) === "tool" ? [{ role: "assistant", content: "." }] : [];
+  return merged(agents, built, text, /^abortSignal$/, (list, message) =>
+    list.toSpliced(endOf(list), 0, ...answer(list), message),
+  );
 }
 
 /** The agent's payload, with that message in place of the history, and with the cap of `built`. */

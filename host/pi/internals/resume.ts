@@ -1,34 +1,52 @@
-// Assumes: `pi -c` opens the folder's most recently written session, and goes on from that file's last line.
-import { closeSync, openSync, readdirSync, readSync, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+// Assumes: `pi -c` opens the most recently written session of this working folder, and goes on from that file's last line.
+import { closeSync, openSync, readdirSync, readSync, statSync, utimesSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { orDefault } from "../or-default.ts";
+import { HEADER_BYTES, headerIn } from "../session-file.ts";
 
 /** Whether a write of ours would change what `pi -c` opens or shows, because another terminal has written since. */
-export function isShadowed({ sessionManager }: ExtensionContext): boolean {
-  const [file, last] = [sessionManager.getSessionFile(), sessionManager.getEntries().at(-1)];
-  if (!file || !last) return false;
-  try {
-    const { mtimeMs, size } = statSync(file);
-    const folder = dirname(file);
-    const others = readdirSync(folder).filter((name) => name.endsWith(".jsonl") && name !== basename(file));
+export function isShadowed(ctx: ExtensionContext): boolean {
+  const file = ctx.sessionManager.getSessionFile();
+  const mtimeMs = file && orDefault(() => statSync(file).mtimeMs, 0);
+  if (!file || !mtimeMs) return false;
+  const isRival = (path: string): boolean =>
     // File times are coarse, so a tie may hide a later write.
-    const isNewer = (name: string): boolean =>
-      (statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0) >= mtimeMs;
-    const line = lastLine(file, size, 2 * Buffer.byteLength(JSON.stringify(last)));
-    return JSON.parse(line).id !== last.id || others.some(isNewer);
-  } catch (error) {
-    // A last line that was too long to read whole is not ours. A file that is not there hides nothing.
-    return error instanceof SyntaxError;
-  }
+    statSync(path).mtimeMs >= mtimeMs &&
+    resolve(headerIn(bytesAt(path, 0, HEADER_BYTES))?.cwd ?? ctx.cwd) === resolve(ctx.cwd);
+  const others = orDefault(() => readdirSync(dirname(file)), []).filter(
+    (name) => name.endsWith(".jsonl") && name !== basename(file),
+  );
+  return !endsWithOurs(ctx, file) || others.some((name) => orDefault(() => isRival(join(dirname(file), name)), false));
 }
 
-function lastLine(file: string, size: number, mostBytes: number): string {
-  const tail = Buffer.alloc(Math.min(size, mostBytes));
-  const descriptor = openSync(file, "r");
+/** Writes to the session and leaves the file's time as it was, unless another terminal has written to it since. */
+export function unnoticed(ctx: ExtensionContext, write: () => void): void {
+  const file = ctx.sessionManager.getSessionFile();
+  const stats = file && statSync(file, { throwIfNoEntry: false });
+  if (!file || !stats || !endsWithOurs(ctx, file)) return;
+  write();
+  orDefault(() => utimesSync(file, stats.atimeMs / 1000, stats.mtimeMs / 1000), undefined);
+}
+
+function endsWithOurs({ sessionManager }: ExtensionContext, file: string): boolean {
+  const last = sessionManager.getEntries().at(-1);
+  const length = 2 * Buffer.byteLength(JSON.stringify(last ?? ""));
+  const lastLine = (): string =>
+    bytesAt(file, Math.max(0, statSync(file).size - length), length)
+      .toString()
+      .trimEnd()
+      .split("\n")
+      .at(-1) ?? "";
+  // A last line that was too long to read whole is not ours.
+  return !last || orDefault(() => JSON.parse(lastLine()).id === last.id, false);
+}
+
+function bytesAt(file: string, position: number, length: number): Buffer {
+  const [bytes, descriptor] = [Buffer.alloc(length), openSync(file, "r")];
   try {
-    readSync(descriptor, tail, { position: size - tail.length });
+    return bytes.subarray(0, readSync(descriptor, bytes, { position }));
   } finally {
     closeSync(descriptor);
   }
-  return tail.toString().trimEnd().split("\n").at(-1) ?? "";
 }

@@ -102,7 +102,11 @@ impl World {
             }
             Action::FailRun => assert!(self.last_ending != Ending::Complete, "a run that succeeded was failed"),
             Action::Record { .. } => self.push(RowKind::Other, 0.0, None),
-            Action::Bill { .. } | Action::Notify { .. } => {}
+            Action::Shelve { prepared } => {
+                self.shelved = Some((self.branch.rows.len() as u32, prepared));
+                self.push(RowKind::Other, 0.0, None);
+            }
+            Action::Bill { .. } | Action::Waited { .. } | Action::Notify { .. } => {}
         }
     }
 

@@ -142,6 +142,7 @@ pub struct World {
     pub idle_compactions: u32,
     pub failed_here: bool,
     pub is_testing: bool,
+    pub shelved: Option<(u32, Shelved)>,
     pub paid_requests: u32,
     pub ended: Option<Part>,
     ids: usize,
@@ -269,6 +270,9 @@ impl World {
                 self.audit.continuations.clear();
                 self.is_stopped = false;
                 self.send(Event::SessionStarted);
+                if let Some((row, prepared)) = self.shelved.take() {
+                    self.send(Event::SummaryFound { row, prepared });
+                }
             }
             Op::PiCompacts => {
                 self.stop(true, true);

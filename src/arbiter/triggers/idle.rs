@@ -54,7 +54,10 @@ impl Idleness {
         let pause = self.0.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
-        Some(refreshes.fold(pause.since, f64::max) + view.idle_settings.minutes(view.model) * 60_000.0)
+        Some(
+            refreshes.fold(pause.since.max(view.facts.typed_at), f64::max)
+                + view.idle_settings.minutes(view.model) * 60_000.0,
+        )
     }
 
     /// True at most once a pause.

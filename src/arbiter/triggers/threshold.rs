@@ -1,19 +1,11 @@
 //! Thresholds, fixed or `auto`: when one is due, and how far ahead to start its summary.
 
 use crate::context::cut;
+use crate::economy::policy::{self, SUMMARY_MS};
 use crate::limits::Limit;
 use crate::moment::{Goal, Plan, Threshold, View};
 use crate::protocol::Trigger;
 use crate::reasons::Remark;
-
-/// Real summaries take 20 seconds to 3 minutes.
-const FIRST_GUESS_MS: f64 = 90_000.0;
-/// Start this many times the fastest recent growth over one summary's duration ahead.
-const LEAD_FACTOR: f64 = 1.5;
-/// The lead as a share of the threshold. The least allows for a burst; the most keeps speculation near the threshold.
-const LEAD_SHARE: (f64, f64) = (0.15, 0.3);
-/// One burst of file reads is about this large, whatever the threshold.
-const BURST_TOKENS: f64 = 30_000.0;
 
 #[derive(Debug, Default)]
 pub struct Thresholds {
@@ -53,7 +45,7 @@ impl Thresholds {
     /// The cut for a summary in the background, once the threshold is near.
     pub fn cut_ahead(&self, view: &View) -> Option<usize> {
         let own = trusted(view).filter(|threshold| threshold.limit <= view.model.pi_trigger());
-        let threshold = own.or_else(|| local_ceiling(view))?;
+        let threshold = own.or_else(|| local_ceiling(view)).or_else(|| pi_trigger(view))?;
         let (context, keep) = (&view.context, view.model.keep_recent);
         let resting = context.resting_size(keep);
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
@@ -62,16 +54,11 @@ impl Thresholds {
             Plan::new(view, &Goal::new(view, threshold.trigger), None).cut().map(|cut| cut.index)
         } else {
             // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
-            (distance <= self.lead(view, threshold.limit))
+            (distance <= lead(threshold, view.context.peak_growth(self.pace_ms.unwrap_or(SUMMARY_MS), context.end)))
                 .then(|| cut::at_least(&context.cells, (keep - distance).max(1.0)))
                 .flatten()
         };
         cut.filter(|&cut| threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0)
-    }
-
-    fn lead(&self, view: &View, limit: f64) -> f64 {
-        let needed = LEAD_FACTOR * view.context.peak_growth(self.pace_ms.unwrap_or(FIRST_GUESS_MS));
-        needed.max((LEAD_SHARE.0 * limit).min(BURST_TOKENS)).min((LEAD_SHARE.1 * limit).min(2.0 * BURST_TOKENS))
     }
 
     /// What keeps the user's setting from working, before any attempt.
@@ -94,6 +81,21 @@ impl Thresholds {
         }
         (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, higher, overhead, keep })
     }
+}
+
+fn lead(threshold: Threshold, growth: f64) -> f64 {
+    policy::lead(threshold.limit, growth, threshold.trigger != Trigger::Pi)
+}
+
+/// With no threshold below it, a summary is prepared for Pi's own trigger.
+fn pi_trigger(view: &View) -> Option<Threshold> {
+    let is_wanted = !view.model.is_local && view.may_compact() && view.context.is_reported && !view.is_just_undone();
+    let limit = view.model.pi_trigger();
+    (is_wanted && limit.is_finite() && !view.history.usage_did_not_fall()).then_some(Threshold {
+        trigger: Trigger::Pi,
+        limit,
+        is_due: false,
+    })
 }
 
 /// A local model's spare time is free, so it prepares even for a compaction that only the window asks for.
