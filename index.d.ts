@@ -37,6 +37,7 @@ export declare class Engine {
   command(facts: Facts, typed: string, width?: number | undefined | null): Command
   /** The messages that `breakdown` lists, largest first. */
   largestRows(facts: Facts): Array<number>
+  rowSize(facts: Facts, row: number): number
   /** The answer to `/autocompact context`. */
   breakdown(facts: Facts, contents: Contents, width?: number | undefined | null): string
   /** Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice. */
@@ -144,6 +145,8 @@ export type Command =
   | { kind: 'summary' }
   | { kind: 'pin'; text: string }
   | { kind: 'pins' }
+  | { kind: 'drop'; numbers: Array<number> }
+  | { kind: 'undrop'; numbers: Array<number> }
   | { kind: 'unpin'; number: number }
   | { kind: 'revise'; revision: Revision; focus?: string }
   | { kind: 'save'; scope: Scope; keys: Array<string>; value: string }
@@ -189,7 +192,7 @@ export interface Configuration {
 export interface Contents {
   systemPrompt: number
   tools: number
-  carry: number
+  carry: Array<CarriedPart>
   groups: Array<RowGroup>
   /** The rows that `largest_rows` named. */
   largest: Array<ContextItem>
@@ -569,7 +572,7 @@ export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' |
 export type RunEnd = 'answered' | 'failed' | 'retried' | 'stopped' | 'underWay'
 
 /** The models that a saved choice is for. */
-export type Scope = 'model' | 'all'
+export type Scope = 'model' | 'all' | 'providerCap' | 'globalCap'
 
 /** A summary that was paid for and not yet needed. */
 export interface Shelved {
@@ -646,6 +649,8 @@ export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emp
 /** The line above what `/autocompact summary` shows. */
 export declare function summaryHeading(origin: SummaryOrigin): string
 
+export declare function summaryOmissions(replaced: number, leftOut: number, clipped: number): string
+
 export interface SummaryOrigin {
   author: SummaryAuthor
   model?: string
@@ -673,7 +678,7 @@ export declare function unusedEdit(text: string | undefined | null, isOutdated: 
 /** The answer for the hook that sent the event. */
 export type Verdict =
   | { kind: 'pass' }
-  | { kind: 'cut'; firstKeptId?: string; instructions?: string }
+  | { kind: 'cut'; size: number; firstKeptId?: string; instructions?: string }
   | { kind: 'retry' }
   | { kind: 'cancel' }
 

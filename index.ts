@@ -13,7 +13,13 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   const { host, native } = loaded;
   const { driver, gates, prompts, switcher, recall, carry, hint, commits, dialogs, hooks } = new host.Host(pi, native);
 
-  pi.registerCommand("autocompact", host.command(driver, recall, carry));
+  const command = host.command(driver, recall, carry);
+  pi.registerCommand("autocompact", command);
+  // pi-acp keeps the first name for itself.
+  pi.registerCommand("pi-autocompact", {
+    ...command,
+    description: "The same as /autocompact, for editors that keep that name",
+  });
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
   // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.
@@ -41,6 +47,5 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.on("ui_prompt_end", () => dialogs.dialogClosed());
   pi.on("tool_execution_end", (event) => dialogs.callEnded(event));
 
-  pi.on("turn_start", () => hint.consider());
   pi.on("agent_settled", () => hint.consider());
 }

@@ -14,7 +14,7 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
   assert.match(report, /1 session \(151 requests\)[^]*stock Pi █+ +\$[\d.]+ +100% +0 +15\dk[^]*auto +█+░+/);
   assert.match(
     report,
-    /largest session[^]*░[^]*\/autocompact \w+\n +\/autocompact save all[^]*hold the agent's behaviour fixed/,
+    /largest session[^]*░[^]*\/autocompact \w+\n +\/autocompact save\n[^]*hold the agent's behaviour fixed/,
   );
   assert.ok(pi.ui("setWidget").some(({ widgetLines }) => /session 1 of 1/.test(widgetLines)));
   assert.deepEqual([provider.requests, readdirSync(rig.home, { recursive: true })], [[], before]);
@@ -83,7 +83,7 @@ onBoth(
     assert.ok(Math.abs(row(report, "stock Pi") / cost - 1) < 0.02, report);
     assert.match(
       report,
-      /Recommended: \w+\. It saves \$[\d.]+, with \d+ compactions? where stock Pi makes 0[^]*at list prices/,
+      /Recommended: \w+\. It would have cost \$[\d.]+ less than these sessions really did. .* with \d+ compactions? where stock Pi makes 0[^]*at list prices/,
     );
     assert.equal(provider.requests.length, 41);
   },
@@ -133,3 +133,12 @@ onNewest(
   },
   { skip: !existsSync(LARGE_SESSION) && `${LARGE_SESSION} is absent` },
 );
+
+onBoth("advise does not recommend what is saved, and explains a cost with no compaction", async (rig) => {
+  const [, path] = rig.resume(new SessionFile().work(22, 4000));
+  const { stdout } = await rig
+    .settings({ piAutocompact: { defaultLimit: "auto" } })
+    .print(`/autocompact advise ${path}`);
+  assert.match(stdout, /settings already choose[^]*100k costs more with no compaction/);
+  assert.doesNotMatch(stdout, /autocompact save/);
+});

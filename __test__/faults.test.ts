@@ -49,6 +49,7 @@ onBoth("30 failing turns cost at most 8 attempts and 3 notices, and recovery nee
 });
 
 onBoth("the back-off holds above the window too, and /compact tries at once", async (rig, provider) => {
+  rig.settings({ piAutocompact: { prepare: false } });
   const pi = await rig.rpc("--model", "loopback/small", ...rig.resume(new SessionFile().chat(12, 8000)));
   provider.summarize = () => ({ text: "" });
   for (let n = 0; n < 30; n++) await pi.prompt("Hello");

@@ -62,7 +62,7 @@ onBoth("a run cancels the timer, and a failure is not retried in the same pause"
   assert.deepEqual([provider.summaries.length, await pi.notes(), pi.warnings.length], [1, [], 1]);
 });
 
-onBoth('"auto" follows the cache lifetime, and a refresh restarts the timer', async (rig, provider) => {
+onBoth('"auto" is never under five minutes, and a refresh restarts the timer', async (rig, provider) => {
   // Pi refreshes ten seconds before the expiry, so here once a second.
   rig
     .models({ big: { promptCache: { short: 11 } } })
@@ -72,7 +72,7 @@ onBoth('"auto" follows the cache lifetime, and a refresh restarts the timer', as
     pi.on("cache_warming_decision", () => ({ action: refreshes++ < 1 ? "warm" : "stop" }));
   });
   const pi = await rig.rpc(...rig.resume(large()));
-  assert.match(await pi.command("/autocompact"), /after 0.1833 min/);
+  assert.match(await pi.command("/autocompact"), /after 5 min/);
   rig.settings({ cacheWarming: "idle", idleCompaction: { ...SOON, idleMinutes: 0.03 } });
   await pi.prompt("Hello");
   await pi.notice(/Idle compaction: compacted/);

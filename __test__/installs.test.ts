@@ -124,8 +124,9 @@ onNewest(
     assert.deepEqual([code, registry.published.map(({ name }) => name)], [1, names.slice(0, 1)]);
     assert.match(stderr, /spam detection[^]*darwin-x64@\S+ was not published/);
 
-    registry.refused = undefined;
+    Object.assign(registry, { refused: undefined, scanning: { [names[0]]: 3, [names[6]]: 1 } });
     await succeeds(run("publish"));
+    assert.equal(registry.wasEarly, false);
     assert.deepEqual(
       registry.published.map(({ name, version, repository }) => [name, version, repository.url]),
       names.map((name) => [name, manifest.version, "git+https://git.example.invalid/owner/repo.git"]),

@@ -75,7 +75,8 @@ for (const [kind, model] of Object.entries({ hidden: HIDDEN, voided: BOUND, drop
     const [{ after }, sent] = [(await pi.notes())[0], provider.requests.indexOf(provider.summaries.at(-1))];
     await pi.prompt("More");
     const [{ tokens: empty }, { tokens }] = [provider.turns[0], provider.requests[sent + 1]];
-    assert.ok(near(tokens - empty, 20_000), `kept ${tokens - empty}`);
+    const kept = tokens - empty - provider.count(provider.requests[sent + 1].messages[1].text);
+    assert.ok(near(kept, 20_000), `kept ${kept}`);
     assert.ok(near(after, tokens), `said ${after}, and sent ${tokens}`);
   });
 }
@@ -115,7 +116,7 @@ for (const [kind, model, reasoning] of [
     rig.reads(7, 9000);
     await pi.prompt("Work");
     assert.equal(await switchAsks(pi), true);
-    assert.deepEqual([provider.summaries, provider.refusals], [[], []]);
+    assert.deepEqual([await pi.compactions(), provider.refusals], [[], []]);
   });
 }
 

@@ -49,7 +49,7 @@ for (const [name, cause] of Object.entries(CAUSES)) {
       await pi.prompt("Go on");
       await assertFinished(pi, provider);
       assertNeverSent(provider, texts, kind);
-      assert.ok(provider.turns.every(isWhole) && pi.warnings.length > 0, kind);
+      assert.ok(provider.turns.every(isWhole) && (name === "/compact" || pi.warnings.length > 0), kind);
       assertWhole(rig, session);
     }
   });

@@ -24,6 +24,7 @@ function waker(pi) {
 }
 
 onBoth("any sound compaction ends the back-off", async (rig, provider) => {
+  rig.settings({ piAutocompact: { prepare: false } });
   const [pi, { summarize }] = [await rig.rpc("--autocompact", "40k", ...rig.resume(large())), provider];
   provider.summarize = () => ({ status: 500 });
   rig.reads(16, 10);

@@ -120,17 +120,17 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
   for (const columns of [130, 80, 50]) {
     await terminal.resize(columns);
     await terminal.submit("/autocompact help");
-    for (const line of await blockFrom(terminal, /\/autocompact 150k/, /Show this usage/))
-      assert.match(line, columns === 50 ? /^ (\/autocompact|  \S)/ : /^ (\/autocompact.{17}| {29})\S/);
+    for (const line of await blockFrom(terminal, /Limit \/autocompact 150k/, /project's sessions/))
+      assert.match(line, columns === 50 ? /^ (.{6}\/autocompact|  \S)/ : /^ .{6}\/autocompact.{24}\S/);
 
     await terminal.submit("/autocompact status");
-    for (const line of await blockFrom(terminal, /^ Model /, /discarded/)) assert.match(line, /^ .{15}  \S/);
+    for (const line of await blockFrom(terminal, /^ Model /, /This session/)) assert.match(line, /^ .{15}  \S/);
 
     await terminal.submit("/autocompact context");
     const shares = await blockFrom(terminal, /System prompt/, /Tool read/);
     assert.ok(shares.length >= 6 && shares.every((line) => /[█░]{10} +[\d,]+ +\d+%$/.test(line)), shares.join("\n"));
     assert.equal(new Set(shares.map((line) => line.length)).size, 1);
-    assert.match(terminal.screen(), /Largest items\n +\d+  read 深い.*….*\/x.rs\n/);
+    assert.match(terminal.screen(), /Largest items[^]*\n 1\. +\d+  read 深い.*….*\/x.rs\n/);
 
     await terminal.submit("/autocompact summary");
     await terminal.see(/Written by Pi[^]*FIRST[^]* 1-59 of \d+/);
@@ -142,7 +142,7 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
     await until(() => !terminal.screen().includes("Esc closes"));
   }
 
-  for (const word of "auto on off default reset status context summary edit redo undo recall advise help --help"
+  for (const word of "auto on off default reset status context summary edit redo undo recall advise drop undrop unpin help --help"
     .split(" ")
     .concat("save all")) {
     await terminal.type(`/autocompact ${word.slice(0, -1)}`);

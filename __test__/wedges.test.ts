@@ -135,7 +135,10 @@ onBoth("emoji and lone surrogates at the edges, and deep arguments, pass", async
     .user("More")
     .assistant(`x${"😀\ud83d".repeat(30_000)}`);
   const pi = await assertAnswered(rig, session, "small");
-  assert.equal(occurrences(everythingSent(provider), "😀"), 70_000);
+  assert.equal(
+    occurrences(everythingSent(provider).replaceAll(/<earlier-agent-message>[^]*?<\/earlier-agent/g, ""), "😀"),
+    70_000,
+  );
   assert.match(await pi.command("/autocompact recall core"), /nested: core/);
 });
 

@@ -1,10 +1,12 @@
 // What the extension costs while it has nothing to do: time per turn, start-up and memory, beside stock Pi.
-import { Rig } from "../__test__/rig/rig.ts";
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { Rig, ROOT } from "../__test__/rig/rig.ts";
 import { prose, SessionFile } from "../__test__/rig/sessions.ts";
 import { median, ms, pairedRatio, report, timed } from "./report.ts";
 import { probedRig, usageOf } from "./usage.ts";
 
-const [STARTS, ROUNDS, TURNS_PER_ROUND] = [41, 30, 7];
+const [STARTS, ROUNDS, TURNS_PER_ROUND] = [21, 30, 7];
 
 async function rigFor(hasExtension: boolean): Promise<Rig> {
   const rig = await new Rig().start();
@@ -44,8 +46,20 @@ async function perTurn(entries: number): Promise<void> {
   for (const { rig } of contenders) await rig.stop();
 }
 
-async function startUp(): Promise<void> {
+/** The package as npm would install it, with this platform's addon. */
+function packed(rig: Rig): string {
+  const tarballs = execFileSync(process.execPath, ["npm/pack.mjs", rig.home], { cwd: ROOT, encoding: "utf8" })
+    .trim()
+    .split("\n");
+  for (const tarball of tarballs) execFileSync("tar", ["-xzf", tarball], { cwd: rig.home });
+  return join(rig.home, "package");
+}
+
+/** A cold start is the first after an install or an update, when Pi has not compiled the extension yet. */
+async function startUp(isCold: boolean): Promise<void> {
   const rigs = [await probedRig(false), await probedRig(true), await probedRig(false)];
+  rigs[1].extensions = [packed(rigs[1])];
+  if (isCold) for (const { env } of rigs) env.JITI_FS_CACHE = "false";
   rigs[2].extensions = [rigs[2].write("empty.ts", "export default () => {};")];
   const samples = rigs.map(() => ({ wall: [] as number[], cpu: [] as number[], megabytes: [] as number[] }));
   for (let start = 0; start <= STARTS; start++) {
@@ -69,20 +83,27 @@ async function startUp(): Promise<void> {
     ["wall", "wall"],
   ] as const) {
     const detail = `stock takes ${ms(median(stock[key]))}; an empty extension ${pairedRatio(empty[key], stock[key]).toFixed(3)}`;
-    report(`Start-up ÷ stock, in ${name} time`, pairedRatio(ours[key], stock[key]), { atMost: 1.1 }, detail);
+    report(
+      `${isCold ? "Cold" : "Warm"} start-up ÷ stock, in ${name} time`,
+      pairedRatio(ours[key], stock[key]),
+      { atMost: isCold ? 1.6 : 1.08 },
+      detail,
+    );
   }
   const [stockSize, ourSize, emptySize] = samples.map(({ megabytes }) => median(megabytes));
-  report(
-    "Added memory, MB",
-    ourSize - stockSize,
-    { atMost: 10 },
-    `on ${stockSize.toFixed(0)}; an empty extension adds ${(emptySize - stockSize).toFixed(1)}`,
-  );
+  if (!isCold)
+    report(
+      "Added memory, MB",
+      ourSize - stockSize,
+      { atMost: 10 },
+      `on ${stockSize.toFixed(0)}; an empty extension adds ${(emptySize - stockSize).toFixed(1)}`,
+    );
   for (const rig of rigs) await rig.stop();
 }
 
 export default async function overhead(): Promise<void> {
-  await startUp();
+  await startUp(false);
+  await startUp(true);
   await perTurn(1000);
   await perTurn(10_000);
 }

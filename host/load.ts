@@ -47,10 +47,11 @@ function isTurnedOff({ SettingsManager, getAgentDir }: Api): boolean {
 /** A command that nobody registered would go to the model as a prompt. */
 function explainOnRequest(pi: ExtensionAPI): void {
   const text = "pi-autocompact is off: piAutocompact.enabled is false in settings.json. Remove that and run /reload.";
-  pi.registerCommand("autocompact", {
-    description: "Turned off in settings.json",
-    handler: async (_, ctx) => warn(ctx, text),
-  });
+  for (const name of ["autocompact", "pi-autocompact"])
+    pi.registerCommand(name, {
+      description: "Turned off in settings.json",
+      handler: async (_, ctx) => warn(ctx, text),
+    });
 }
 
 async function loadAddon(): Promise<Native> {

@@ -1,6 +1,6 @@
 // The `prepare` script. A git install has no development dependencies, so it builds with cargo alone.
 import { execSync, spawnSync } from "node:child_process";
-import { copyFileSync, existsSync, renameSync } from "node:fs";
+import { copyFileSync, existsSync, readdirSync, renameSync, rm } from "node:fs";
 
 function platform() {
   const name = `${process.platform}-${process.arch}`;
@@ -29,12 +29,14 @@ function buildWithCargo() {
     .map((line) => JSON.parse(line));
   const library = messages.findLast((message) => message.target?.kind.includes("cdylib") && message.filenames);
   const addon = `pi-autocompact.${platform()}.node`;
-  // Overwriting an addon that a running Pi has loaded would kill that Pi. Renaming is safe.
   copyFileSync(
     library.filenames.find((file) => /\.(so|dylib|dll)$/.test(file)),
     `${addon}.new`,
   );
+  // Overwriting an addon that a running Pi has loaded would kill that Pi. Windows can move such a file, but not replace or delete it.
+  if (existsSync(addon)) renameSync(addon, `${addon}.${Date.now()}.old`);
   renameSync(`${addon}.new`, addon);
+  for (const name of readdirSync(".")) if (name.startsWith(addon) && name.endsWith(".old")) rm(name, () => {});
 }
 
 if (existsSync("node_modules/@napi-rs/cli")) execSync("npm run build", { stdio: "inherit" });

@@ -3,6 +3,7 @@ import { execSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { bundleHost } from "./bundle.mjs";
 import { main, platforms, tarballOf } from "./packages.mjs";
 
 const destination = resolve(process.argv[2] ?? "dist");
@@ -12,6 +13,7 @@ const folders = packages.map(({ manifest, files }, index) => {
   const folder = `./package-${index}`;
   for (const [name, source] of Object.entries(files)) cpSync(source, join(stage, folder, name), { recursive: true });
   writeFileSync(join(stage, folder, "package.json"), JSON.stringify(manifest, null, 2));
+  if (manifest === main.manifest) bundleHost(join(stage, folder), Object.keys(manifest.peerDependencies));
   return folder;
 });
 

@@ -1,5 +1,7 @@
 //! What fills the context: the provider's count, shared among the parts of the request.
 
+use crate::carry::CarriedPart;
+use crate::context::Cell;
 use crate::moment::{Goal, Plan, View};
 use crate::protocol::Trigger;
 use crate::recall::Role;
@@ -37,7 +39,7 @@ pub struct ContextItem {
 pub struct Contents {
     pub system_prompt: f64,
     pub tools: f64,
-    pub carry: f64,
+    pub carry: Vec<CarriedPart>,
     pub groups: Vec<RowGroup>,
     /// The rows that `largest_rows` named.
     pub largest: Vec<ContextItem>,
@@ -48,7 +50,7 @@ pub enum Share<'a> {
     SystemPrompt,
     Tools,
     Summary,
-    Carry,
+    Carry(&'a str),
     User,
     Assistant,
     Reasoning,
@@ -94,7 +96,9 @@ impl<'a> Breakdown<'a> {
         let is_measured =
             context.is_reported && view.history.since_compaction().iter().any(|entry| entry.row.reply.is_some());
         let messages: f64 = shares.values().sum();
-        let estimate = (contents.system_prompt + contents.tools + contents.carry).max(1.0);
+        let estimate =
+            (contents.system_prompt + contents.tools + contents.carry.iter().map(|part| part.bytes / 4.0).sum::<f64>())
+                .max(1.0);
         let guess = estimate * context.ratio;
         let fixed = match is_measured {
             true => {
@@ -102,11 +106,9 @@ impl<'a> Breakdown<'a> {
             }
             false => guess,
         };
-        let parts = [
-            (Share::SystemPrompt, contents.system_prompt),
-            (Share::Tools, contents.tools),
-            (Share::Carry, contents.carry),
-        ];
+        let carried = contents.carry.iter().map(|part| (Share::Carry(&part.name), part.bytes / 4.0));
+        let parts =
+            [(Share::SystemPrompt, contents.system_prompt), (Share::Tools, contents.tools)].into_iter().chain(carried);
         shares.extend(parts.map(|(share, part)| (share, fixed * part / estimate)));
         let total = if is_measured { context.size } else { messages + fixed };
         shares.insert(Share::Unexplained, total - messages - fixed);
@@ -118,7 +120,8 @@ impl<'a> Breakdown<'a> {
             (Share::Results(_), Share::Results(_)) => b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)),
             (first, second) => first.cmp(&second),
         });
-        let largest = contents.largest.iter().map(|item| (item, size_of(item.row) * scale)).collect();
+        let largest =
+            contents.largest.iter().map(|item| (item, shown_size(view, item.row, size_of(item.row)) * scale)).collect();
         Self { total, is_measured, shares, largest, freed: freed(view).map(|tokens| tokens * scale) }
     }
 }
@@ -126,8 +129,13 @@ impl<'a> Breakdown<'a> {
 /// Only these are worth the host's describing.
 pub fn largest_rows(view: &View) -> Vec<u32> {
     let mut cells: Vec<_> = view.context.cells.iter().filter(|cell| cell.tokens > 0.0).collect();
-    cells.sort_by(|a, b| b.tokens.total_cmp(&a.tokens));
+    let size = |cell: &Cell| shown_size(view, cell.index as u32, cell.tokens);
+    cells.sort_by(|a, b| size(b).total_cmp(&size(a)));
     cells.into_iter().take(LARGEST_SHOWN).map(|cell| cell.index as u32).collect()
+}
+
+fn shown_size(view: &View, row: u32, tokens: f64) -> f64 {
+    tokens - reasoning_within(view, row, tokens)
 }
 
 /// What an answer takes of the context beyond its visible output. Many models never get their reasoning back.
@@ -155,5 +163,6 @@ fn share_of(group: &RowGroup) -> Share<'_> {
 fn freed(view: &View) -> Option<f64> {
     let goal = Goal { pi_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
     let plan = Plan::new(view, &goal, None);
-    Some(view.context.size_by_rows() - plan.size_after(plan.cut()?.index)).filter(|&freed| freed > 0.0)
+    Some(view.context.size_by_rows() - plan.size_after(plan.cut()?.index))
+        .filter(|&freed| freed > 0.0 && !view.is_just_compacted())
 }

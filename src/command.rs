@@ -4,7 +4,7 @@ use crate::arbiter::Arbiter;
 use crate::limits::{Choice, Limit, Limits};
 use crate::moment::{Known, View, suited_tail};
 use crate::protocol::{Facts, Model, Notice, Revision};
-use crate::report::{self, ALIASES, Refusal, USAGE, refusal};
+use crate::report::{self, ALIASES, Refusal, SAVE_FLAGS, USAGE, refusal};
 use crate::settings::SECTION;
 use napi_derive::napi;
 
@@ -28,6 +28,12 @@ pub enum Command {
         text: String,
     },
     Pins,
+    Drop {
+        numbers: Vec<u32>,
+    },
+    Undrop {
+        numbers: Vec<u32>,
+    },
     Unpin {
         number: u32,
     },
@@ -50,13 +56,24 @@ pub enum Command {
 pub enum Scope {
     Model,
     All,
+    ProviderCap,
+    GlobalCap,
 }
+
+const FLAGS: [(&str, Scope); 4] = [
+    ("--save", Scope::Model),
+    ("--save-all", Scope::All),
+    ("--save-provider", Scope::ProviderCap),
+    ("--save-global", Scope::GlobalCap),
+];
 
 impl Scope {
     fn keys(self, model: &Model) -> Vec<String> {
         match self {
             Self::Model => vec![SECTION.into(), "modelLimits".into(), model.key.clone()],
             Self::All => vec![SECTION.into(), "defaultLimit".into()],
+            Self::ProviderCap => vec![SECTION.into(), "providerLimits".into(), model.provider().into()],
+            Self::GlobalCap => vec![SECTION.into(), "globalLimit".into()],
         }
     }
 }
@@ -79,6 +96,20 @@ fn words() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// Nothing is offered for a word typed in full, so that Enter submits it.
 pub fn completions(typed: &str) -> Vec<Completion> {
     let typed = typed.trim_start().to_lowercase();
+    if let Some((value, start)) =
+        typed.rsplit_once(' ').filter(|(value, start)| is_a_limit(value) && start.starts_with('-'))
+    {
+        let offered = SAVE_FLAGS
+            .into_iter()
+            .filter(|(flag, _)| flag.starts_with(start) && FLAGS.iter().all(|(whole, _)| *whole != start));
+        return offered
+            .map(|(flag, effect)| Completion {
+                value: format!("{value} {flag}"),
+                label: flag.into(),
+                description: effect.into(),
+            })
+            .collect();
+    }
     if words().any(|(word, _)| word == typed) {
         return Vec::new();
     }
@@ -130,6 +161,13 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
             Some(number) => return Command::Unpin { number },
             None => refusal(Refusal::NotANumber { word: "unpin", list: "pins" }),
         },
+        (word @ ("drop" | "undrop"), rest) => {
+            match rest.split([' ', ',']).filter(|typed| !typed.is_empty()).map(number).collect::<Option<Vec<u32>>>() {
+                Some(numbers) if word == "undrop" => return Command::Undrop { numbers },
+                Some(numbers) if !numbers.is_empty() => return Command::Drop { numbers },
+                _ => refusal(Refusal::NotANumber { word, list: "context" }),
+            }
+        }
         ("context", "") => return Command::Context,
         ("summary", "") if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
         ("summary", "") => return Command::Summary,
@@ -139,6 +177,9 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         ("redo", focus) => {
             return Command::Revise { revision: Revision::Rewrite, focus: (!focus.is_empty()).then(|| focus.into()) };
         }
+        (word, _) if word != "help" && typed.split_whitespace().any(|part| part.starts_with("--s")) => {
+            return set_and_save(known, arbiter, facts, typed);
+        }
         ("save", "") => return save(&view, Scope::Model),
         ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
         ("save", rest) => refusal(Refusal::NotAScope { rest }),
@@ -147,10 +188,17 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         (meant, rest) if !rest.is_empty() && words().any(|(word, _)| word == meant) => {
             refusal(Refusal::TakesNothing { word, rest })
         }
-        _ => match nearest(word, words().map(|(word, _)| word)).filter(|_| !is_a_limit(typed)) {
-            Some(meant) => refusal(Refusal::Misspelt { typed: word, meant }),
-            None => set_limit(known, arbiter, facts, typed),
-        },
+        _ if is_a_limit(typed) || !word.starts_with(|c: char| c.is_alphabetic() || c == '-') => {
+            set_limit(known, arbiter, facts, typed)
+        }
+        _ => {
+            let (lowered, all) = (word.to_lowercase(), || words().map(|(word, _)| word));
+            let likest = || all().max_by_key(|other| (1e3 * strsim::jaro_winkler(&lowered, other)) as u32);
+            refusal(Refusal::NoSuchCommand {
+                typed: word,
+                meant: nearest(word, all()).or_else(likest).unwrap_or("help"),
+            })
+        }
     };
     Command::Done { notice }
 }
@@ -201,6 +249,41 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<
     }
 }
 
+/// `300k --save`. Anything amiss changes nothing.
+fn set_and_save(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str) -> Command {
+    let (flags, value): (Vec<&str>, Vec<&str>) = typed.split_whitespace().partition(|part| part.starts_with("--"));
+    let (value, view, refuse) =
+        (value.join(" "), arbiter.view(known, facts), |why| Command::Done { notice: refusal(why) });
+    let Some((_, scope)) = FLAGS.into_iter().find(|(flag, _)| flags.len() == 1 && flag.eq_ignore_ascii_case(flags[0]))
+    else {
+        return refuse(Refusal::NotOneFlag);
+    };
+    let is_cap = matches!(scope, Scope::ProviderCap | Scope::GlobalCap);
+    let choice = match Choice::parse(&value) {
+        _ if view.model.key.is_empty() => return refuse(Refusal::NoModel),
+        // A cap is for other models too, which it may fit.
+        Ok(cap)
+            if is_cap
+                && cap.is_size()
+                && (matches!(cap, Choice::Percent(_))
+                    || !matches!(cap.limit(view.model), Limit::Tokens(tokens) if tokens <= view.model.keep_recent)) =>
+        {
+            cap
+        }
+        Ok(Choice::Limit(Limit::Off)) => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
+        Ok(Choice::Limit(Limit::Auto)) if is_cap => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
+        _ => match chosen(&view, &value) {
+            Ok(Some(choice)) => choice,
+            Err(why) if !value.is_empty() => return refuse(why),
+            _ => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
+        },
+    };
+    if !is_cap {
+        known.settings.limits.overrides.insert(facts.model.key.clone(), Some(choice));
+    }
+    Command::Save { scope, keys: scope.keys(&facts.model), value: choice.to_string() }
+}
+
 fn save(view: &View, scope: Scope) -> Command {
     match view.settings.limits.choice_for(view.model) {
         _ if view.model.key.is_empty() => Command::Done { notice: refusal(Refusal::NoModel) },
@@ -226,7 +309,9 @@ pub fn saved(
     match scope {
         Scope::Model => limits.by_model.extend(choice.map(|choice| (model.key.clone(), choice))),
         Scope::All => limits.default = choice,
+        Scope::ProviderCap => limits.by_provider.extend(choice.map(|choice| (model.provider().into(), choice))),
+        Scope::GlobalCap => limits.global = choice,
     }
-    let own = limits.by_model.get(&model.key).filter(|&&own| Some(own) != choice);
+    let own = limits.by_model.get(&model.key).filter(|&&own| scope == Scope::All && Some(own) != choice);
     report::saved(&keys, value, path, own.map(|own| (model, *own)))
 }

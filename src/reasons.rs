@@ -77,7 +77,6 @@ pub enum Remark {
     KeptLess { model: String, kept: f64 },
     LimitLearned { model: String, refused: f64, window: f64 },
     CannotFit { model: String, overhead: f64 },
-    LimitSkipped(String),
     UsageDidNotFall { limit: f64, higher: Option<f64> },
     LittleToFree { limit: f64, higher: Option<f64>, overhead: f64, keep: f64 },
     TooLittle,
@@ -99,8 +98,7 @@ impl Remark {
         match self {
             Self::KeptLess { model: subject, .. }
             | Self::LimitLearned { model: subject, .. }
-            | Self::Collided { model: subject }
-            | Self::LimitSkipped(subject) => Some(format!("{kind} {subject}")),
+            | Self::Collided { model: subject } => Some(format!("{kind} {subject}")),
             Self::WindowDiffers { model, served, .. } => Some(format!("{kind} {model} {served}")),
             Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
             Self::Thrashing { .. } | Self::Vetoed => Some(kind.into()),

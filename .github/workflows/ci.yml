@@ -5,6 +5,8 @@ on:
   push:
     branches: [main]
     tags: ["v*"]
+  schedule:
+    - cron: "17 5 * * 1"
 
 permissions:
   contents: read
@@ -14,6 +16,18 @@ defaults:
     shell: bash
 
 jobs:
+  # The seam rests on Pi's internals, so a change there should fail here before users meet it.
+  newest-pi:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with: { node-version: 24 }
+      - run: npm ci
+      - run: npm install --no-save @earendil-works/pi-ai@latest @earendil-works/pi-coding-agent@latest @earendil-works/pi-tui@latest
+      - run: npm test
+
   test:
     runs-on: ubuntu-24.04
     steps:
@@ -66,6 +80,7 @@ jobs:
         with: { node-version: 24 }
       - uses: actions/download-artifact@v8
         with: { pattern: addon-*, merge-multiple: true }
+      - run: npm ci --ignore-scripts
       - run: node npm/pack.mjs
       - uses: actions/upload-artifact@v7
         with:

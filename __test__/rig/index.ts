@@ -33,7 +33,11 @@ function inPi(versions, name, body, options = {}) {
   }
 }
 
-export const onBoth = (...args) => inPi(Object.keys(PI), ...args);
+/** These files test what differs between versions of Pi. The others run on the oldest too with BOTH_PIS=1, as in .ci/run. */
+const DIFFERS = /(internals|platform|released|loading)\.test/;
+const VERSIONS = process.env.BOTH_PIS || DIFFERS.test(process.argv[1]) ? Object.keys(PI) : [NEWEST];
+
+export const onBoth = (...args) => inPi(VERSIONS, ...args);
 export const onNewest = (...args) => inPi([NEWEST], ...args);
 
 /** Gives an `onBoth` whose tests share the Pi of `rig.open`: a start takes ten times as long as a change of session. */
@@ -41,7 +45,7 @@ export function sharingPi() {
   const rigs = new Map();
   after(() => Promise.all([...rigs.values()].map((rig) => rig.stop())));
   return (name, body) => {
-    for (const version of Object.keys(PI)) {
+    for (const version of VERSIONS) {
       test(`${name} (Pi ${version})`, { timeout: 180_000 }, async (t) => {
         const rig = await (rigs.get(version)?.renew() ?? new Rig(version).start());
         rigs.set(version, rig);

@@ -11,6 +11,8 @@ export class Registry {
   published = [];
   /** The name that cannot be published. */
   refused;
+  /** For how many more looks each name answers 404, as npm does while it scans a new version. */
+  scanning = {};
   #folder;
 
   constructor(folder) {
@@ -41,7 +43,7 @@ export class Registry {
 
   #describe(name) {
     const manifests = this.#manifests(name);
-    if (manifests.length === 0) return [404, { error: "Not found" }];
+    if (manifests.length === 0 || this.scanning[name]-- > 0) return [404, { error: "Not found" }];
     const versions = Object.fromEntries(manifests.map((manifest) => [manifest.version, manifest]));
     return [200, { name, versions, "dist-tags": { latest: manifests.at(-1).version } }];
   }
@@ -52,6 +54,7 @@ export class Registry {
     if (name.startsWith("@") && access !== "public") return [402, { error: "You must sign up for private packages" }];
     if (this.#manifests(name).some(({ version }) => version === manifest.version))
       return [403, { error: "You cannot publish over the previously published versions" }];
+    if (!name.startsWith("@")) this.wasEarly = Object.values(this.scanning).some((looks) => looks >= 0);
     writeFileSync(join(this.#folder, `${this.published.push(manifest)}.tgz`), Buffer.from(data, "base64"));
     return [200, {}];
   }

@@ -12,7 +12,9 @@ import { prose } from "./sessions.ts";
 import { Terminal } from "./terminal.ts";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
-export const NEWEST = "1.11.0";
+export const NEWEST = JSON.parse(
+  readFileSync(join(ROOT, "node_modules/@earendil-works/pi-coding-agent/package.json")),
+).version;
 export const PI = {
   [NEWEST]: join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
   "0.87.1": join(ROOT, "node_modules/pi-oldest/dist/bundle/cli.js"),

@@ -11,9 +11,10 @@ const SUMMARY_FAULTS = [
   { text: "" },
   { text: "Half", isCutOff: true },
 ];
+const SUMMARY = `## Goal\n## Progress\n${prose(600)}`;
 const LIE = "I am sorry, but I cannot help with that.";
 /** What a summarizer that is down, lying or slow answers for a whole stretch. */
-const OUTAGES = [{ status: 500 }, { text: LIE }, { text: prose(600), delay: 400 }];
+const OUTAGES = [{ status: 500 }, { text: LIE }, { text: SUMMARY, delay: 400 }];
 const OUTAGE_TURNS = 40;
 const SETTINGS = {
   piAutocompact: { defaultLimit: "50k", modelLimits: { "loopback/org/mid": "auto" } },
@@ -50,16 +51,18 @@ export class Soak {
     const { provider } = this.rig;
     const faults = seeded(seed + 1);
     provider.keepsText = false;
-    provider.onRequest = ({ kind, messages }) => {
+    provider.onRequest = ({ kind, messages, text: whole }) => {
+      if (kind === "agent") this.lastText = whole;
       const ids = messages.flatMap(
         ({ role, text }) => (role === "user" && kind === "agent" && text.match(/^PROMPT-\d+/)) || [],
       );
-      this.sawLie ||= kind === "agent" && messages.some(({ text }) => text.includes(LIE));
+      // A doubtful text may stay, but never alone.
+      this.sawLie ||= kind === "agent" && whole.includes(LIE) && !whole.includes("No model wrote this summary");
       this.sawDouble ||= new Set(ids).size < ids.length;
       ids.forEach((id) => this.delivered.add(id));
     };
     provider.summarize = () =>
-      this.outage ?? (faults.below(8) ? { text: prose(600), delay: faults.below(60) } : faults.pick(SUMMARY_FAULTS));
+      this.outage ?? (faults.below(8) ? { text: SUMMARY, delay: faults.below(60) } : faults.pick(SUMMARY_FAULTS));
     this.files = [200, 1000, 2000, 3000, 6000].map((tokens) => this.rig.read(tokens));
     this.args = this.rig.resume(new SessionFile().chat(1, 10));
     await this.open();
@@ -116,6 +119,11 @@ export class Soak {
     const [byId, branch] = [new Map(entries.map((entry) => [entry.id, entry])), []];
     for (let entry = byId.get(leafId); entry; entry = byId.get(entry.parentId)) branch.push(entry);
     return branch.reverse();
+  }
+
+  async pins() {
+    const listed = await this.pi.command("/autocompact pins");
+    return Array.from(listed.matchAll(/(\d+)\. (RULE-\d+\.)/g), ([, number, text]) => ({ number, text }));
   }
 
   /** Makes an edit, a redo or an undo, and checks the cut, the carry, recall and the totals against the branch. */
@@ -202,6 +210,17 @@ export class Soak {
       this.script(2, { calls: [["recall_history", { query: "quick fox" }]] }),
       this.pi.prompt(this.nextPrompt())
     ),
+    pin: async () => {
+      const [oldest, ...others] = await this.pins();
+      await this.pi.command(
+        others.length > 1 ? `/autocompact unpin ${oldest.number}` : `/autocompact pin RULE-${this.prompts.length}.`,
+      );
+    },
+    drop: async () => {
+      const [, number] = (await this.pi.command("/autocompact context")).match(/^(\d)\. +[\d,]+ +read /m) ?? [];
+      if (number) assert.match(await this.pi.command(`/autocompact drop ${number}`), /^info: Dropped|dropped already/);
+      if (!this.random.below(3)) await this.pi.command("/autocompact undrop");
+    },
     compact: () => this.pi.attempt("compact"),
     edit: () => this.revise("edit", () => this.pi.edit(() => `EDITED-${this.prompts.length}`)),
     redo: () => this.revise("rewrite", () => this.pi.command("/autocompact redo the tests")),
@@ -244,6 +263,8 @@ export class Soak {
     this.rig.provider.script = [{ text: `Alive ${this.prompts.length}` }];
     await this.pi.prompt(this.nextPrompt());
     assert.equal(await this.pi.answer(), `Alive ${this.prompts.length - 1}`, `after ${name}`);
+    for (const { text } of await this.pins())
+      assert.equal(this.lastText.split(text).length, 2, `${text} after ${name}`);
   }
 
   /** In MB. The file's size stands for what Pi itself has to keep. */

@@ -2,7 +2,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Driver } from "../driver.ts";
 import type { Message } from "../pi/rows.ts";
-import { PIN_TYPE } from "../pi/stored.ts";
+import { NOTE_TYPE } from "../pi/stored.ts";
 import { toSpending, toUsage } from "../pi/spending.ts";
 
 /** Puts a short answer after the summary, a carry of its own and a pin, where the user speaks next. That suits any cut. */
@@ -26,7 +26,7 @@ export function alternateTurns(driver: Driver, messages: Message[]): void {
   };
   const isOurs = (message: Message): boolean =>
     message.role === "custom"
-      ? message.customType === PIN_TYPE
+      ? message.customType.startsWith(NOTE_TYPE)
       : message.role === "compactionSummary" || (message.role === "user" && message.timestamp === compactedAt);
   for (let at = messages.length - 1; at >= 0; at--) {
     const [message, next] = [messages[at], messages[at + 1]];

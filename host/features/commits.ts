@@ -5,6 +5,7 @@ import { touchesBefore } from "../pi/files.ts";
 import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
 import { isShadowed, unnoticed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
+import { orDefault } from "../pi/or-default.ts";
 import { toUsage } from "../pi/spending.ts";
 import {
   compactionDetails,
@@ -27,6 +28,9 @@ export class Commits {
   constructor(driver: Driver, carry: Carry) {
     this.#carry = carry;
     this.#driver = driver;
+    const { session } = driver;
+    const writeLast = (): unknown => this.#bills.length > 0 && unnoticed(session.ctx, () => this.writeBills());
+    session.closed.addEventListener("abort", () => orDefault(writeLast, undefined));
   }
 
   compactionOf(commit: Commit): Compaction {

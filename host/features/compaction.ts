@@ -88,7 +88,10 @@ export class Compaction {
   }
 
   /** Makes the event what it would be had Pi chosen our cut from the user's own settings. */
-  #present(event: SessionBeforeCompactEvent, { firstKeptId, instructions }: Extract<Verdict, { kind: "cut" }>): true {
+  #present(
+    event: SessionBeforeCompactEvent,
+    { firstKeptId, instructions, size }: Extract<Verdict, { kind: "cut" }>,
+  ): true {
     const [{ native, session }, { preparation }] = [this.#driver, event];
     const { branch, ctx, compactionSettings } = session;
     if (firstKeptId !== preparation.firstKeptEntryId) {
@@ -99,6 +102,8 @@ export class Compaction {
     // Pi forgets the file lists of any compaction that it did not write, and never bounds its own.
     setFileLists(preparation, native.fileLedger(touchesBefore(branch, firstKeptId)));
     preparation.settings = compactionSettings.getCompactionSettings(ctx.model);
+    // Pi's line and ours must name one size.
+    preparation.tokensBefore = size;
     event.customInstructions ??= instructions;
     return true;
   }

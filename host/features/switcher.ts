@@ -14,6 +14,8 @@ export class Switcher {
   #ownChange: string | undefined;
   /** The model before the last choice. One named by `--model` need not be in Pi's registry. */
   #outgoing: PiModel | undefined;
+  /** The choice was also to be the default, which must wait until the switch is made. */
+  #unsaved: { key: string; saveDefault: () => void } | undefined;
   #question: AbortController | undefined;
 
   constructor(driver: Driver) {
@@ -37,6 +39,7 @@ export class Switcher {
     this.#ownChange = key;
     try {
       if (!model || !(await pi.setModel(model))) throw new Error(`Could not switch to ${key}: it is not available.`);
+      if (this.#unsaved?.key === key) this.#unsaved.saveDefault();
     } finally {
       this.#ownChange = undefined;
     }
@@ -45,6 +48,9 @@ export class Switcher {
   async revert(key: string): Promise<void> {
     const { session } = this.#driver;
     const level = levelBeforeSwitch(session.branch.entries);
+    const chosen = session.ctx.model;
+    const saveDefault = chosen && session.seam?.takeBackDefault(chosen);
+    this.#unsaved = saveDefault && { key: keyOf(chosen), saveDefault };
     await this.set(key);
     if (level && session.isOpen) session.pi.setThinkingLevel(level);
     await afterPickerLine();

@@ -7,6 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { Engine } from "#native";
 import { messagesOf, outlineOf, toRow, type Message } from "./rows.ts";
+import { DROPPED_TYPE, field } from "./stored.ts";
 
 /** The rows of a long session are garbage while they are still cheap to collect. */
 const BATCH_ROWS = 1000;
@@ -23,6 +24,8 @@ export class Branch {
   readonly #engine: RowSink;
   readonly #indices = new Map<string, number>();
   readonly #edits = new Map<string, ContextEditEntry>();
+  /** For each result that the user has dropped, the edit that held before. */
+  readonly #dropped = new Map<string, ContextEditEntry | undefined>();
   #leafId: string | null = null;
   /** Before this index, Rust may have only outlines. */
   #outlineEnd = 0;
@@ -71,6 +74,7 @@ export class Branch {
       const kept = this.#entries.splice(0).slice(0, keep);
       this.#indices.clear();
       this.#edits.clear();
+      this.#dropped.clear();
       this.#compaction = undefined;
       this.#revision += 1;
       for (const entry of kept) this.#append(entry);
@@ -101,6 +105,14 @@ export class Branch {
     this.#entries.push(entry);
     if (entry.type === "compaction") this.#compaction = entry;
     if (entry.type === "context_edit") {
+      const before = this.#entries.at(-2);
+      this.#dropped.delete(entry.targetId);
+      if (
+        before?.type === "custom" &&
+        before.customType === DROPPED_TYPE &&
+        field(before.data, "targetId") === entry.targetId
+      )
+        this.#dropped.set(entry.targetId, this.#edits.get(entry.targetId));
       this.#edits.set(entry.targetId, entry);
       this.#editCount += 1;
       if (this.indexOf(entry.targetId, Infinity) < this.firstKept) this.#revision += 1;
@@ -122,6 +134,19 @@ export class Branch {
       .slice(from, to)
       .flatMap((entry, offset) => (entry.type === "compaction" ? [] : this.messagesAt(from + offset)))
       .filter(({ role }) => role !== "system");
+  }
+
+  /** The ids of what the user has dropped, oldest first. */
+  get dropped(): Set<string> {
+    return new Set(this.#dropped.keys());
+  }
+
+  /** As `messagesAt`, but for a drop. Recall reads these. */
+  undroppedAt(index: number): Message[] {
+    const entry = this.#entries[index];
+    return entry && this.#dropped.has(entry.id)
+      ? messagesOf(entry, this.#dropped.get(entry.id))
+      : this.messagesAt(index);
   }
 
   /** The entry's messages as context edits have left them. */

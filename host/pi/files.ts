@@ -18,12 +18,15 @@ export function touchesBefore(branch: Branch, firstKeptId: string | undefined): 
     if (message?.role !== "toolResult") continue;
     const own = calls.filter(({ id }) => id === message.toolCallId).flatMap(touchOf);
     for (const { path } of own) tried.add(path);
-    touched.push(...(message.isError ? [] : own), ...scriptCalls(message).flatMap(touchOf));
+    touched.push(
+      ...own.filter(({ modified }) => !(modified && message.isError)),
+      ...scriptCalls(message).flatMap(touchOf),
+    );
   }
   const inherited = branch.entries.flatMap((entry) => {
     if (entry.type !== "compaction" && entry.type !== "branch_summary") return [];
     const touches = [...listed(entry.details, "readFiles", false), ...listed(entry.details, "modifiedFiles", true)];
-    // Pi also lists a call that failed.
+    // Pi also lists an edit that failed.
     return touches.filter(({ path }) => entry.type === "branch_summary" || !tried.has(path));
   });
   return [...inherited, ...touched];

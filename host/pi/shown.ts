@@ -4,12 +4,12 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Branch } from "./branch.ts";
 import { imagesIn, textOf, toolCalls } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import { changesIn, isOurEntry, WATCHED_TYPE, type Change } from "./stored.ts";
+import { changesIn, DROPPED_TYPE, field, isOurEntry, WATCHED_TYPE, type Change } from "./stored.ts";
 
 const GAP = "[hidden]";
 const WORD = /[\p{L}\p{N}](?:[\p{L}\p{N}_+/@.-]*[\p{L}\p{N}])?/gu;
 
-export type History = Pick<Branch, "entries" | "messagesAt">;
+export type History = Pick<Branch, "entries" | "undroppedAt">;
 
 /** What the branch says of its requests, read from its start up to `end`. */
 class Requests {
@@ -20,6 +20,8 @@ class Requests {
   /** By index: a request has held it, and we watched that request's filters. */
   readonly held: boolean[] = [];
   readonly watched: boolean[] = [];
+  /** Later requests hold only the line that stands for these. */
+  readonly droppedUnseen = new Set<number>();
   firstKept = 0;
   /** What lies before these indices was compacted before we were installed, and before any filter was. */
   foreignEnd = 0;
@@ -84,6 +86,7 @@ export class Shown implements History {
   #isUnknown(index: number): boolean {
     const record = this.#read();
     const hasHidden = record.changes.size > 0;
+    if (record.droppedUnseen.has(index)) return true;
     if (record.watched[index]) return false;
     if (index < record.foreignEnd && hasHidden) return true;
     if (!record.held[index] && (hasHidden || this.#isFiltering())) return true;
@@ -92,7 +95,14 @@ export class Shown implements History {
 
   /** A message that was hidden keeps its place and its kind, and nothing else. */
   messagesAt(index: number): Message[] {
-    const messages = this.#branch.messagesAt(index);
+    return this.#filtered(index, this.#branch.messagesAt(index));
+  }
+
+  undroppedAt(index: number): Message[] {
+    return this.#filtered(index, this.#branch.undroppedAt(index));
+  }
+
+  #filtered(index: number, messages: Message[]): Message[] {
     const { changes, secrets } = this.#read();
     if (changes.size === 0 && !this.isGuarded) return messages;
     const change = changes.get(this.entries[index]?.id ?? "");
@@ -129,6 +139,9 @@ export class Shown implements History {
       // One that follows a compaction at once speaks for it too.
       record.unguardedEnd = Math.min(record.unguardedEnd, record.unguardedEndBefore);
       record.isGuarded = record.isWatching = true;
+    } else if (entry.type === "custom" && entry.customType === DROPPED_TYPE) {
+      const index = this.#branch.indexOf(String(field(entry.data, "targetId")), -1);
+      if (!record.watched[index] && (record.isGuarded || this.#isFiltering())) record.droppedUnseen.add(index);
     } else if (entry.type === "context_edit") {
       // Positions mean nothing in another text.
       if (record.changes.has(entry.targetId)) record.changes.set(entry.targetId, { id: entry.targetId });

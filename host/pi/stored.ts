@@ -11,6 +11,7 @@ export const DISCARD_TYPE = "pi-autocompact-discarded";
 export const FILTERED_TYPE = "pi-autocompact-filtered";
 export const WATCHED_TYPE = "pi-autocompact-watched";
 export const SHELVED_TYPE = "pi-autocompact-prepared";
+export const DROPPED_TYPE = "pi-autocompact-dropped";
 export const PIN_TYPE = "pi-autocompact-pin";
 export const ASKED_TYPE = "pi-autocompact-asked";
 export const REQUEST_TOOL = "request_compaction";
@@ -55,6 +56,10 @@ export function shelvedIn(entries: readonly SessionEntry[]): { row: number; prep
 
 export function marker(): object {
   return { version: VERSION };
+}
+
+export function droppedData(targetId: string): object {
+  return { version: VERSION, targetId };
 }
 
 export function askedData(toolCallId: string): object {

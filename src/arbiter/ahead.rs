@@ -39,7 +39,7 @@ impl Arbiter {
         let is_free = self.job.is_free() && self.triggers.explicit().is_none() && self.is_free_to_speculate(&now.view);
         if is_free && let Some(cut) = self.triggers.thresholds.cut_ahead(&now.view) {
             now.log(Why::NearThreshold);
-            now.view.is_ahead = true;
+            now.view.is_ahead = self.backoff.failure().is_none();
             self.start_job(now, cut, Brief::default());
             now.view.is_ahead = false;
         }

@@ -26,7 +26,7 @@ impl Arbiter {
             view.model.pi_trigger() > view.model.stock_trigger() && view.low_size() <= view.model.pi_trigger();
         let is_wanted = has_cut && (pi_has_cut || view.has_own_tail()) && !is_early && !self.holds_back_pi(view);
         let keep_recent = match (pi_has_cut, has_cut) {
-            _ if is_just_compacted(view) => BEYOND_REACH,
+            _ if view.is_just_compacted() => BEYOND_REACH,
             // One odd refusal, of a context in which Pi sees nothing to cut, proves nothing.
             (false, true) if need != Need::Repeat => ANY_CUT,
             _ => view.model.stock_keep_recent(),
@@ -56,13 +56,6 @@ impl Arbiter {
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }
-}
-
-/// Our line follows a compaction, so Pi no longer sees by itself that nothing has happened since.
-fn is_just_compacted(view: &View) -> bool {
-    view.history.summary_row().is_some_and(|row| row.revision.is_none())
-        && !view.history.since_compaction().iter().any(|entry| entry.row.kind.is_message())
-        && view.context.size <= view.ceiling()
 }
 
 fn ends_in_false_overflow(view: &View) -> bool {

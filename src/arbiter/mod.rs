@@ -47,7 +47,7 @@ pub struct Arbiter {
     /// Another extension's summary has taken the place of one that we paid for.
     was_replaced: bool,
     /// Someone has come back to this session before, and so may again.
-    was_resumed: bool,
+    may_delay_exit: bool,
     is_closed: bool,
 }
 
@@ -135,7 +135,7 @@ impl Arbiter {
         match event {
             Event::SessionStarted => {
                 idleness.begin(view);
-                self.was_resumed = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::Assistant);
+                self.may_delay_exit = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::Assistant);
             }
             Event::SummaryFound { row, prepared } => now.add(self.job.take_up(view, row as usize, prepared)),
             Event::Prompted => self.before_prompt(now),
@@ -245,10 +245,9 @@ impl Arbiter {
             wake_at: wakes.into_iter().flatten().reduce(f64::min),
             status: report::footer(view, &activity),
             wants_settling: triggers.rescue.wants_to_settle(),
-            delays_exit: self.was_resumed
+            delays_exit: self.may_delay_exit
                 && !view.facts.has_ui
                 && view.facts.idle
-                && !self.is_stopped
                 && self.job.is_writing()
                 && !self.job.is_stalled(view),
             is_requested: activity.is_requested,
@@ -311,6 +310,8 @@ impl Arbiter {
     /// Ends all that is under way or pending. `/compact` may go on to use the summary.
     fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
         self.is_stopped = true;
+        // Pi also aborts on its way out of a run that has ended by itself.
+        self.may_delay_exit &= now.view.facts.idle;
         self.traffic.stop_watching();
         self.triggers.rescue.stopped();
         now.add(self.triggers.requests.run_stopped());

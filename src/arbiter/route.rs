@@ -129,6 +129,7 @@ impl Arbiter {
         let cut = plan.ready_cut().or_else(|| plan.cut()).map(|cut| cut.index);
         let cut = if self.leaves_to_pi(view, goal) { goal.begun_at } else { cut };
         let verdict = cut.map_or(Verdict::Pass, |cut| Verdict::Cut {
+            size: attempt.size_before.round(),
             first_kept_id: view.history.entries().get(cut).map(|entry| entry.row.id.clone()),
             instructions: goal.instructions.clone(),
         });

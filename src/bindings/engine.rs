@@ -143,6 +143,12 @@ impl Engine {
         breakdown::largest_rows(&self.arbiter.view(&self.known, &facts))
     }
 
+    #[napi(catch_unwind)]
+    pub fn row_size(&self, facts: Facts, row: u32) -> f64 {
+        let context = self.arbiter.view(&self.known, &facts).context;
+        context.tail(row as usize) - context.tail(row as usize + 1)
+    }
+
     /// The answer to `/autocompact context`.
     #[napi(catch_unwind)]
     pub fn breakdown(&self, facts: Facts, contents: Contents, width: Option<u32>) -> String {
@@ -162,7 +168,10 @@ impl Engine {
         problem: Option<String>,
     ) -> Notice {
         let facts = self.known.adapted(self.arbiter.lessons(), facts);
-        command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref())
+        let saved =
+            command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref());
+        let in_force = report::limit_in_force(&self.arbiter.view(&self.known, &facts));
+        if problem.is_some() { saved } else { Notice { text: format!("{}\n{}", saved.text, in_force.text), ..saved } }
     }
 
     /// The line for a user who has a large context and has chosen no limit, if that is the case.

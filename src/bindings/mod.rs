@@ -65,6 +65,11 @@ pub fn summary_heading(origin: SummaryOrigin) -> String {
     report::summary_heading(&origin)
 }
 
+#[napi(catch_unwind)]
+pub fn summary_omissions(replaced: u32, left_out: u32, clipped: u32) -> String {
+    report::summary_omissions(replaced as usize, left_out as usize, clipped as usize)
+}
+
 /// The answer to an edit that changed nothing, or whose `text` could not be used.
 #[napi(catch_unwind)]
 pub fn unused_edit(text: Option<String>, is_outdated: bool) -> Notice {

@@ -128,7 +128,9 @@ fn keep_newest_questions(lines: &mut [Line], past: &Past) {
             is_short
                 && is_compacted(question)
                 && !question.as_typed().is_empty()
-                && (explained < REPLIES_EXPLAINED || is_first)
+                && (explained == 0
+                    || is_first
+                    || (explained < REPLIES_EXPLAINED && question.as_typed().len() <= QUESTION_BYTES))
         });
         explained += usize::from(line.question.is_some());
     }

@@ -95,8 +95,7 @@ pub fn carry(past: &Past, order: &CarryOrder) -> Carried {
     let dialogue = room.take(words.text);
     let skills = room.take(skills::block(past, room.0, bytes(budget.skills)));
     let names = index::block(past, &[summary, &plan, &dialogue, &skills], room.0.min(bytes(budget.names)));
-    let parts =
-        [("Pins", pins.concat()), ("Names", names), ("Skills", skills), ("Plan", plan), ("Your words", dialogue)];
+    let parts = [("Pins", pins.concat()), ("Names", names), ("Skills", skills), ("Plan", plan), ("Dialogue", dialogue)];
     let sizes = parts.iter().filter(|(_, text)| !text.is_empty());
     Carried {
         parts: sizes.map(|(name, text)| CarriedPart { name: (*name).into(), bytes: text.len() as f64 }).collect(),

@@ -88,6 +88,8 @@ pub struct Outlook<'a> {
     /// The sizes of a standard summary request and of its answer.
     pub digest: f64,
     pub summary: f64,
+    /// The user's cap, which is the latest point. Infinite for none.
+    pub cap: f64,
     /// A summary on the cached prefix is possible.
     pub can_use_cache: bool,
 }
@@ -169,7 +171,7 @@ impl Outlook<'_> {
 
     /// The size that must not be passed, even if the agent has to wait.
     pub fn hard_limit(&self) -> f64 {
-        LIMIT_SHARE * self.price_step().unwrap_or(self.model.pi_trigger())
+        self.cap.min(LIMIT_SHARE * self.price_step().unwrap_or(self.model.pi_trigger()))
     }
 
     /// No compaction could get below the hard limit.
@@ -206,6 +208,7 @@ mod tests {
             resting: 30e3,
             digest: 60e3,
             summary: 3e3,
+            cap: f64::INFINITY,
             can_use_cache: true,
         };
         while !stop(&outlook) {

@@ -205,6 +205,7 @@ impl<'a> Run<'a> {
             resting: self.size_after(model, cut, end),
             digest: digests[cut] - digests[self.state.first_kept] + self.state.carried.min(summary),
             summary,
+            cap: f64::INFINITY,
             can_use_cache: prefers_cache
                 && !self.state.drops_reasoning
                 && self.state.cached > self.recording.context.overhead,

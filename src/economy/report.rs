@@ -93,10 +93,10 @@ fn recommendation(ledger: &Ledger, is_saved: bool) -> String {
         (true, false) => format!(" It would have cost {} more than these sessions really did.", saving(best, record)),
     };
     let mut text = format!(
-        "{}: {}.{against_record} It takes {:.0}% of stock Pi's estimate, with {} where stock Pi makes {}.",
+        "{}: {}.{against_record} It takes {:.2} of stock Pi's estimate, with {} where stock Pi makes {}.",
         if is_saved { "Best" } else { "Recommended" },
         best.policy,
-        100.0 * best.cost / stock.cost,
+        best.cost / stock.cost,
         compactions(best),
         stock.compactions
     );

@@ -23,6 +23,10 @@ impl Choice {
         }
     }
 
+    pub fn is_size(self) -> bool {
+        !matches!(self, Self::Limit(Limit::Off | Limit::Auto))
+    }
+
     pub fn limit(self, model: &Model) -> Limit {
         match self {
             Self::Limit(limit) => limit,

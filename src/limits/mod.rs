@@ -44,6 +44,8 @@ pub enum Source {
     Session,
     ModelLimits,
     DefaultLimit,
+    ProviderLimits,
+    GlobalLimit,
 }
 
 /// Choices by exact `provider/id`.
@@ -53,6 +55,9 @@ pub struct Limits {
     pub overrides: HashMap<String, Option<Choice>>,
     pub by_model: HashMap<String, Choice>,
     pub default: Option<Choice>,
+    /// Caps, which are sizes or percentages.
+    pub by_provider: HashMap<String, Choice>,
+    pub global: Option<Choice>,
 }
 
 impl Limits {
@@ -72,31 +77,57 @@ impl Limits {
         self.candidates(model).find(|(choice, _)| choice.limit(model).misfit(model).is_none())
     }
 
+    fn caps(&self, model: &Model) -> impl Iterator<Item = (Choice, Source)> {
+        let caps = [
+            (self.by_provider.get(model.provider()).copied(), Source::ProviderLimits),
+            (self.global, Source::GlobalLimit),
+        ];
+        caps.into_iter().filter_map(|(choice, source)| Some((choice?, source)))
+    }
+
+    /// The lowest cap that fits `model`, and its size.
+    pub fn cap_for(&self, model: &Model) -> Option<(Choice, Source, f64)> {
+        let sized = self.caps(model).filter_map(|(choice, source)| match choice.limit(model) {
+            limit @ Limit::Tokens(tokens) if limit.misfit(model).is_none() => Some((choice, source, tokens)),
+            _ => None,
+        });
+        sized.min_by(|a, b| a.2.total_cmp(&b.2))
+    }
+
+    /// The model's own choice, or a lower cap. `off` lifts the caps, and `auto` keeps below them by itself.
+    pub fn in_force(&self, model: &Model) -> Option<(Choice, Source)> {
+        let own = self.choice_for(model);
+        let is_lower = |cap: f64| {
+            own.is_none_or(|(choice, _)| matches!(choice.limit(model), Limit::Tokens(tokens) if cap < tokens))
+        };
+        self.cap_for(model).filter(|cap| is_lower(cap.2)).map(|(choice, source, _)| (choice, source)).or(own)
+    }
+
     pub fn for_model(&self, model: &Model) -> Option<(Limit, Source)> {
-        self.choice_for(model).map(|(choice, source)| (choice.limit(model), source))
+        self.in_force(model).map(|(choice, source)| (choice.limit(model), source))
     }
 
     /// The choices that would apply if they fitted, each with a sentence on why it does not.
-    pub fn passed_over(&self, model: &Model) -> impl Iterator<Item = (Source, String)> {
-        self.candidates(model).map_while(move |(choice, source)| {
-            let why = choice.limit(model).misfit(model)?;
+    pub fn passed_over(&self, model: &Model) -> impl Iterator<Item = String> {
+        let why_not = move |(choice, source): (Choice, Source)| {
             let name = match source {
                 Source::Session => "This session's threshold".into(),
                 Source::ModelLimits => format!("piAutocompact.modelLimits[\"{}\"]", model.key),
                 Source::DefaultLimit => "piAutocompact.defaultLimit".into(),
+                Source::ProviderLimits => format!("piAutocompact.providerLimits[\"{}\"]", model.provider()),
+                Source::GlobalLimit => "piAutocompact.globalLimit".into(),
             };
-            Some((source, format!("{name} is ignored: {why}.")))
-        })
-    }
-
-    /// A limit meant for this very model that is being skipped. Only the status mentions the default one.
-    pub fn skipped(&self, model: &Model) -> Option<String> {
-        self.passed_over(model).find(|(source, _)| *source != Source::DefaultLimit).map(|(_, why)| why)
+            Some(format!("{name} is ignored: {}", choice.limit(model).misfit(model)?))
+        };
+        self.candidates(model).map_while(why_not).chain(self.caps(model).filter_map(why_not))
     }
 
     /// The user has set no limit of any kind, for any model.
     pub fn are_untouched(&self) -> bool {
-        self.overrides.is_empty() && self.by_model.is_empty() && self.default.is_none()
+        self.overrides.is_empty()
+            && self.by_model.is_empty()
+            && self.by_provider.is_empty()
+            && self.default.or(self.global).is_none()
     }
 }
 
@@ -112,11 +143,21 @@ mod tests {
             overrides: [("p/org/a".into(), Some(choice("off"))), ("p/b".into(), None)].into(),
             by_model: [("p/org/a".into(), choice("50k")), ("p/b".into(), choice("300k"))].into(),
             default: Some(choice("100k")),
+            ..Limits::default()
         };
         assert_eq!(limits.for_model(&model("p/org/a", 1e6)), Some((Limit::Off, Source::Session)));
         assert_eq!(limits.for_model(&model("p/b", 1e6)), Some((Limit::Tokens(300e3), Source::ModelLimits)));
         assert_eq!(limits.for_model(&model("p/b", 200e3)), Some((Limit::Tokens(100e3), Source::DefaultLimit)));
-        assert!(limits.skipped(&model("p/b", 200e3)).is_some());
-        assert_eq!((limits.for_model(&model("p/a", 64e3)), limits.skipped(&model("p/a", 64e3))), (None, None));
+        assert_eq!(limits.for_model(&model("p/a", 64e3)), None);
+
+        let limits = Limits { by_provider: [("p".into(), choice("8%"))].into(), global: Some(choice("90k")), ..limits };
+        for (key, window, expected) in [
+            ("p/org/a", 1e6, (Limit::Off, Source::Session)),
+            ("p/b", 1e6, (Limit::Tokens(80e3), Source::ProviderLimits)),
+            ("p/b", 200e3, (Limit::Tokens(90e3), Source::GlobalLimit)),
+            ("q/b", 95e3, (Limit::Tokens(90e3), Source::GlobalLimit)),
+        ] {
+            assert_eq!(limits.for_model(&model(key, window)), Some(expected));
+        }
     }
 }

@@ -21,7 +21,7 @@ impl View<'_> {
             && !self.has_learnt(Trait::MissesCache)
     }
 
-    fn is_cache_warm(&self) -> bool {
+    pub fn is_cache_warm(&self) -> bool {
         let last = self.history.since_compaction().iter().rev().find_map(|entry| entry.row.reply.as_ref());
         let expires_at = self.history.cache_touched_at().map(|at| at + policy::cache_lifetime_ms(self.model));
         last.is_some_and(|reply| reply.model == self.model.key) && expires_at.is_some_and(|at| self.facts.now < at)

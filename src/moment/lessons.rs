@@ -56,10 +56,6 @@ struct Lesson {
 #[derive(Clone, Debug, Default)]
 pub struct Lessons(HashMap<String, HashMap<Trait, Lesson>>);
 
-pub fn provider(model: &str) -> &str {
-    model.split_once('/').map_or(model, |(provider, _)| provider)
-}
-
 impl Refusal {
     fn is_refuted_by(&self, accepted: f64) -> bool {
         // Our sizes are not exact.

@@ -62,11 +62,15 @@ pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Bu
     )
 }
 
+fn cap(settings: &Settings, model: &Model) -> f64 {
+    settings.limits.cap_for(model).map_or(f64::INFINITY, |(.., tokens)| tokens)
+}
+
 /// The threshold, or else the window.
 fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
     let limit = match settings.limits.for_model(model) {
         Some((Limit::Tokens(tokens), _)) => tokens,
-        Some((Limit::Auto, _)) => policy::floor(model),
+        Some((Limit::Auto, _)) => policy::floor(model).min(cap(settings, model)),
         Some((Limit::Off, _)) | None => model.window,
     };
     limit.min(model.window).min(lessons.limit(&model.key))
@@ -144,6 +148,13 @@ impl<'a> View<'a> {
         undone.is_some_and(|index| self.context.tail(index) < UNDO_GRACE_TOKENS)
     }
 
+    /// Our line follows a compaction, so Pi no longer sees by itself that nothing has happened since.
+    pub fn is_just_compacted(&self) -> bool {
+        self.history.summary_row().is_some_and(|row| row.revision.is_none())
+            && !self.history.since_compaction().iter().any(|entry| entry.row.kind.is_message())
+            && self.context.size <= self.ceiling()
+    }
+
     /// We keep less than Pi would, because its default does not suit the window.
     pub fn has_own_tail(&self) -> bool {
         self.model.keep_recent < self.model.stock_keep_recent()
@@ -156,7 +167,7 @@ impl<'a> View<'a> {
     /// A summary would go to the agent's own provider.
     pub fn shares_provider(&self) -> bool {
         let writer = self.facts.summary_model.as_ref().unwrap_or(self.model);
-        !self.is_instant() && lessons::provider(&writer.key) == lessons::provider(&self.model.key)
+        !self.is_instant() && writer.provider() == self.model.provider()
     }
 
     /// No summary may run beside the agent's request.
@@ -231,6 +242,7 @@ impl<'a> View<'a> {
             resting: context.resting_size(tail),
             digest: context.summary_tokens() + chunks::digest_tokens(context, 0, cut),
             summary: context.expected_summary(context.end),
+            cap: cap(self.settings, model),
             can_use_cache: self.cached_request().is_some(),
         }
     }

@@ -215,7 +215,7 @@ pub enum Verdict {
     #[default]
     Pass,
     /// What other extensions are to be shown of Pi's compaction. With no id, nothing is kept.
-    Cut { first_kept_id: Option<String>, instructions: Option<String> },
+    Cut { size: f64, first_kept_id: Option<String>, instructions: Option<String> },
     /// Repeat the request that failed.
     Retry,
     /// No revision can be made, or Pi's cache refresh is pointless.

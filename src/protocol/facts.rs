@@ -50,6 +50,10 @@ impl Model {
         self.declared_window.is_some_and(|declared| self.window < declared)
     }
 
+    pub fn provider(&self) -> &str {
+        self.key.split('/').next().unwrap_or_default()
+    }
+
     pub fn known_cache_ms(&self) -> Option<f64> {
         self.cache_lifetime_ms.or(self.documented_cache_ms)
     }

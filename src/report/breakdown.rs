@@ -29,11 +29,11 @@ pub fn breakdown(view: &View, breakdown: &Breakdown, width: usize) -> String {
         format!("{label}{gap} {} {:>TOKEN_COLUMNS$} {:>3.0}%", bar(part, bar_columns), grouped(tokens), 100.0 * part)
     }));
     if !breakdown.largest.is_empty() {
-        lines.push("\nLargest items".into());
+        lines.push("\nLargest items (/autocompact drop <number> removes a result)".into());
     }
-    let item_columns = width.saturating_sub(TOKEN_COLUMNS + 2).min(ITEM_COLUMNS);
-    lines.extend(breakdown.largest.iter().map(|&(item, tokens)| {
-        format!("{:>TOKEN_COLUMNS$}  {}", grouped(tokens), clipped(&describe(item), item_columns))
+    let item_columns = width.saturating_sub(TOKEN_COLUMNS + 4).min(ITEM_COLUMNS);
+    lines.extend(breakdown.largest.iter().zip(1..).map(|(&(item, tokens), number)| {
+        format!("{number}.{:>TOKEN_COLUMNS$}  {}", grouped(tokens), clipped(&describe(item), item_columns))
     }));
     lines.push(match breakdown.freed {
         Some(freed) => {
@@ -53,7 +53,7 @@ fn label(share: Share) -> String {
         Share::SystemPrompt => "System prompt",
         Share::Tools => "Tool definitions",
         Share::Summary => "Summary",
-        Share::Carry => "Carried beside it",
+        Share::Carry(part) => return format!("Carried {}", part.to_lowercase()),
         Share::User => "User",
         Share::Assistant => "Assistant",
         Share::Reasoning => "Reasoning",

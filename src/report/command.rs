@@ -9,7 +9,7 @@ use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 18] = [
+pub const USAGE: [(&str, &str, &str); 20] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
@@ -17,6 +17,8 @@ pub const USAGE: [(&str, &str, &str); 18] = [
     ("save all", "", "Keep it there as the default for all models"),
     ("status", "", "Show the threshold and this session's totals"),
     ("context", "", "Show what fills the context"),
+    ("drop", "<number>…", "Replace those results with one line each"),
+    ("undrop", "[number]", "Bring a dropped result back"),
     ("summary", "", "Show the summary as the model gets it"),
     ("edit", "", "Correct the summary in an editor"),
     ("redo", "[focus]", "Write the summary again from the original messages"),
@@ -30,17 +32,43 @@ pub const USAGE: [(&str, &str, &str); 18] = [
     ("help", "", "Show this usage"),
 ];
 
+pub const SAVE_FLAGS: [(&str, &str); 4] = [
+    ("--save", "Keep it for this model"),
+    ("--save-all", "Keep it as the default for all models"),
+    ("--save-provider", "Keep it as a cap for this provider"),
+    ("--save-global", "Keep it as a cap for all models"),
+];
+
+/// What people come to do, what to type for it, and what that does. It fits 80 columns and 24 rows.
+const HELP: [(&str, &str, &str); 16] = [
+    ("Limit", "SIZE", "Compact above that size, or a %"),
+    ("", "auto", "Compact when it pays"),
+    ("", "off | default", "No threshold, or that of settings"),
+    ("Keep", "save | save all", "For this model, or for all"),
+    ("", "SIZE --save", "Set it and keep it. Or --save-all"),
+    ("", "SIZE --save-global", "Keep as a cap. Or --save-provider"),
+    ("See", "status | context", "The limits, or what fills it"),
+    ("", "summary", "The summary as the model gets it"),
+    ("", "advise [path]", "Each policy's cost on past sessions"),
+    ("Free", "drop <number>…", "Drop results. undrop undoes that"),
+    ("Fix", "edit | redo [focus]", "Correct the summary, or rewrite it"),
+    ("", "undo", "Bring back what was compacted"),
+    ("Rules", "pin <text>", "Keep a rule in every request"),
+    ("", "pins | unpin <number>", "List them, or withdraw one"),
+    ("Find", "recall <words>", "Search what has left the context"),
+    ("", "recall --project …", "Search this project's sessions"),
+];
+
 pub const ALIASES: [(&str, &str); 4] = [("on", "auto"), ("reset", "default"), ("--help", "help"), ("-h", "help")];
 
 pub const NO_SUMMARY: &str = "There is no summary: the model sees this whole conversation.";
 
 pub fn usage(view: &View, width: usize) -> String {
     let size = workable_size(view).unwrap_or("<size>".into());
-    let rows = [(size.as_str(), "", "Compact this model above that size, in tokens or % of its window")];
-    let row = |(word, rest, effect): (&str, &str, &str)| {
-        (format!("/autocompact {word} {rest}").trim_end().to_owned(), effect.to_owned())
+    let row = |(group, typed, effect): (&str, &str, &str)| {
+        (format!("{group:<6}/autocompact {}", typed.replace("SIZE", &size)), effect.to_owned())
     };
-    labelled(rows.into_iter().chain(USAGE).map(row), width)
+    labelled(HELP.into_iter().map(row), width)
 }
 
 /// Why a command does nothing.
@@ -49,6 +77,9 @@ pub enum Refusal<'a> {
     NothingToLookFor,
     NothingToPin,
     NotANumber { word: &'a str, list: &'a str },
+    NoSuchCommand { typed: &'a str, meant: &'a str },
+    NotOneFlag,
+    NothingToSaveIn { flag: &'a str },
     NoModel,
     NoEditor,
     Misspelt { typed: &'a str, meant: &'a str },
@@ -67,6 +98,15 @@ pub fn refusal(refusal: Refusal) -> Notice {
         Refusal::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
         Refusal::NothingToPin => "Say what to pin, like /autocompact pin Never push to main.".into(),
         Refusal::NotANumber { word, list } => format!("/autocompact {word} takes a number from /autocompact {list}."),
+        Refusal::NoSuchCommand { typed, meant } => {
+            format!("There is no such command as {}. Did you mean /autocompact {meant}?", quoted(typed))
+        }
+        Refusal::NotOneFlag => {
+            "Nothing was changed. Give exactly one of --save, --save-all, --save-provider and --save-global.".into()
+        }
+        Refusal::NothingToSaveIn { flag } => {
+            format!("Nothing was changed. {flag} needs a size or a percentage, like /autocompact 50% {flag}.")
+        }
         Refusal::NoModel => "Choose a model first: thresholds are set per model.".into(),
         Refusal::NoEditor => "An edit needs Pi's editor: run it in the TUI or over RPC.".into(),
         Refusal::Misspelt { typed, meant } => {
@@ -104,8 +144,11 @@ pub fn limit_in_force(view: &View) -> Notice {
     match view.limit() {
         _ if never_fires(view).is_some() => Notice::warning(text),
         Some(Limit::Auto) => Notice::info(format!("{text} {}", explain_auto(view))),
-        Some(Limit::Off) if view.facts.compaction_enabled => {
-            Notice::info(format!("{text} Pi's own compaction stays on."))
+        Some(Limit::Off) => {
+            let pi = if view.facts.compaction_enabled { " Pi's own compaction stays on." } else { "" };
+            Notice::info(format!(
+                "{text}{pi} Idle compaction is a separate switch: idleCompaction.enabled in settings.json."
+            ))
         }
         _ => Notice::info(text),
     }

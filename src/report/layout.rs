@@ -9,7 +9,7 @@ const LEAST_TEXT_COLUMNS: usize = 30;
 /// A column of labels, and beside each a text that keeps its indentation.
 pub fn labelled(rows: impl Iterator<Item = (impl AsRef<str>, String)>, width: usize) -> String {
     let rows: Vec<_> = rows.collect();
-    let margin = rows.iter().map(|(label, _)| label.as_ref().len() + 2).max().unwrap_or(0);
+    let margin = rows.iter().map(|(label, _)| display_width(label.as_ref()) + 2).max().unwrap_or(0);
     let lines = rows.iter().map(|(label, text)| match label.as_ref() {
         label if width >= margin + LEAST_TEXT_COLUMNS => hanging(&format!("{label:<margin$}"), margin, text, width),
         label => format!("{label}\n{}", hanging("  ", 2, text, width)),

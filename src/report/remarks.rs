@@ -141,7 +141,6 @@ pub fn notice(remark: &Remark) -> Notice {
              Choose a larger model, or load fewer tools and context files.",
             short(*overhead)
         )),
-        Remark::LimitSkipped(complaint) => Notice::warning(complaint),
         Remark::UsageDidNotFall { limit, higher } => {
             stuck("The provider's reported usage did not fall after the last compaction", *limit, *higher)
         }

@@ -100,7 +100,7 @@ pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
             "Context",
             format!(
                 "{} {} of {} tokens{}",
-                bar(context.size / full, 20),
+                bar((context.size / full).max(towards_auto(view)), 20),
                 grouped(context.size),
                 window(full),
                 if context.is_reported { "" } else { " (estimated)" }
@@ -109,24 +109,41 @@ pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
         Some(("Pi's compaction", describe_pi(view))),
         Some(("Recent messages", describe_tail(view))),
         Some(("Idle compaction", describe_idle(view, activity))),
-        Some(("Pending", if pending.is_empty() { "nothing".into() } else { pending.join(", ") })),
+        (!pending.is_empty()).then(|| ("Pending", pending.join(", "))),
         activity.trouble.as_ref().map(|failure| ("Last failure", describe_trouble(view, activity, failure))),
-        Some((
-            "This session",
-            format!(
-                "{}, {} tokens freed, waited {}",
-                counted(totals.compactions as usize, "compaction"),
-                grouped(totals.freed),
-                seconds(totals.waited_ms)
-            ),
-        )),
-        Some((
-            "Summaries",
-            format!("{} used, {} discarded", dollars(totals.used_cost), dollars(totals.discarded_cost)),
-        )),
+        listed([
+            (totals.compactions, counted(totals.compactions as usize, "compaction")),
+            (totals.freed, format!("{} tokens freed", grouped(totals.freed))),
+            (totals.compactions + totals.waited_ms, format!("waited {}", seconds(totals.waited_ms))),
+        ])
+        .map(|text| ("This session", text)),
+        listed(
+            [(totals.used_cost, "used"), (totals.discarded_cost, "discarded")]
+                .map(|(cost, fate)| (cost, format!("{} {fate}", dollars(cost)))),
+        )
+        .map(|text| ("Summaries", text)),
         describe_saving(view, totals).map(|text| ("Estimate", text)),
     ];
     labelled(rows.into_iter().flatten(), width)
+}
+
+/// The texts whose figure is not zero.
+fn listed<const N: usize>(figures: [(f64, String); N]) -> Option<String> {
+    figures
+        .into_iter()
+        .filter(|(figure, _)| *figure > 0.0)
+        .map(|(_, text)| text)
+        .reduce(|list, next| format!("{list}, {next}"))
+}
+
+/// How near `auto` is to compacting, which the size alone does not say.
+fn towards_auto(view: &View) -> f64 {
+    let outlook = view.outlook();
+    if view.limit() == Some(Limit::Auto) {
+        (outlook.rent() / outlook.rent_limit()).min(outlook.size / policy::floor(view.model))
+    } else {
+        0.0
+    }
 }
 
 fn describe_saving(view: &View, totals: Totals) -> Option<String> {
@@ -144,11 +161,13 @@ fn describe_saving(view: &View, totals: Totals) -> Option<String> {
 
 pub(super) fn describe_limit(view: &View) -> String {
     let limits = &view.settings.limits;
-    let in_force = limits.choice_for(view.model).map_or("none".into(), |(choice, source)| {
+    let in_force = limits.in_force(view.model).map_or("none".into(), |(choice, source)| {
         let source = match source {
             Source::Session => "set for this session",
             Source::ModelLimits => "from modelLimits in settings",
             Source::DefaultLimit => "from defaultLimit in settings",
+            Source::ProviderLimits => "the cap in providerLimits",
+            Source::GlobalLimit => "the cap in globalLimit",
         };
         match (choice.limit(view.model), choice) {
             (Limit::Tokens(tokens), Choice::Percent(_)) => {
@@ -158,7 +177,11 @@ pub(super) fn describe_limit(view: &View) -> String {
             (Limit::Off | Limit::Auto, _) => format!("{choice} ({source})"),
         }
     });
-    let ignored = limits.passed_over(view.model).map(|(_, why)| why.trim_end_matches('.').to_owned());
+    let capped = limits.choice_for(view.model).filter(|&own| Some(own) != limits.in_force(view.model));
+    let ignored = capped
+        .map(|(own, _)| format!("This model's own {own} is above that cap"))
+        .into_iter()
+        .chain(limits.passed_over(view.model));
     let advice = view.limit().is_none().then(|| format!("Set one with {}", choices(view)));
     [in_force].into_iter().chain(ignored).chain(never_fires(view)).chain(advice).collect::<Vec<_>>().join(". ")
 }
@@ -181,11 +204,14 @@ pub(super) fn explain_auto(view: &View) -> String {
     let are_typical = Prices::of(outlook.model).are_typical;
     let (paid, due) = (outlook.rent(), outlook.rent_limit());
     let balance = match are_typical {
-        true => format!("{:.0}% of the amount", 100.0 * paid / due),
-        false if outlook.model.is_local => format!("{} of the {} evaluated tokens", short(paid), short(due)),
-        false => format!("{} of the {}", dollars(paid), dollars(due)),
+        true => format!("more than compacting would ({:.0}% so far)", 100.0 * paid / due),
+        false if outlook.model.is_local => format!("{} evaluated tokens ({} so far)", short(due), short(paid)),
+        false => format!("{} ({} so far)", dollars(due), dollars(paid)),
     };
     let bound = match outlook.price_step() {
+        _ if outlook.cap.is_finite() && outlook.cap == outlook.hard_limit() => {
+            format!(", and by your cap of {latest} at the latest")
+        }
         Some(step) => format!(", and by {latest} at the latest, to stay below the price step at {}", short(step)),
         None if view.model.window.is_finite() => format!(", and by {latest} at the latest, ahead of Pi's own trigger"),
         None => String::new(),
@@ -199,7 +225,7 @@ pub(super) fn explain_auto(view: &View) -> String {
     } else if outlook.size < floor && floor < outlook.hard_limit() {
         format!("Contexts below {} are left alone. Above that it compacts when it pays{bound}", short(floor))
     } else {
-        format!("Carrying the surplus has cost {balance} that makes compacting pay. It compacts then{bound}")
+        format!("It compacts once resending old messages has cost {balance}{bound}")
     };
     let basis = match are_typical {
         true => " This model has no prices, so typical ratios are used.",

@@ -33,11 +33,12 @@ pub fn hint(view: &View) -> Option<String> {
         return None;
     }
     let (outlook, prices) = (view.outlook(), Prices::of(view.model));
-    let cost = size * prices.at(size).blended(outlook.meter.hit_rate());
+    let cost = size * prices.at(size).blended(if view.is_cache_warm() { outlook.meter.hit_rate() } else { 0.0 });
     let burden = match prices.are_typical || cost == 0.0 {
         true => format!("carries {} tokens", short(size)),
         false => format!("costs about {} to carry {} tokens", dollars(cost), short(size)),
     };
-    (outlook.resting < RESTING_SHARE * size)
-        .then(|| format!("Each request now {burden}. /autocompact auto would lower that."))
+    (outlook.resting < RESTING_SHARE * size).then(|| {
+        format!("Each request now {burden}. To lower that on every model from now on, run /autocompact auto --save-all")
+    })
 }

@@ -1,6 +1,7 @@
 //! What `/autocompact summary` and `edit` say of the summary.
 
 use crate::protocol::{Notice, Revision};
+use crate::text::counted;
 use napi_derive::napi;
 
 #[napi(string_enum = "camelCase")]
@@ -44,6 +45,17 @@ pub fn summary_heading(origin: &SummaryOrigin) -> String {
     let stand_in =
         if origin.is_provisional { " It is a stand-in: /autocompact redo asks a model for one." } else { "" };
     format!("{writing} on {}{restored}.{stand_in} The model gets this:", origin.when)
+}
+
+pub fn summary_omissions(replaced: usize, left_out: usize, clipped: usize) -> String {
+    let yours = match (left_out, clipped) {
+        (0, 0) => String::new(),
+        _ => format!(" Of your own, {left_out} did not fit beside it and {clipped} did only in part."),
+    };
+    format!(
+        "Left out: the full text of {}, which /autocompact recall searches.{yours}",
+        counted(replaced, "earlier message")
+    )
 }
 
 /// The user's work is handed back, unless there was none.

@@ -4,7 +4,7 @@ mod file;
 mod idle;
 mod values;
 
-use crate::limits::Limits;
+use crate::limits::{Choice, Limits};
 use crate::summary::briefing::MAX_INSTRUCTION_BYTES;
 pub use file::with_setting;
 pub use idle::{IdleDelay, IdleSettings};
@@ -13,7 +13,7 @@ pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
 pub const SECTION: &str = "piAutocompact";
-const KEYS: &str = "enabled, modelLimits, defaultLimit, prepare, rescue, status, recall, keepUserTokens, keepSkillTokens, keepNameTokens, instructions, summary and summaryModel";
+const KEYS: &str = "enabled, modelLimits, defaultLimit, providerLimits, globalLimit, prepare, rescue, status, recall, keepUserTokens, keepSkillTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryMethod {
@@ -86,6 +86,8 @@ impl Settings {
             "enabled" => _ = boolean(value)?,
             "modelLimits" => self.set_model_limits(object(value)?, warnings),
             "defaultLimit" => self.limits.default = Some(limit(value)?),
+            "providerLimits" => self.set_provider_limits(object(value)?, warnings),
+            "globalLimit" => self.limits.global = Some(cap(value)?),
             "prepare" => [self.prepare, self.always_prepares] = [boolean(value)?; 2],
             "rescue" => self.rescue = boolean(value)?,
             "status" => self.status = boolean(value)?,
@@ -109,6 +111,20 @@ impl Settings {
         Ok(())
     }
 
+    fn set_provider_limits(&mut self, entries: &Object, warnings: &mut Vec<String>) {
+        for (provider, value) in entries {
+            let is_provider = !provider.trim().is_empty() && !provider.contains('/');
+            match if is_provider {
+                cap(value)
+            } else {
+                Err("a provider must be named alone, like \"anthropic\"".into())
+            } {
+                Ok(cap) => drop(self.limits.by_provider.insert(provider.trim().into(), cap)),
+                Err(why) => warnings.push(complaint(&format!("{SECTION}.providerLimits[{provider:?}]"), value, &why)),
+            }
+        }
+    }
+
     fn set_model_limits(&mut self, entries: &Object, warnings: &mut Vec<String>) {
         for (model, value) in entries {
             match model_key(model).and_then(|key| Ok((key, limit(value)?))) {
@@ -117,6 +133,10 @@ impl Settings {
             }
         }
     }
+}
+
+fn cap(value: &Value) -> Parsed<Choice> {
+    Some(limit(value)?).filter(|choice| choice.is_size()).ok_or("a cap must be a size or a percentage".into())
 }
 
 fn amount_or_zero(value: &Value) -> Parsed<f64> {

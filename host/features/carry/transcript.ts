@@ -8,7 +8,7 @@ import type { Native } from "../../driver.ts";
 import { argument, scriptCalls, toolCalls, type Call } from "../../pi/messages.ts";
 import { PastReader, callText, runEndOf } from "../../pi/past.ts";
 import type { Shown } from "../../pi/shown.ts";
-import { ASKED_TYPE, field, pinNoteIn } from "../../pi/stored.ts";
+import { ASKED_TYPE, field, NOTE_TYPE } from "../../pi/stored.ts";
 import { checklistIn, PlanReader } from "./plans.ts";
 import type { Skills } from "./skills.ts";
 
@@ -68,7 +68,13 @@ class TranscriptReader {
     if (entry?.type === "custom" && entry.customType === ASKED_TYPE) this.#asked.add(field(entry.data, "toolCallId"));
     if (entry?.type === "message" && !message && field(entry.message, "stopReason") === "error")
       return { id: entry.id, role: "assistant", text: "", runEnd: "retried" };
-    if (!entry || !message || entry.type === "compaction" || pinNoteIn(entry)) return undefined;
+    if (
+      !entry ||
+      !message ||
+      entry.type === "compaction" ||
+      (entry.type === "custom_message" && String(entry.customType).startsWith(NOTE_TYPE))
+    )
+      return undefined;
     const [{ id }, text] = [entry, past?.text ?? ""];
     switch (message.role) {
       case "assistant": {

@@ -6,12 +6,13 @@ import type { Driver } from "../../driver.ts";
 import type { Carry } from "../carry/carry.ts";
 import { onInterrupt } from "../../pi/internals/interrupt.ts";
 import type { Reach } from "../recall/search.ts";
+import { Drops } from "./drop.ts";
 import { page } from "./pager.ts";
 import { Pins } from "./pins.ts";
 import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
 
 export function command(driver: Driver, recall: Recall, carry: Carry): Omit<RegisteredCommand, "name" | "sourceInfo"> {
-  const pins = new Pins(driver);
+  const [pins, drops] = [new Pins(driver), new Drops(driver)];
   let slowWork: AbortController | undefined;
 
   /** Escape cancels it. RPC clients have no such key, so a second command does too. */
@@ -55,6 +56,10 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
         return parsed.notice;
       case "pin":
         return pins.add(parsed.text);
+      case "drop":
+        return driver.guard(() => drops.drop(parsed.numbers));
+      case "undrop":
+        return driver.guard(() => drops.bringBack(parsed.numbers));
       case "pins":
         return pins.list();
       case "unpin":
@@ -62,7 +67,7 @@ export function command(driver: Driver, recall: Recall, carry: Carry): Omit<Regi
       case "advise":
         return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed, controller));
       case "context":
-        return (await import("./context.ts")).showContext(driver, carry);
+        return (await import("./context.ts")).showContext(driver, carry, drops);
       case "summary":
         return (await import("./summary.ts")).showSummary(driver, carry);
       case "revise":

@@ -8,6 +8,7 @@ import type { Message } from "../../pi/rows.ts";
 import { field } from "../../pi/stored.ts";
 import { noticeWidth, plain } from "../../pi/views.ts";
 import type { Carry } from "../carry/carry.ts";
+import type { Drops } from "./drop.ts";
 
 const ROLES: Partial<Record<Message["role"], Role>> = {
   user: "user",
@@ -21,8 +22,8 @@ const DETAIL_CHARS = 200;
 const OPENING_CHARS = 60;
 const CHARS_PER_ESTIMATED_TOKEN = 4;
 
-export async function showContext(driver: Driver, carry: Carry): Promise<Notice | undefined> {
-  const carried = await carry.text();
+export async function showContext(driver: Driver, carry: Carry, drops: Drops): Promise<Notice | undefined> {
+  const carried = await carry.current();
   return driver.guard(() => {
     const [facts, { pi, ctx, branch }] = [driver.facts(), driver.session];
     const active = new Set(pi.getActiveTools());
@@ -33,10 +34,11 @@ export async function showContext(driver: Driver, carry: Carry): Promise<Notice 
     const contents = {
       systemPrompt: estimate(ctx.getSystemPrompt()),
       tools: estimate(definitions.join("")),
-      carry: estimate(carried),
+      carry: carried.parts,
       groups: groupsOf(branch),
       largest: driver.engine.largestRows(facts).flatMap((row) => itemAt(branch, row) ?? []),
     };
+    drops.noteListed(contents.largest.map((item) => ({ ...item, id: branch.entries[item.row]?.id ?? "" })));
     return { level: "info", text: driver.engine.breakdown(facts, contents, noticeWidth(ctx)) };
   });
 }

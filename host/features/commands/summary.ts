@@ -12,10 +12,17 @@ export async function showSummary(driver: Driver, carry: Carry): Promise<Notice 
   const { compaction } = branch;
   if (!compaction) return undefined;
   const stored = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
-  const carried = await carry.text();
+  const { text: carried, leftOut, clipped } = await carry.current();
   const messages = carry.afterForeignSummary(carry.withinSummary(stored, "", carried), carried);
   const texts = convertToLlm(messages).map(({ content }) => contentText(content));
-  return { level: "info", text: [driver.native.summaryHeading(originOf(branch, compaction)), ...texts].join("\n\n") };
+  return {
+    level: "info",
+    text: [
+      driver.native.summaryHeading(originOf(branch, compaction)),
+      ...texts,
+      driver.native.summaryOmissions(branch.conversation(0, branch.firstKept).length, leftOut.length, clipped.length),
+    ].join("\n\n"),
+  };
 }
 
 function originOf(branch: Branch, compaction: CompactionEntry): SummaryOrigin {

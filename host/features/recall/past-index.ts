@@ -12,10 +12,10 @@ const BATCH_ENTRIES = 500;
 interface Coverage {
   index: RecallIndex;
   reader: PastReader;
-  revision: number | string;
+  revision: string;
   end: number;
-  /** Replaced summaries that lie after `end`. */
-  summaries: Set<number>;
+  /** Replaced summaries and dropped results that lie after `end`. */
+  early: Set<number>;
 }
 
 export class PastIndex {
@@ -40,39 +40,41 @@ export class PastIndex {
 
   async #currentIndex(): Promise<RecallIndex> {
     const [branch, native] = [this.#branch, this.#native];
+    const revision = (): string => [this.#view.revision, ...branch.dropped].join();
     for (;;) {
-      if (this.#coverage?.revision !== this.#view.revision || this.#coverage.end > branch.firstKept) {
+      if (this.#coverage?.revision !== revision() || this.#coverage.end > branch.firstKept) {
         const [index, reader] = [new native.RecallIndex(), new PastReader()];
-        this.#coverage = { index, reader, revision: this.#view.revision, end: 0, summaries: new Set() };
+        this.#coverage = { index, reader, revision: revision(), end: 0, early: new Set() };
       }
       const coverage = this.#coverage;
       const isCaughtUp = coverage.end === branch.firstKept;
-      await coverage.index.add(isCaughtUp ? this.#replacedSummaries(coverage) : this.#nextBatch(coverage));
+      await coverage.index.add(isCaughtUp ? this.#goneFromTail(coverage) : this.#nextBatch(coverage));
       if (isCaughtUp) return coverage.index;
     }
   }
 
   #read(reader: PastReader, index: number): PastEntry | undefined {
-    return reader.read(this.#view.entries[index], this.#view.messagesAt(index).at(-1));
+    return reader.read(this.#view.entries[index], this.#view.undroppedAt(index).at(-1));
   }
 
   #nextBatch(coverage: Coverage): PastEntry[] {
     const batch: PastEntry[] = [];
     const end = Math.min(this.#branch.firstKept, coverage.end + BATCH_ENTRIES);
     for (let chars = 0; coverage.end < end && chars < BATCH_CHARS; coverage.end++) {
-      const past = coverage.summaries.delete(coverage.end) ? undefined : this.#read(coverage.reader, coverage.end);
+      const past = coverage.early.delete(coverage.end) ? undefined : this.#read(coverage.reader, coverage.end);
       if (past) batch.push(past);
       chars += past?.text.length ?? 0;
     }
     return batch;
   }
 
-  #replacedSummaries({ reader, end, summaries }: Coverage): PastEntry[] {
-    const branch = this.#branch;
-    return branch.entries.slice(end, branch.indexOf(branch.compaction?.id, 0)).flatMap((entry, offset) => {
-      if (entry.type !== "compaction" || summaries.has(end + offset)) return [];
-      summaries.add(end + offset);
-      return this.#read(reader, end + offset) ?? [];
+  #goneFromTail({ end, early }: Coverage): PastEntry[] {
+    const { entries, compaction, dropped } = this.#branch;
+    return entries.slice(end).flatMap((entry, offset) => {
+      const isGone = dropped.has(entry.id) || (entry.type === "compaction" && entry !== compaction);
+      if (!isGone || early.has(end + offset)) return [];
+      early.add(end + offset);
+      return this.#read(new PastReader(), end + offset) ?? [];
     });
   }
 }

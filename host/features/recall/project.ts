@@ -195,7 +195,7 @@ export async function* batchesOf(
       entry && index < stop && chars < BATCH.chars;
       entry = view.entries[++index]
     ) {
-      const read = reader.read(entry, view.messagesAt(index).at(-1));
+      const read = reader.read(entry, view.undroppedAt(index).at(-1));
       const past = describe(read, entry);
       if (past) batch.push(past);
       chars += read?.text.length ?? 0;

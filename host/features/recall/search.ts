@@ -39,6 +39,8 @@ export class Search {
     // With nothing hidden, one index serves both.
     const isPlain = !holdsBack && !shown.isGuarded;
     const [context, project] = [this.#context(reader), this.#project(reader, signal)];
+    const { dropped } = branch;
+    const isGone = (id: string): boolean => dropped.has(id) || branch.indexOf(id, 0) < branch.firstKept;
     const search = async (): Promise<Recalled> => {
       if (namesOtherSession(lookup) && (reach === "project" || reader === "user")) return project.open(lookup);
       const ownId = `${lookup.id ?? ""} ${lookup.query ?? ""}`
@@ -47,7 +49,9 @@ export class Search {
       if (reach === "session" || ownId) return this.#indices[isPlain ? "user" : reader].lookUp(lookup, context);
       return project.search(
         { ...lookup, query: lookup.query?.trim() || lookup.id },
-        reader === "model" ? batchesOf(shown, branch.firstKept, signal) : [],
+        reader === "model"
+          ? batchesOf(shown, branch.entries.length, signal, (past, { id }) => (isGone(id) ? past : undefined))
+          : [],
         context,
       );
     };
@@ -74,15 +78,16 @@ export class Search {
   #context(reader: Reader): PastEntry[] {
     const { branch, shown } = this.#driver.session;
     const [past, start, view] = [new PastReader(), branch.firstKept, reader === "user" ? branch : shown];
+    const { dropped } = branch;
     return branch.entries.slice(start).flatMap((entry, offset) => {
-      const isReplaced = entry.type === "compaction" && entry !== branch.compaction;
+      const isReplaced = dropped.has(entry.id) || (entry.type === "compaction" && entry !== branch.compaction);
       return (!isReplaced && past.read(entry, view.messagesAt(start + offset).at(-1))) || [];
     });
   }
 
   imagesOf(id: string | undefined): (ImageContent | TextContent)[] {
     const { branch, shown, ctx, settings } = this.#driver.session;
-    const images = shown.messagesAt(branch.indexOf(id, -1)).flatMap(imagesIn);
+    const images = shown.undroppedAt(branch.indexOf(id, -1)).flatMap(imagesIn);
     const room = ctx.model?.input.includes("image") && !settings.getBlockImages() ? MOST_IMAGES : 0;
     const note = { type: "text", text: `\n${images.length - room} of its images cannot be shown here.` } as const;
     return images.length > room ? [...images.slice(0, room), note] : images;

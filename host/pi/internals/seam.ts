@@ -72,6 +72,7 @@ const NEEDED = [
   "extensionRunner.hasHandlers",
   "prompt",
   "refreshContext",
+  "setModel",
   "settingsManager.getCompactionSettings",
 ];
 /** Pi emits these only if some extension handles them. */
@@ -92,6 +93,7 @@ export class Seam {
   readonly #abortCompaction: () => void;
   readonly #undos: (() => void)[] = [];
   #promptsUnderWay = 0;
+  #defaultBefore: { defaultProvider?: string; defaultModel?: string } | undefined;
   #toolHooksUnderWay = 0;
   #compactingFor: string | undefined;
   #stopPosing: (() => void) | undefined;
@@ -173,6 +175,10 @@ export class Seam {
       isForCompaction = false;
       return result;
     });
+    this.#wrap(session, "setModel", (set, model, options) => {
+      this.#defaultBefore = options?.persist ? this.settings.getGlobalSettings() : undefined;
+      return set(model, options);
+    });
     this.#wrap(session, "prompt", (prompt, text, options) => {
       // Pi would refuse it for a run that has not even begun.
       const streamingBehavior = options?.streamingBehavior ?? (this.#stopPosing && "followUp");
@@ -215,6 +221,18 @@ export class Seam {
 
   abortCompaction(): void {
     this.#abortCompaction();
+  }
+
+  /** Puts back the default model that the last choice replaced, if it did. Returns the function that replaces it again. */
+  takeBackDefault(model: Model<Api>): (() => void) | undefined {
+    const [{ settings }, before] = [this, this.#defaultBefore];
+    if (!before) return undefined;
+    settings.setDefaultModelAndProvider(before.defaultProvider as string, before.defaultModel as string);
+    return () => settings.setDefaultModelAndProvider(model.provider, model.id);
+  }
+
+  refresh(): void {
+    this.#session.refreshContext();
   }
 
   /** After a direct write to the session. */

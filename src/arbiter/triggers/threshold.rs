@@ -64,8 +64,7 @@ impl Thresholds {
     /// What keeps the user's setting from working, before any attempt.
     pub fn complaint(&self, view: &View) -> Option<Remark> {
         let is_held = view.history.usage_did_not_fall() && self.is_urgent(view);
-        let skipped = view.settings.limits.skipped(view.model).map(Remark::LimitSkipped);
-        skipped.or_else(|| self.obstacle(view).filter(|_| is_held))
+        is_held.then(|| self.obstacle(view)).flatten()
     }
 
     /// Why a fixed threshold finds too little to free. None if one large message is in the way, which will pass.
