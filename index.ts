@@ -15,11 +15,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
 
   const command = host.command(driver, recall, carry);
   pi.registerCommand("autocompact", command);
-  // pi-acp keeps the first name for itself.
-  pi.registerCommand("pi-autocompact", {
-    ...command,
-    description: "The same as /autocompact, for editors that keep that name",
-  });
+  pi.registerCommand("pi-autocompact", host.forEditors(driver, command));
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
   // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.

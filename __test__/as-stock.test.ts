@@ -45,7 +45,7 @@ onBoth("a session with no tools gets none of ours", async (rig, provider) => {
   assert.equal(provider.turns[0].body.tools, undefined);
 });
 
-onBoth("a long task beside the summary does not make compactions much more frequent", async (rig, provider) => {
+onBoth("a long task beside the summary does not make compactions much more frequent", async (rig) => {
   rig.write("AGENTS.md", prose(5000));
   const pi = await rig.reads(60, 3000).open(new SessionFile("small"));
   await pi.prompt(prose(11_000, "task"));

@@ -1,4 +1,4 @@
-import { assert, holdSummaries, onBoth, pause, PRICES, SessionFile } from "./rig/index.ts";
+import { assert, clock, holdSummaries, onBoth, PRICES, SessionFile, skip } from "./rig/index.ts";
 
 const DEAR_READS = { cost: { ...PRICES, cacheRead: 3 } };
 const FREE = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
@@ -82,9 +82,10 @@ async function idleOnAuto(rig, lifetime, piAutocompact = {}) {
 onBoth(
   "auto summarizes before the cache expires, and commits only for a user who is back after that",
   async (rig, provider) => {
-    const late = await idleOnAuto(rig, 2);
+    const late = await idleOnAuto(rig.logs().extension(clock), 200);
+    await skip(late, provider, 175);
     await late.until(() => late.status.endsWith("summary ready"));
-    await pause(600);
+    await skip(late, provider, 30);
     assert.deepEqual([provider.summaries.length, await late.compactions()], [1, []]);
     await late.prompt("Back");
     assert.ok(provider.turns[1].tokens < 40_000);
@@ -94,13 +95,13 @@ onBoth(
     // With this lifetime Pi would refresh the cache every half second.
     const early = await idleOnAuto(rig, 10.5);
     await early.until(() => early.status.endsWith("summary ready"));
-    await pause(700);
+    await rig.decided(({ event, verdict }) => event.kind === "CacheExpiring" && verdict === "Cancel");
     await early.prompt("Back");
     assert.deepEqual([provider.requests.length, await early.compactions()], [3, []]);
     await early.quit();
 
-    await idleOnAuto(rig, 0.3, { prepare: false });
-    await pause(600);
+    await skip(await idleOnAuto(rig, 200, { prepare: false }), provider, 175);
+    await rig.decided(({ event }) => event.kind === "Tick");
     assert.deepEqual(provider.summaries, []);
   },
 );

@@ -68,6 +68,7 @@ onBoth("after a failure nobody waits for the next try, and the status counts the
   assert.doesNotMatch(pi.status, /failed/);
   const waited = (await totalsOf(pi)).match(/waited [\d.]+ s/)[0];
   assert.doesNotMatch(waited, /0\.[012] s/);
+  await pi.send("new_session");
   assert.match(await totalsOf(await rig.open(rig.sessionPath)), new RegExp(`${waited}[^]*\\$0.0[1-9]\\d discarded`));
   resolve({ status: 500 });
 });

@@ -1,16 +1,20 @@
-import { assert, holdTurn, hookSpy, onBoth, pause, SessionFile } from "./rig/index.ts";
+import { assert, holdTurn, hookSpy, onBoth, SessionFile } from "./rig/index.ts";
 
 const SOON = { idleMinutes: 0.005, tokenThreshold: "50k" };
-const WELL_PAST_MS = 700;
+/** After this decision no timer is set, so nothing more can happen. */
+const lastOf =
+  (...kinds) =>
+  ({ event, wakeAt }) =>
+    kinds.includes(event.kind) && wakeAt === null;
 const large = () => new SessionFile().work(10, 8000);
 
 onBoth("an idle session compacts once, through Pi's hooks, and leaves its line", async (rig, provider) => {
-  rig.settings({ idleCompaction: SOON }).extension(hookSpy);
+  rig.logs().settings({ idleCompaction: SOON }).extension(hookSpy);
   const pi = await rig.rpc(...rig.resume(large()));
   const line =
     /^info: Idle compaction: compacted 8\d,\d{3} tokens after 0.005 min idle, since the prompt cache had expired\.$/;
   await pi.notice(line);
-  await pause(WELL_PAST_MS);
+  await rig.decided(lastOf("PiFinished"));
   assert.deepEqual(pi.notices.slice(0, -1), ["info: hook: before", "info: hook: after"]);
   assert.deepEqual([(await pi.compactions()).length, (await pi.notes()).length], [1, 1]);
 
@@ -21,7 +25,7 @@ onBoth("an idle session compacts once, through Pi's hooks, and leaves its line",
 });
 
 onBoth("idle settings decide, and are read each time the timer starts", async (rig, provider) => {
-  rig.settings({ idleCompaction: false });
+  rig.logs().settings({ idleCompaction: false });
   const pi = await rig.rpc("--approve", ...rig.resume(large()));
   for (const settings of [
     { idleCompaction: { ...SOON, enabled: false } },
@@ -31,7 +35,7 @@ onBoth("idle settings decide, and are read each time the timer starts", async (r
   ]) {
     rig.settings(settings);
     await pi.prompt("Hello");
-    await pause(450);
+    await rig.decided(lastOf("Settled", "Tick"));
     assert.deepEqual(provider.summaries, [], JSON.stringify(settings));
   }
   await pi.prompt("Hello");
@@ -45,20 +49,20 @@ onBoth("idle settings decide, and are read each time the timer starts", async (r
 });
 
 onBoth("a run cancels the timer, and a failure is not retried in the same pause", async (rig, provider) => {
-  rig.settings({ idleCompaction: { ...SOON, idleMinutes: 60 } });
+  rig.logs().settings({ idleCompaction: { ...SOON, idleMinutes: 60 } });
   const pi = await rig.rpc(...rig.resume(large()));
   rig.settings({ idleCompaction: SOON });
   const turn = holdTurn(provider, { text: "Slow." });
   const run = pi.prompt("Work");
   await turn.reached;
   await pi.command("/autocompact");
-  await pause(WELL_PAST_MS);
+  await rig.decided(lastOf("Tick"));
   assert.deepEqual(provider.summaries, []);
   provider.summarize = () => ({ status: 500 });
   turn.release();
   await run;
   assert.match(await pi.until(() => pi.warnings[0]), /Idle compaction failed: 500/);
-  await pause(WELL_PAST_MS);
+  await rig.decided(lastOf("PartReturned"));
   assert.deepEqual([provider.summaries.length, await pi.notes(), pi.warnings.length], [1, [], 1]);
 });
 

@@ -88,7 +88,7 @@ const CAUSES = {
     session: () =>
       new SessionFile("small")
         .user("説明して")
-        .assistant("日本語。".repeat(7500))
+        .assistant("日本語。".repeat(9500))
         .user("続けて")
         .assistant("日本語。".repeat(5000)),
     go: (pi) => pi.prompt("Work"),
@@ -200,7 +200,7 @@ onBoth(
     rig.reads(20, 10);
     await failing.prompt("Work");
     const ends = failing.all("compaction_end");
-    assert.ok(ends.length === provider.summaries.length && ends.length <= 6 && ends.every(({ aborted }) => !aborted));
+    assert.ok(ends.length === 1 && provider.summaries.length <= 6 && ends.every(({ aborted }) => !aborted));
 
     const limited = await rig.open(large());
     provider.script.push(...Array(2).fill({ status: 429, error: "Too many tokens today" }));

@@ -43,7 +43,7 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
     "Tool bash": 12_000,
   }))
     assertNear(shares[name], tokens, 0.1, name);
-  assert.match(answer, /Largest items\n +12,0\d\d  bash cat file-\d+.txt #\n +6,0\d\d  read file-\d+.txt\n/);
+  assert.match(answer, /Largest items.*\n1\. +12,0\d\d  bash cat file-\d+.txt #\n2\. +6,0\d\d  read file-\d+.txt\n/);
 
   await pi.send("compact");
   const predicted = totalOf(sharesOf(await pi.command("/autocompact context")));
@@ -97,7 +97,7 @@ onBoth("summary shows what the model gets, whoever wrote it, and all of it under
   await pi.prompt("Next");
   const [, summary, carry] = provider.turns.at(-1).messages;
   assert.match(heading, /^info: Written by another extension on/);
-  assert.equal(text, `${summary.text}\n\n${carry.text}`);
+  assert.ok(text.startsWith(`${summary.text}\n\n${carry.text}\n\nLeft out:`));
 });
 
 /** The lines from the one that matches `start` to the next blank one. */
@@ -155,7 +155,7 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
 });
 
 onBoth("a large context with no limit gets one hint a session, and only in the TUI", async (rig, provider) => {
-  const HINT = /Each request now costs about \$0\.0\d+ to carry 10\dk tokens. \/autocompact auto would lower that/;
+  const HINT = /Each request now costs about \$0\.0\d+ to carry 10\dk tokens. To lower that/;
   const hints = () =>
     entriesOnDisk(rig.sessionPath).filter((entry) => entry.customType === "pi-autocompact-hint").length;
   const ask = async (terminal, text) => {

@@ -1,19 +1,18 @@
 // A terminal that is left open changes nothing of what `pi -c` opens or shows.
 import { readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { assert, clock, holdSummaries, pause, SessionFile, sharingPi, skip } from "./rig/index.ts";
+import { assert, clock, holdSummaries, SessionFile, sharingPi, skip } from "./rig/index.ts";
 
 const onBoth = sharingPi();
 const IDLE = { idleMinutes: 5, tokenThreshold: "50k" };
-/** Long enough for a compaction that must not happen to have been written. */
-const GRACE_MS = 400;
+const gaveWay = ({ why }) => why.includes("AnotherTerminalIsAhead");
 
 /** Terminal A, on a large session in Pi's own folder. `other` is a second terminal with no extensions. */
 async function leftOpen(rig) {
   const folder = join(rig.agentDir, "sessions", `--${rig.cwd.slice(1).replaceAll("/", "-")}--`);
   const save = (session) => rig.write(join(folder, `${crypto.randomUUID()}.jsonl`), session.toText(rig.cwd));
   const path = save(new SessionFile().user("Work of A").assistant("Yes.").work(10, 8000));
-  const pi = await rig.extension(clock).settings({ idleCompaction: IDLE }).open(path);
+  const pi = await rig.logs().extension(clock).settings({ idleCompaction: IDLE }).open(path);
   rig.extensions = [];
   return {
     pi,
@@ -29,7 +28,7 @@ onBoth("what another terminal added to the session is still shown", async (rig, 
   await other("-c", "Work of B");
   const before = file();
   await skip(pi, provider, 301);
-  await pause(GRACE_MS);
+  await rig.decided(gaveWay);
   assert.match(await other("-c", "Where were we?"), /Work of B/);
   assert.ok(file().startsWith(before) && !file().includes("pi-autocompact"));
   assert.deepEqual(provider.summaries, []);
@@ -45,7 +44,7 @@ onBoth("a session that began elsewhere during the idle summary stays the newest"
   beginElsewhere();
   const before = file();
   release();
-  await pause(GRACE_MS);
+  await rig.decided(gaveWay);
   assert.match(await other("-c", "Where were we?"), /Work of B/);
   assert.equal(file(), before);
 
@@ -64,7 +63,7 @@ onBoth("a newer session, or a setting turned off since, stops the idle timer", a
   const { pi, beginElsewhere, file } = await leftOpen(rig);
   rig.settings({ idleCompaction: false });
   await skip(pi, provider, 301);
-  await pause(GRACE_MS);
+  await rig.decided(({ event, wakeAt }) => event.kind === "Tick" && wakeAt === null);
   assert.equal(provider.summaries.length, 0, "it was turned off");
 
   rig.settings({ idleCompaction: IDLE });
@@ -72,7 +71,7 @@ onBoth("a newer session, or a setting turned off since, stops the idle timer", a
   beginElsewhere();
   const before = file();
   await skip(pi, provider, 301);
-  await pause(GRACE_MS);
+  await rig.decided(gaveWay);
   assert.ok(file() === before, "the older session was written to");
   await pi.prompt("Back at A");
   assert.ok(provider.turns.at(-1).tokens < 40_000);
@@ -85,6 +84,6 @@ onBoth("a session written in the same tick of the file clock counts as newer", a
   for (const written of [path, beginElsewhere()]) utimesSync(written, tick, tick);
   const before = file();
   await skip(pi, provider, 301);
-  await pause(GRACE_MS);
+  await rig.decided(gaveWay);
   assert.ok(file() === before, "the older session was written to");
 });

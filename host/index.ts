@@ -17,7 +17,7 @@ import { Switcher } from "./features/switcher.ts";
 import type { Hooks } from "./pi/internals/seam.ts";
 import { Session } from "./pi/session.ts";
 
-export { command } from "./features/commands/command.ts";
+export { command, forEditors } from "./features/commands/command.ts";
 export { cacheExpiring, messageEnded, navigated } from "./features/runs.ts";
 export { start } from "./features/start.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";

@@ -80,6 +80,7 @@ pub fn line(event: Value, facts: &Facts, step: &Step, trace: &Trace) -> String {
         },
         "phase": [trace.before[0], trace.after[0]],
         "job": [trace.before[1], trace.after[1]],
+        "wakeAt": step.wake_at,
         "verdict": <&str>::from(&step.verdict),
         "handover": step.handover.as_ref().map(<&str>::from),
         "actions": step.actions.iter().map(action).collect::<Vec<_>>(),

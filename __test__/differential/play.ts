@@ -4,7 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { countTokens, mockSummary } from "../rig/provider.ts";
 import { Rig } from "../rig/rig.ts";
 import { NEIGHBOURS, SECRET, stage } from "./neighbours.ts";
-import { FAULTS, REASONING, RESPONSES, serve, SERVERS } from "./servers.ts";
+import { FAULTS, REASONING, serve, SERVERS } from "./servers.ts";
 import { SUMMARIES, TEXTS } from "./texts.ts";
 
 /** Pi warms a five-minute cache only if its timer fires on time. */

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
-import { RpcPi } from "./process.ts";
+import { RpcPi, until } from "./process.ts";
 import { Provider } from "./provider.ts";
 import { prose } from "./sessions.ts";
 import { Terminal } from "./terminal.ts";
@@ -56,6 +56,7 @@ export class Rig {
   onStop = [];
   #terminals = [];
   #files = 0;
+  #decisionsSeen = 0;
   #providers = {};
   /** The processes that `open` has started, by their extensions. */
   #opened = new Map();
@@ -126,6 +127,26 @@ export class Rig {
       : [`${name}.cjs`, `"use strict"; module.exports = ${factory}`];
     this.extensions[isFirst ? "unshift" : "push"](this.write(join(this.home, file), source));
     return this;
+  }
+
+  /** Logs the decisions of each Pi that starts from now on. */
+  logs() {
+    this.env.PI_AUTOCOMPACT_LOG = join(this.home, "decisions.jsonl");
+    return this;
+  }
+
+  /** Waits for a decision that passes `check` among those made since the last call. */
+  async decided(check) {
+    const all = () => readFileSync(this.env.PI_AUTOCOMPACT_LOG, "utf8").split("\n").slice(0, -1);
+    await until(
+      () =>
+        all()
+          .slice(this.#decisionsSeen)
+          .map((line) => JSON.parse(line))
+          .some(check),
+      () => all().slice(-5).join("\n"),
+    );
+    this.#decisionsSeen = all().length;
   }
 
   /** The arguments that resume `session`. */

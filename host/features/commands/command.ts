@@ -11,7 +11,21 @@ import { page } from "./pager.ts";
 import { Pins } from "./pins.ts";
 import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
 
-export function command(driver: Driver, recall: Recall, carry: Carry): Omit<RegisteredCommand, "name" | "sourceInfo"> {
+type Command = Omit<RegisteredCommand, "name" | "sourceInfo">;
+
+/** pi-acp keeps `/autocompact` for itself, and holds an editor's turn open until a run settles, though a command starts none. */
+export function forEditors({ session }: Driver, { handler, ...rest }: Command): Command {
+  return {
+    ...rest,
+    description: "The same as /autocompact, for editors that keep that name",
+    handler: async (typed, ctx) => {
+      await handler(typed, ctx);
+      if (session.isOpen && ctx.mode === "rpc" && ctx.isIdle()) session.seam?.saySettled();
+    },
+  };
+}
+
+export function command(driver: Driver, recall: Recall, carry: Carry): Command {
   const [pins, drops] = [new Pins(driver), new Drops(driver)];
   let slowWork: AbortController | undefined;
 

@@ -52,6 +52,7 @@ export interface Route {
 interface Private {
   _runAutoCompaction(reason: "threshold" | "overflow", willRetry: boolean): Promise<boolean>;
   _getSummarizationRequestAuth(model: Model<Api>, signal: AbortSignal): Promise<Route>;
+  _emit?(event: { type: "agent_settled" }): void;
   _summarizationRetryCallbacks?(source: object): RetryCallbacks;
 }
 
@@ -229,6 +230,11 @@ export class Seam {
     if (!before) return undefined;
     settings.setDefaultModelAndProvider(before.defaultProvider as string, before.defaultModel as string);
     return () => settings.setDefaultModelAndProvider(model.provider, model.id);
+  }
+
+  /** Tells Pi's client, and no extension, that nothing more will come of its prompt. */
+  saySettled(): void {
+    this.#private._emit?.({ type: "agent_settled" });
   }
 
   refresh(): void {
