@@ -628,7 +628,8 @@ export interface Step {
   handover?: Handover
   /**
    * A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
-   * A program that drives Pi in short runs would otherwise never see a summary finished.
+   * A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
+   * that is due, and for any once an earlier one has gone to waste.
    */
   delaysExit: boolean
   wantsSettling: boolean

@@ -22,8 +22,8 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
 
   const [, recommended] = report.match(/Recommended: (\w+)/);
   for (const command of report.match(/\/autocompact .*/g)) await pi.command(command);
-  const { defaultLimit } = JSON.parse(readFileSync(rig.settingsPath, "utf8")).piAutocompact;
-  assert.equal(String(defaultLimit).replace(/000$/, "k"), recommended);
+  const { modelLimits } = JSON.parse(readFileSync(rig.settingsPath, "utf8")).piAutocompact;
+  assert.equal(String(modelLimits["loopback/big"]).replace(/000$/, "k"), recommended);
 });
 
 onBoth("files as people have them give the same advice, and unreadable ones are named", async (rig) => {

@@ -36,7 +36,7 @@ onBoth("a prepared summary is held until the threshold, and then costs no wait",
   assert.ok(kept.tokens > 22_000);
   assert.match(
     await pi.command("/autocompact"),
-    /1 compaction, [\d,]+ tokens freed, waited 0.\d s\nSummaries +\$0.0\d+ used, \$0.00 discarded/,
+    /1 compaction, [\d,]+ tokens freed, waited 0.\d s\nSummaries +\$0.0\d+ used\n/,
   );
 });
 

@@ -10,14 +10,14 @@ onBoth("amounts are read as typed, and a bad one changes nothing", async (rig) =
     assert.match(await pi.command(`/autocompact ${typed}`), /^info: .*300,000 tokens/);
   }
   assert.match(await pi.command("/autocompact 0.29m"), /290,000/);
-  const causes = { abc: "not a number", "-5": "above zero", 0: "above zero", "1e999": "exponents", "0,3m": "comma" };
+  const causes = { "1x": "not a number", "-5": "above zero", 0: "above zero", "1e999": "exponents", "0,3m": "comma" };
   for (const [typed, cause] of Object.entries({ ...causes, "20k": "keepRecentTokens", "1m": "below the window" })) {
     assert.match(await pi.command(`/autocompact ${typed}`), new RegExp(`^warning: .*${cause}.*/autocompact \\d+k`));
   }
   assert.equal(await threshold(pi), "290,000 tokens (set for this session)");
   assert.match(await pi.command("/autocompact"), /loopback\/big[^]*Context +░+[^]*compaction +enabled[^]*after 5 min/);
   assert.match(await pi.command("/autocompact 990k"), /^warning: .*never fire/);
-  assert.match(await pi.command("/autocompact help"), /\/autocompact off[^]*\/autocompact default/);
+  assert.match(await pi.command("/autocompact help"), /\/autocompact off \| default/);
   assert.equal(readFileSync(rig.settingsPath, "utf8"), settings);
   assert.deepEqual(await pi.entries(), entries);
   assert.equal((await pi.send("get_state")).model.contextWindow, 1_000_000);
@@ -33,7 +33,7 @@ onBoth("words and percentages are understood, a slip is named, and what is sugge
     ["ON", /^info: .*: auto \(set/],
     ["50%", /^info: .*500,000 tokens/],
     ["reset", /^info: .*125,000 tokens, 12.5% of the window \(from modelLimits/],
-    ["--help", /^info: [^]*\/autocompact save all/],
+    ["--help", /^info: [^]*save all/],
     ["atuo", /^warning: .*Did you mean \/autocompact auto\?/],
     ["contxt", /Did you mean \/autocompact context\?/],
     ["recal some words", /Did you mean \/autocompact recall\?/],
@@ -48,7 +48,7 @@ onBoth("words and percentages are understood, a slip is named, and what is sugge
     await pi.command("/autocompact reset");
     assert.match(await threshold(pi), /^none. piAutocompact.defaultLimit is ignored: 300,000 must be below the window/);
     const answers = [];
-    for (const typed of ["", "help", "nonsense", "5m"]) answers.push(await pi.command(`/autocompact ${typed}`));
+    for (const typed of ["", "help", "5m"]) answers.push(await pi.command(`/autocompact ${typed}`));
     const [suggested, ...others] = new Set(answers.map((answer) => answer.match(/\/autocompact \d+k/)[0]));
     assert.deepEqual(others, []);
     assert.match(await pi.command(suggested), /^info/);

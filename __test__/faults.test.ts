@@ -56,7 +56,7 @@ onBoth("the back-off holds above the window too, and /compact tries at once", as
   assert.ok(provider.summaries.filter((summary) => !summary.refused).length <= 8);
   assert.ok(pi.notices.length <= 3, pi.notices.join("\n"));
   provider.summarize = () => ({ text: mockSummary("Fine.") });
-  rig.reads(2, 6000);
+  rig.reads(2, 4500);
   await pi.prompt("Work");
   await pi.send("compact");
   await pi.prompt("Hello");

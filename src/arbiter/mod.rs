@@ -246,6 +246,7 @@ impl Arbiter {
             status: report::footer(view, &activity),
             wants_settling: triggers.rescue.wants_to_settle(),
             delays_exit: self.may_delay_exit
+                && (activity.totals.discarded_cost > 0.0 || triggers.thresholds.due(view).is_some())
                 && !view.facts.has_ui
                 && view.facts.idle
                 && self.job.is_writing()

@@ -171,7 +171,12 @@ impl Engine {
         let saved =
             command::saved(&mut self.known.settings.limits, &facts.model, scope, &value, &path, problem.as_deref());
         let in_force = report::limit_in_force(&self.arbiter.view(&self.known, &facts));
-        if problem.is_some() { saved } else { Notice { text: format!("{}\n{}", saved.text, in_force.text), ..saved } }
+        let limits = &self.known.settings.limits;
+        if problem.is_some() || limits.cap_for(&facts.model).is_none() {
+            saved
+        } else {
+            Notice { text: format!("{}\n{}", saved.text, in_force.text), ..saved }
+        }
     }
 
     /// The line for a user who has a large context and has chosen no limit, if that is the case.

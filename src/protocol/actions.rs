@@ -263,7 +263,8 @@ pub struct Step {
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
     /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
-    /// A program that drives Pi in short runs would otherwise never see a summary finished.
+    /// A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
+    /// that is due, and for any once an earlier one has gone to waste.
     pub delays_exit: bool,
     pub wants_settling: bool,
     /// The tool has queued a compaction.
