@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, globSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, globSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
@@ -71,11 +71,17 @@ function copyBuiltCheckout(rig) {
   return copy;
 }
 
+function copyToPack(rig) {
+  const copy = copyBuiltCheckout(rig);
+  symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
+  return copy;
+}
+
 onBoth(
   "npm: it installs with no Rust and no scripts, updates, and leaves sessions that stock Pi runs",
   async (rig, provider) => {
     await prepare(rig);
-    const checkout = copyBuiltCheckout(rig);
+    const checkout = copyToPack(rig);
     const pack = () => succeeds(rig.run([process.execPath, "npm/pack.mjs", rig.tarballs], { cwd: checkout }));
     await pack();
     const env = { ...withoutRust(rig), npm_config_ignore_scripts: "true" };
@@ -105,7 +111,7 @@ onNewest(
   "a release stops at the first failure, goes on when run again, and publishes the main package last",
   async (rig) => {
     const { registry } = await prepare(rig);
-    const checkout = copyBuiltCheckout(rig);
+    const checkout = copyToPack(rig);
     rig.write(
       join(rig.home, ".npmrc"),
       `registry=${registry.url}\n${registry.url.slice("http:".length)}/:_authToken=none`,

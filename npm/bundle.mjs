@@ -1,11 +1,8 @@
 // Puts the host of a staged package into one file that Node loads by itself. Pi's compiler takes longer over each module
 // than Node does over all of them, but only code that it has compiled can import Pi's own modules.
 import { writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
-
-const require = createRequire(import.meta.url);
-const { buildSync } = require(require.resolve("esbuild", { paths: [process.cwd(), dirname(process.execPath)] }));
+import { join } from "node:path";
+import { buildSync } from "esbuild";
 
 export function bundleHost(folder, piModules) {
   buildSync({
@@ -17,7 +14,7 @@ export function bundleHost(folder, piModules) {
     packages: "external",
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "url" },
-    banner: { js: "module.exports = (require, url, module = {}) => {" },
+    banner: { js: "module.exports = (require, url, module) => {" },
     footer: { js: "return module.exports;\n};" },
   });
   const imports = piModules.map((name) => `    "${name}": await import("${name}").catch(() => undefined),`);
@@ -29,7 +26,7 @@ export async function load(pi) {
 ${imports.join("\n")}
   };
   const required = createRequire(import.meta.url);
-  return required("./bundle.cjs")((name) => given[name] ?? required(name), import.meta.url).load(pi);
+  return required("./bundle.cjs")((name) => given[name] ?? required(name), import.meta.url, {}).load(pi);
 }
 `;
   writeFileSync(join(folder, "host/load.ts"), loader);
