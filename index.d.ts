@@ -63,7 +63,9 @@ export declare class RecallIndex {
 /** One search of many sessions, in bounded memory. */
 export declare class Sieve {
   constructor(lookup: Lookup)
-  /** `session` counts from 0, the newest. Await each call before the next. */
+  /** The positions of the texts whose entries are worth adding. `session` counts from 0, the newest. */
+  promising(session: number, texts: Array<string>): Promise<number[]>
+  /** Await each call before the next. */
   add(session: number, entries: Array<PastEntry>): Promise<void>
   answer(context: Array<PastEntry>): Promise<Recalled>
 }

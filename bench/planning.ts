@@ -11,6 +11,8 @@ const facts: Facts = {
   hasSeam: true,
   othersListen: false,
   isShadowed: false,
+  isFiltered: false,
+  typedAt: 0,
   couldRepeatRequest: false,
   idle: false,
   hasQueuedMessages: false,

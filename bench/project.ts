@@ -36,7 +36,7 @@ export default async function project(sessionFile: string): Promise<void> {
     folder,
     cwd: folder,
     ownFile: undefined,
-    ownEntries: [],
+    ownEntry: () => undefined,
     isFiltering: false,
     signal: new AbortController().signal,
   };
@@ -46,7 +46,7 @@ export default async function project(sessionFile: string): Promise<void> {
     let peak = before;
     const sampling = setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20);
     delay.enable();
-    const time = await timed(() => new ProjectSearch(scope).search({ query: QUERY }, [], []));
+    const time = await timed(() => new ProjectSearch(scope).search({ query: QUERY }, undefined, []));
     delay.disable();
     clearInterval(sampling);
     return { time, hold: delay.max / 1e6, grown: (peak - before) / 1e6 };

@@ -49,7 +49,14 @@ impl Sieve {
         Self { sieve: Arc::new(Mutex::new(recall::Sieve::new(lookup.clone()))), lookup }
     }
 
-    /// `session` counts from 0, the newest. Await each call before the next.
+    /// The positions of the texts whose entries are worth adding. `session` counts from 0, the newest.
+    #[napi(catch_unwind, ts_return_type = "Promise<number[]>")]
+    pub fn promising(&self, session: u32, texts: Vec<String>) -> AsyncTask<Work<Vec<u32>>> {
+        let sieve = self.sieve.clone();
+        off_thread(move || sieve.lock().promising(session, &texts))
+    }
+
+    /// Await each call before the next.
     #[napi(catch_unwind, ts_return_type = "Promise<void>")]
     pub fn add(&self, session: u32, entries: Vec<PastEntry>) -> AsyncTask<Work<()>> {
         let sieve = self.sieve.clone();

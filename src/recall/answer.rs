@@ -31,7 +31,7 @@ pub struct Recalled {
 
 /// `context` is what the model can still see.
 pub fn answer(index: &mut Index, lookup: &Lookup, context: &[PastEntry]) -> Recalled {
-    index.postings.seal();
+    index.seal();
     let is_known = |(id, _): &(&str, _)| index.entry(id).is_some() || context.iter().any(|entry| entry.id == *id);
     if let Some((id, offset)) =
         [&lookup.id, &lookup.query].into_iter().filter_map(|typed| as_reference(given(typed)?)).find(is_known)

@@ -4,7 +4,6 @@ use super::postings::Postings;
 use super::terms::terms;
 use crate::text::{head, tail};
 use napi_derive::napi;
-use std::collections::HashMap;
 use std::ops::Range;
 
 /// About twenty lines of code: enough for loose words to meet, and small enough to rank by.
@@ -91,7 +90,6 @@ impl Passage {
 pub struct Index {
     pub(super) entries: Vec<PastEntry>,
     pub(super) passages: Vec<Passage>,
-    by_id: HashMap<String, usize>,
     pub(super) postings: Postings,
 }
 
@@ -110,19 +108,25 @@ impl Index {
                 });
                 start += text.len();
             }
-            self.by_id.insert(entry.id.clone(), self.entries.len());
             self.entries.push(entry);
         }
     }
 
-    /// The other side of the call or result at byte `at` of `entry`.
+    /// Makes what was added searchable, and gives back the room for more.
+    pub(super) fn seal(&mut self) {
+        self.postings.seal();
+        self.entries.shrink_to_fit();
+    }
+
+    /// The other side of the call or result at byte `at` of `entry`, which is one of this index.
     pub(super) fn other_side(&self, entry: &PastEntry, at: usize) -> Option<String> {
         let starts = entry.call_starts.as_deref().unwrap_or(&[0]);
-        other_side(&self.entries, *self.by_id.get(&entry.id)?, starts.iter().rposition(|&start| start as usize <= at)?)
+        let position = self.entries.partition_point(|other| std::ptr::from_ref(other) < entry);
+        other_side(&self.entries, position, starts.iter().rposition(|&start| start as usize <= at)?)
     }
 
     pub(super) fn entry(&self, id: &str) -> Option<&PastEntry> {
-        self.by_id.get(id).map(|&position| &self.entries[position])
+        self.entries.iter().rfind(|entry| entry.id == id)
     }
 }
 

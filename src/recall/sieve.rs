@@ -1,8 +1,9 @@
 //! Keeps, of any amount of history, the few entries that could answer one query. Those are then ranked as usual.
 
-use super::index::{PastEntry, Role, first_passage, other_side};
+use super::index::{PastEntry, first_passage, other_side};
 use super::query::{Lookup, given};
 use super::terms::{is_unspaced, names};
+use std::cmp::Reverse;
 
 /// What is kept, in entries and in bytes. Twice as much may wait.
 const KEPT: (usize, usize) = (1000, 4_000_000);
@@ -25,9 +26,9 @@ pub struct Sieve {
     counts: Vec<f64>,
     kept: Vec<Candidate>,
     bytes: usize,
-    /// A call and its results so far.
-    turn: Vec<PastEntry>,
-    place: (u32, usize),
+    added: usize,
+    /// The masks and the session of the best entry that was last thrown out.
+    best_dropped: Option<(Vec<u32>, u32)>,
 }
 
 /// Whole names, their parts with no ending, and pairs of characters where a script has no spaces.
@@ -67,42 +68,35 @@ impl Sieve {
         Self { counts: vec![0.0; needles.len()], needles, lookup, ..Self::default() }
     }
 
-    /// `session` counts from the newest. Its entries come oldest first.
-    pub fn add(&mut self, session: u32, entries: impl IntoIterator<Item = PastEntry>) {
-        for entry in entries {
-            if entry.role != Role::Tool || session != self.place.0 {
-                self.end_turn();
-            }
-            self.place.0 = session;
-            self.turn.push(entry);
+    /// The positions of the texts that are worth adding. Entries take far longer to hand over than their texts.
+    pub fn promising(&mut self, session: u32, texts: &[String]) -> Vec<u32> {
+        let all_masks: Vec<Vec<u32>> = texts.iter().map(|text| self.masks(text)).collect();
+        for mask in all_masks.iter().flatten() {
+            self.passages += 1.0;
+            (0..).zip(&mut self.counts).for_each(|(n, count)| *count += f64::from(mask >> n & 1));
         }
+        let score = self.scorer();
+        let bar = self.best_dropped.as_ref().map(|(masks, session)| (score(masks), Reverse(*session)));
+        let is_promising = |masks: &[u32]| score(masks) > 0 && Some((score(masks), Reverse(session))) >= bar;
+        (0..).zip(&all_masks).filter(|(_, masks)| is_promising(masks)).map(|(position, _)| position).collect()
     }
 
-    fn end_turn(&mut self) {
-        let mut turn = std::mem::take(&mut self.turn);
-        let mut all_masks = Vec::new();
-        for entry in &turn {
-            let (lowered, mut masks) = (lowered(&entry.text, &self.needles), Vec::new());
-            let mut rest = lowered.as_str();
-            while !rest.is_empty() {
-                let passage = first_passage(rest);
-                let held = (0..self.needles.len()).filter(|&n| passage.contains(&self.needles[n]));
-                let mask = held.inspect(|&n| self.counts[n] += 1.0).fold(0, |mask, n| mask | 1 << n);
-                masks.extend(Some(mask).filter(|mask| *mask != 0 && !masks.contains(mask)));
-                (rest, self.passages) = (&rest[passage.len()..], self.passages + 1.0);
-            }
-            all_masks.push(masks);
-        }
-        for position in (0..turn.len()).filter(|&position| !all_masks[position].is_empty()) {
-            let calls = 0..turn[position].call_starts.as_ref().map_or(1, Vec::len);
-            turn[position].other_sides =
-                Some(calls.map(|number| other_side(&turn, position, number).unwrap_or_default()).collect());
-        }
-        for (entry, masks) in turn.into_iter().zip(all_masks) {
-            self.place.1 += 1;
-            if !masks.is_empty() {
+    /// `session` counts from the newest. Its entries come oldest first, and each call with its results.
+    pub fn add(&mut self, session: u32, entries: Vec<PastEntry>) {
+        let sides_of = |(position, entry): (usize, &PastEntry)| {
+            let calls = 0..entry.call_starts.as_ref().map_or(1, Vec::len);
+            calls.map(|number| other_side(&entries, position, number).unwrap_or_default()).collect()
+        };
+        let other_sides: Vec<Option<Vec<String>>> = entries.iter().enumerate().map(sides_of).map(Some).collect();
+        for (entry, other_sides) in entries.into_iter().zip(other_sides) {
+            let mut masks = self.masks(&entry.text);
+            masks.sort_unstable();
+            masks.dedup();
+            self.added += 1;
+            if masks != [0] {
                 self.bytes += entry.text.len();
-                self.kept.push(Candidate { entry, masks, place: self.place });
+                let entry = PastEntry { other_sides, ..entry };
+                self.kept.push(Candidate { entry, masks, place: (session, self.added) });
             }
         }
         if self.kept.len() > 2 * KEPT.0 || (self.bytes > 2 * KEPT.1 && self.kept.len() > 1) {
@@ -110,35 +104,50 @@ impl Sieve {
         }
     }
 
-    fn thin(&mut self) {
-        let rarities: Vec<f64> = self.counts.iter().map(|count| (1.0 + self.passages / count.max(1.0)).ln()).collect();
+    /// The needles that each passage holds.
+    fn masks(&self, text: &str) -> Vec<u32> {
+        let lowered = lowered(text, &self.needles);
+        let (mut rest, mut masks) = (lowered.as_str(), Vec::new());
+        while !rest.is_empty() {
+            let passage = first_passage(rest);
+            masks.push((0..).zip(&self.needles).map(|(n, needle)| u32::from(passage.contains(needle)) << n).sum());
+            rest = &rest[passage.len()..];
+        }
+        masks
+    }
+
+    /// Scores an entry by its best passage.
+    fn scorer(&self) -> impl Fn(&[u32]) -> u64 + use<> {
         // Cubed, so that one rare needle outweighs many common ones.
-        let score = |mask: &u32| {
-            (0..rarities.len()).filter(|n| mask >> n & 1 == 1).map(|n| rarities[n].powi(3)).sum::<f64>() as u64
-        };
+        let weights: Vec<f64> =
+            self.counts.iter().map(|count| (2.0 + self.passages / count.max(1.0)).ln().powi(3)).collect();
+        move |masks| {
+            let held = |mask: &u32| (0..).zip(&weights).map(|(n, weight)| weight * f64::from(mask >> n & 1)).sum();
+            masks.iter().map(held).fold(0.0, f64::max) as u64
+        }
+    }
+
+    fn thin(&mut self) {
+        let score = self.scorer();
         self.kept.sort_by_cached_key(|Candidate { entry, masks, place }| {
-            std::cmp::Reverse((
-                self.lookup.admits(entry),
-                masks.iter().map(score).max(),
-                std::cmp::Reverse(place.0),
-                place.1,
-            ))
+            Reverse((self.lookup.admits(entry), score(masks), Reverse(place.0), place.1))
         });
-        let mut bytes = 0;
-        self.kept.truncate(KEPT.0);
-        self.kept.retain(|candidate| {
-            let has_room = bytes < KEPT.1;
-            bytes += if has_room { candidate.entry.text.len() } else { 0 };
+        self.bytes = 0;
+        let has_room = |candidate: &&Candidate| {
+            let has_room = self.bytes < KEPT.1;
+            self.bytes += if has_room { candidate.entry.text.len() } else { 0 };
             has_room
-        });
-        self.bytes = bytes;
+        };
+        let count = self.kept.iter().take(KEPT.0).take_while(has_room).count();
+        // One that the filters reject says nothing about how well another must score.
+        let dropped = self.kept.drain(count..).next().filter(|dropped| self.lookup.admits(&dropped.entry));
+        self.best_dropped = dropped.map(|dropped| (dropped.masks, dropped.place.0)).or(self.best_dropped.take());
     }
 
     /// Oldest first.
     pub fn finish(mut self) -> Vec<PastEntry> {
-        self.end_turn();
         self.thin();
-        self.kept.sort_by_key(|candidate| (std::cmp::Reverse(candidate.place.0), candidate.place.1));
+        self.kept.sort_by_key(|candidate| (Reverse(candidate.place.0), candidate.place.1));
         self.kept.into_iter().map(|candidate| candidate.entry).collect()
     }
 }

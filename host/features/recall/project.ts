@@ -1,44 +1,38 @@
 // Searches the other sessions of this working folder, newest first. It writes nothing and keeps nothing.
-import { readdir, stat } from "node:fs/promises";
-import { basename, join, resolve } from "node:path";
+import { basename } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Lookup, PastEntry, Recalled } from "#native";
-import { Branch } from "../../pi/branch.ts";
+import type { Lookup, PastEntry, Recalled, Sieve } from "#native";
 import type { Native } from "../../driver.ts";
 import { collectTexts } from "../../pi/messages.ts";
 import { PastReader } from "../../pi/past.ts";
-import { readEntries, readHeader } from "../../pi/session-file.ts";
 import { Shown, type History } from "../../pi/shown.ts";
-import { field } from "../../pi/stored.ts";
 import { errorText } from "../../pi/views.ts";
+import { MOST_FILE_MB, openSession, otherSessions, type Folder, type SessionFile } from "./other-sessions.ts";
 
-const MOST_MB = { file: 250, all: 1000 };
-const BATCH = { chars: 400_000, entries: 500 };
-const ENTRIES_PER_TICK = 5000;
+const MOST_MB = 1000;
+const BATCH = { chars: 400_000, entries: 1000 };
 const MOST_NAMED = 3;
-/** The end of a session's id, and an entry's place in its file, which unlike the ids of an old file never changes. */
+/** The end of a session's id, and an entry's place in its file. */
 const FOREIGN_ID = /^\W*(?:id\W+)?(s([a-z\d]{1,12})_\d+)\b/i;
 
-export interface Scope {
+export interface Scope extends Folder {
   native: Native;
-  folder: string;
-  cwd: string;
-  ownFile: string | undefined;
-  /** The entries of this session, of which a fork or its parent holds copies. */
-  ownEntries: readonly SessionEntry[];
+  /** An entry of this session's branch, of which a fork or its parent holds copies. */
+  ownEntry(id: string): SessionEntry | undefined;
   /** Set for the model, which sees each session as it was shown it. The user sees everything. */
   isFiltering?: boolean;
-  signal: AbortSignal;
 }
 
-interface SessionFile {
-  path: string;
-  id: string;
-  size: number;
-  mtimeMs: number;
+/** A history, and how each of its entries appears in an answer, if it does. */
+export interface Source {
+  view: History;
+  present(past: PastEntry, entry: SessionEntry): PastEntry | undefined;
 }
+
+/** A message, and the results of its calls. */
+type Turn = { past: PastEntry; entry: SessionEntry }[];
 
 const shortId = ({ id }: SessionFile): string => id.replace(/[^a-z\d]/gi, "").slice(-12);
 
@@ -72,25 +66,19 @@ export class ProjectSearch {
   }
 
   /** `own` is what has left this session's context. */
-  async search(lookup: Lookup, own: AsyncIterable<PastEntry[]> | [], context: PastEntry[]): Promise<Recalled> {
+  async search(lookup: Lookup, own: Source | undefined, context: PastEntry[]): Promise<Recalled> {
     const sieve = new this.#scope.native.Sieve(lookup);
-    for (const entry of this.#scope.ownEntries) this.#seen.add(identity(entry));
-    for await (const batch of own) await sieve.add(0, batch);
-    let [bytes, sifting] = [0, Promise.resolve()];
-    const files = await this.#files();
-    for (const [position, file] of files.entries()) {
-      bytes += file.size > MOST_MB.file * 1e6 ? 0 : file.size;
-      if (bytes > MOST_MB.all * 1e6) {
-        this.#skipped.unshift(
-          `Only the newest ${MOST_MB.all} MB were searched, which leaves out ${files.length - position} sessions.`,
-        );
-        break;
-      }
-      // Rust sifts while the next batches are read.
+    let sifting = Promise.resolve();
+    // Rust sifts while the next session is read.
+    const add = async (session: number, source: Source): Promise<void> => {
       const before = sifting;
-      for await (const batch of this.#batchesOf(file)) sifting = sifting.then(() => sieve.add(position + 1, batch));
+      for await (const turns of batchesOf(source.view, this.#scope.signal))
+        sifting = sifting.then(() => sift(sieve, session, turns, source));
       await before;
-    }
+    };
+    if (own) await add(0, own);
+    for (const [position, file] of this.#withinLimit(await this.#files()).entries())
+      await this.#read(file, (source) => add(position + 1, source));
     await sifting;
     return sieve.answer(context);
   }
@@ -99,107 +87,91 @@ export class ProjectSearch {
     const [, id, session] = FOREIGN_ID.exec(lookup.id?.trim() || (lookup.query ?? "")) ?? [];
     const index = new this.#scope.native.RecallIndex();
     for (const file of (await this.#files()).filter((one) => shortId(one) === session))
-      for await (const batch of this.#batchesOf(file))
-        await index.add(batch.filter((entry) => entry.id === id).map((entry) => ({ ...entry, images: undefined })));
+      await this.#read(file, async (source) => {
+        for await (const turns of batchesOf(source.view, this.#scope.signal)) {
+          const wanted = presented(turns, source).filter((entry) => entry.id === id);
+          await index.add(wanted.map((entry) => ({ ...entry, images: undefined })));
+        }
+      });
     return index.answer({ ...lookup, id: lookup.id?.trim() || lookup.query, query: undefined }, []);
   }
 
-  #skip(path: string, error: unknown): undefined {
+  #skip(path: string, error: unknown): void {
     this.#scope.signal.throwIfAborted();
     this.#skipped.push(`Skipped ${basename(path)}: ${errorText(error)}.`);
   }
 
-  async #files(): Promise<SessionFile[]> {
-    const { folder, cwd, ownFile, signal } = this.#scope;
-    const names = await readdir(folder).catch((error: unknown) =>
-      field(error, "code") === "ENOENT" ? [] : Promise.reject(error),
-    );
-    const files: SessionFile[] = [];
-    for (const path of names.filter((name) => name.endsWith(".jsonl")).map((name) => resolve(join(folder, name)))) {
-      signal.throwIfAborted();
-      try {
-        const stats = await stat(path);
-        const header =
-          stats.isFile() && stats.size > 0 && path !== resolve(ownFile ?? "") ? await readHeader(path) : undefined;
-        if (header?.cwd && resolve(header.cwd) === resolve(cwd))
-          files.push({ path, id: String(header.id), size: stats.size, mtimeMs: stats.mtimeMs });
-      } catch (error) {
-        this.#skip(path, error);
-      }
-    }
-    return files.sort((a, b) => b.mtimeMs - a.mtimeMs);
+  #files(): Promise<SessionFile[]> {
+    return otherSessions(this.#scope, (path, error) => this.#skip(path, error));
   }
 
-  async *#batchesOf(file: SessionFile): AsyncGenerator<PastEntry[]> {
+  #withinLimit(files: SessionFile[]): SessionFile[] {
+    let bytes = 0;
+    const newest = files.filter(({ size }) => (bytes += size > MOST_FILE_MB * 1e6 ? 0 : size) <= MOST_MB * 1e6);
+    const more = files.length - newest.length;
+    if (more > 0) this.#skipped.unshift(`Only the newest ${MOST_MB} MB were searched, which leaves out ${more} sessions.`);
+    return newest;
+  }
+
+  async #read(file: SessionFile, use: (source: Source) => Promise<void>): Promise<void> {
+    const { isFiltering, signal } = this.#scope;
     try {
-      const { entries, damagedLines } = await readEntries(file.path, MOST_MB.file, this.#scope.signal);
-      // A lost line may have said that something was hidden.
-      if (damagedLines > 0) throw new Error("some of its lines are not valid JSON");
-      const [view, places] = await this.#viewOf(entries);
-      const name = field(
-        entries.findLast(({ type }) => type === "session_info"),
-        "name",
-      );
-      const title = `session ${typeof name === "string" ? `${JSON.stringify(name.slice(0, 50))} ` : ""}${file.id}`;
-      const describe = (past: PastEntry | undefined, entry: SessionEntry): PastEntry | undefined => {
-        if (this.#seen.size === this.#seen.add(identity(entry)).size || !past) return undefined;
-        return Object.assign(past, {
-          id: `s${shortId(file)}_${places.get(entry.id)}`,
-          session: `${title} of ${String(entry.timestamp).slice(0, 10)}`,
-        });
+      const { branch, name, places } = await openSession(file.path, signal);
+      const shown = isFiltering === undefined ? undefined : new Shown(branch, () => isFiltering);
+      const isUnwatched = isFiltering === true && !shown?.marks.isGuarded;
+      this.#isHoldingBack ||= isUnwatched || shown?.hasHidden === true;
+      const title = `session ${name ? `${JSON.stringify(name.slice(0, 50))} ` : ""}${file.id}`;
+      const present = (past: PastEntry, entry: SessionEntry): PastEntry | undefined => {
+        const [id, date] = [`s${shortId(file)}_${places.get(entry.id)}`, String(entry.timestamp).slice(0, 10)];
+        return this.#isCopy(entry) ? undefined : { ...past, id, session: `${title} of ${date}` };
       };
-      if (view) yield* batchesOf(view, view.entries.length, this.#scope.signal, describe);
+      if (!isUnwatched) await use({ view: shown ?? branch, present });
     } catch (error) {
       this.#skip(file.path, error);
     }
   }
 
-  /** The branch that the session would resume on, and each entry's place in the file. */
-  async #viewOf(entries: SessionEntry[]): Promise<[History | undefined, Map<string, number>]> {
-    const { isFiltering, signal } = this.#scope;
-    const [places, path] = [new Map<string, number>(), [] as SessionEntry[]];
-    for (const [place, { id }] of entries.entries()) {
-      places.set(id, place);
-      if ((place + 1) % ENTRIES_PER_TICK === 0) await nextTick(undefined, { signal });
-    }
-    for (let at = entries.length - 1, entry = entries[at]; entry; entry = entries[at]) {
-      path.push(entry);
-      const parent = places.get(entry.parentId ?? "") ?? -1;
-      at = parent < at ? parent : -1;
-    }
-    const branch = new Branch({ sync: () => {}, reach: () => 0 });
-    const shown = new Shown(branch, () => isFiltering === true);
-    for (const [count, entry] of path.reverse().entries()) {
-      branch.add(entry);
-      if ((count + 1) % ENTRIES_PER_TICK === 0) await nextTick(undefined, { signal });
-    }
-    if (isFiltering === undefined) return [branch, places];
-    const isUnwatched = isFiltering && !shown.marks.isGuarded;
-    this.#isHoldingBack ||= isUnwatched || shown.hasHidden;
-    return [isUnwatched ? undefined : shown, places];
+  #isCopy(entry: SessionEntry): boolean {
+    const [key, own] = [identity(entry), this.#scope.ownEntry(entry.id)];
+    if (this.#seen.has(key) || (own && identity(own) === key)) return true;
+    this.#seen.add(key);
+    return false;
   }
 }
 
-/** The first `end` entries of a view, with a turn of the event loop between batches. */
-export async function* batchesOf(
-  view: History,
-  end: number,
-  signal: AbortSignal,
-  describe: (past: PastEntry | undefined, entry: SessionEntry) => PastEntry | undefined = (past) => past,
-): AsyncGenerator<PastEntry[]> {
+async function sift(sieve: Sieve, session: number, turns: Turn[], source: Source): Promise<void> {
+  const all = turns.flat();
+  const positions = await sieve.promising(session, all.map(({ past }) => past.text));
+  const promising = new Set(positions.map((position) => all[position]));
+  const wanted = turns.filter((turn) => turn.some((one) => promising.has(one)));
+  if (wanted.length > 0) await sieve.add(session, presented(wanted, source));
+}
+
+/** A result whose call is left out must not pass for that of an earlier one. */
+function presented(turns: Turn[], source: Source): PastEntry[] {
+  return turns.flatMap((turn) => {
+    const entries = turn.map(({ past, entry }) => source.present(past, entry));
+    return entries.flatMap((past) => (past && !entries[0] ? { ...past, callNumber: undefined } : (past ?? [])));
+  });
+}
+
+/** The event loop runs between batches. */
+async function* batchesOf(view: History, signal: AbortSignal): AsyncGenerator<Turn[]> {
   const reader = new PastReader();
-  for (let index = 0; index < end; await nextTick(undefined, { signal })) {
-    const [batch, stop] = [[] as PastEntry[], Math.min(end, index + BATCH.entries)];
-    for (
-      let chars = 0, entry = view.entries[index];
-      entry && index < stop && chars < BATCH.chars;
-      entry = view.entries[++index]
-    ) {
-      const read = reader.read(entry, view.undroppedAt(index).at(-1));
-      const past = describe(read, entry);
-      if (past) batch.push(past);
-      chars += read?.text.length ?? 0;
+  let turns: Turn[] = [];
+  let size = { chars: 0, entries: 0 };
+  for (const [index, entry] of view.entries.entries()) {
+    const past = reader.read(entry, view.undroppedAt(index).at(-1));
+    if (past?.role !== "tool" && (size.chars > BATCH.chars || size.entries > BATCH.entries)) {
+      yield turns;
+      await nextTick(undefined, { signal });
+      [turns, size] = [[], { chars: 0, entries: 0 }];
     }
-    yield batch;
+    size.entries += 1;
+    if (!past) continue;
+    size.chars += past.text.length;
+    if (past.role !== "tool" || turns.length === 0) turns.push([]);
+    turns.at(-1)?.push({ past, entry });
   }
+  yield turns;
 }

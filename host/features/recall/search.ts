@@ -6,7 +6,7 @@ import { projectSessions } from "../../pi/internals/folder.ts";
 import { imagesIn } from "../../pi/messages.ts";
 import { PastReader } from "../../pi/past.ts";
 import { PastIndex } from "./past-index.ts";
-import { batchesOf, namesOtherSession, ProjectSearch } from "./project.ts";
+import { namesOtherSession, ProjectSearch } from "./project.ts";
 
 const MOST_IMAGES = 10;
 const HELD_BACK = " Some of the history is held back, since another extension hid it from you or never saw it.";
@@ -49,9 +49,7 @@ export class Search {
       if (reach === "session" || ownId) return this.#indices[isPlain ? "user" : reader].lookUp(lookup, context);
       return project.search(
         { ...lookup, query: lookup.query?.trim() || lookup.id },
-        reader === "model"
-          ? batchesOf(shown, branch.entries.length, signal, (past, { id }) => (isGone(id) ? past : undefined))
-          : [],
+        reader === "model" ? { view: shown, present: (past, { id }) => (isGone(id) ? past : undefined) } : undefined,
         context,
       );
     };
@@ -63,12 +61,12 @@ export class Search {
 
   #project(reader: Reader, signal: AbortSignal): ProjectSearch {
     const [{ native }, { ctx, branch, shown }] = [this.#driver, this.#driver.session];
-    const own = { ownFile: ctx.sessionManager.getSessionFile(), ownEntries: branch.entries };
     return new ProjectSearch({
       native,
       folder: projectSessions(ctx),
       cwd: ctx.cwd,
-      ...own,
+      ownFile: ctx.sessionManager.getSessionFile(),
+      ownEntry: (id) => branch.entries[branch.indexOf(id, -1)],
       isFiltering: reader === "model" ? shown.isFiltering : undefined,
       signal,
     });
