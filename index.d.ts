@@ -63,7 +63,10 @@ export declare class RecallIndex {
 /** One search of many sessions, in bounded memory. */
 export declare class Sieve {
   constructor(lookup: Lookup)
-  /** The positions of the texts whose entries are worth adding. `session` counts from 0, the newest. */
+  /**
+   * The positions of the texts whose entries are worth adding. `session` counts from 0, the newest.
+   * As UTF-16 they are only copied on the JavaScript thread.
+   */
   promising(session: number, texts: Array<string>): Promise<number[]>
   /** Await each call before the next. */
   add(session: number, entries: Array<PastEntry>): Promise<void>

@@ -51,7 +51,11 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
   const [after, turn] = [sharesOf(await pi.command("/autocompact context")), provider.turns.at(-1)];
   assertNear(predicted, turn.tokens, 0.05);
   assertNear(totalOf(after), turn.tokens, 0.01);
-  assertNear(totalOf(Object.fromEntries(Object.entries(after).filter(([name]) => /^(Summary|Carried )/.test(name)))), countTokens(turn.messages[1].text), 0.1);
+  assertNear(
+    totalOf(Object.fromEntries(Object.entries(after).filter(([name]) => /^(Summary|Carried )/.test(name)))),
+    countTokens(turn.messages[1].text),
+    0.1,
+  );
   assertNear(1000 * answer.match(/leave about (\d+)k/)[1], turn.tokens, 0.15);
 });
 

@@ -23,7 +23,10 @@ async function assertAnswered(rig, session, model, ...args) {
 
 /** Up to the agent's last request. After it, the next summary may be prepared. */
 const everythingSent = ({ requests, turns }) =>
-  requests.slice(0, requests.indexOf(turns.at(-1)) + 1).map((request) => request.text).join("\n");
+  requests
+    .slice(0, requests.indexOf(turns.at(-1)) + 1)
+    .map((request) => request.text)
+    .join("\n");
 
 onBoth("24 replies of 8k on a 64k model are folded in order, each read or kept once", async (rig, provider) => {
   const pi = await assertAnswered(rig, new SessionFile().chat(24, 8000), "small");

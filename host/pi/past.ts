@@ -26,7 +26,10 @@ export class PastReader {
     const past = message && this.#describe(message, entry);
     const images = (message && imagesIn(message).length) || undefined;
     const text = past?.text || (images && "[image]");
-    return past && text ? { id: entry.id, tools: [], paths: [], ...past, text, images } : undefined;
+    // The spread comes first: V8 would otherwise keep these objects, and their texts, until a full collection.
+    return past && text
+      ? { ...past, id: entry.id, tools: past.tools ?? [], paths: past.paths ?? [], text, images }
+      : undefined;
   }
 
   /** Takes the unedited message, since its continuation was sent whatever became of the call later. */

@@ -1,5 +1,6 @@
 // Reads a session's file without opening the session, writing to it, or holding the event loop.
-import { open, readFile, stat } from "node:fs/promises";
+import { closeSync, openSync, readSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
 import { setImmediate as nextTick } from "node:timers/promises";
 import {
   migrateSessionEntries,
@@ -9,21 +10,24 @@ import {
   type SessionHeader,
 } from "@earendil-works/pi-coding-agent";
 
+const NEWLINE = 0x0a;
 const BYTES_PER_TICK = 500_000;
-export const HEADER_BYTES = 16_384;
+const HEADER_BYTES = 16_384;
 const NO_HEADER = "it does not start with a Pi session header in UTF-8";
 
-export function headerIn(start: Buffer): SessionHeader | undefined {
-  const [first] = parseSessionEntries(start.toString().split("\n", 1)[0] ?? "");
-  return first?.type === "session" ? first : undefined;
+export function readHeader(path: string): SessionHeader {
+  const [first] = parseSessionEntries(bytesAt(path, 0, HEADER_BYTES).toString().split("\n", 1)[0] ?? "");
+  if (first?.type !== "session") throw new Error(NO_HEADER);
+  return first;
 }
 
-export async function readHeader(path: string): Promise<SessionHeader> {
-  const file = await open(path);
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(HEADER_BYTES)).finally(() => file.close());
-  const header = headerIn(buffer.subarray(0, bytesRead));
-  if (!header) throw new Error(NO_HEADER);
-  return header;
+export function bytesAt(file: string, position: number, length: number): Buffer {
+  const [bytes, descriptor] = [Buffer.alloc(length), openSync(file, "r")];
+  try {
+    return bytes.subarray(0, readSync(descriptor, bytes, { position }));
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** `damagedLines` are those that Pi's parser passes over, apart from a half-written last one. */
@@ -37,19 +41,18 @@ export async function readEntries(
   if (stats.size > mostMb * 1e6) throw new Error(`it is larger than the limit of ${mostMb} MB`);
   const bytes = await readFile(path, { signal });
   const entries: FileEntry[] = [];
-  let wholeLines = 0;
-  for (let start = 0; start < bytes.length; await nextTick(undefined, { signal })) {
-    const end = bytes.indexOf("\n", start + BYTES_PER_TICK) + 1 || bytes.length;
-    const text = bytes.toString("utf8", start, end);
-    for (const entry of parseSessionEntries(text)) if (entry?.type) entries.push(entry);
-    wholeLines += text
-      .split("\n")
-      .slice(0, -1)
-      .filter((line) => line.trim()).length;
+  let damagedLines = 0;
+  for (let start = 0, pauseAt = BYTES_PER_TICK; start < bytes.length;) {
+    const end = bytes.indexOf(NEWLINE, start) + 1 || bytes.length;
+    const line = bytes.toString("utf8", start, end);
+    const [entry] = parseSessionEntries(line);
+    if (entry?.type) entries.push(entry);
+    else if (line.trim() && line.endsWith("\n")) damagedLines += 1;
     start = end;
+    if (start > pauseAt) pauseAt = await nextTick(start + BYTES_PER_TICK, { signal });
   }
   if (entries[0]?.type !== "session") throw new Error(NO_HEADER);
   migrateSessionEntries(entries);
   const stored = entries.filter((entry) => entry.type !== "session" && typeof entry.id === "string") as SessionEntry[];
-  return { entries: stored, damagedLines: Math.max(0, wholeLines - entries.length) };
+  return { entries: stored, damagedLines };
 }

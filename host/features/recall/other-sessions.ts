@@ -1,5 +1,6 @@
 // Finds the other sessions of this working folder, and opens each on the branch that it would resume on.
-import { readdir, stat } from "node:fs/promises";
+import { statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
@@ -41,11 +42,11 @@ export async function otherSessions(
   );
   const files: SessionFile[] = [];
   for (const path of names.filter((name) => name.endsWith(".jsonl")).map((name) => resolve(folder, name))) {
-    signal.throwIfAborted();
+    await nextTick(undefined, { signal });
     try {
-      const stats = await stat(path);
+      const stats = statSync(path);
       if (!stats.isFile() || stats.size === 0 || path === resolve(ownFile ?? "")) continue;
-      const header = await readHeader(path);
+      const header = readHeader(path);
       if (header.cwd && resolve(header.cwd) === resolve(cwd))
         files.push({ path, id: String(header.id), size: stats.size, mtimeMs: stats.mtimeMs });
     } catch (error) {

@@ -31,8 +31,11 @@ export interface Source {
   present(past: PastEntry, entry: SessionEntry): PastEntry | undefined;
 }
 
-/** A message, and the results of its calls. */
-type Turn = { past: PastEntry; entry: SessionEntry }[];
+/** Whole turns: a message, and then the results of its calls. */
+interface Batch {
+  pasts: PastEntry[];
+  entries: SessionEntry[];
+}
 
 const shortId = ({ id }: SessionFile): string => id.replace(/[^a-z\d]/gi, "").slice(-12);
 
@@ -72,8 +75,8 @@ export class ProjectSearch {
     // Rust sifts while the next session is read.
     const add = async (session: number, source: Source): Promise<void> => {
       const before = sifting;
-      for await (const turns of batchesOf(source.view, this.#scope.signal))
-        sifting = sifting.then(() => sift(sieve, session, turns, source));
+      for await (const batch of batchesOf(source.view, this.#scope.signal))
+        sifting = sifting.then(() => sift(sieve, session, batch, source));
       await before;
     };
     if (own) await add(0, own);
@@ -88,8 +91,9 @@ export class ProjectSearch {
     const index = new this.#scope.native.RecallIndex();
     for (const file of (await this.#files()).filter((one) => shortId(one) === session))
       await this.#read(file, async (source) => {
-        for await (const turns of batchesOf(source.view, this.#scope.signal)) {
-          const wanted = presented(turns, source).filter((entry) => entry.id === id);
+        for await (const batch of batchesOf(source.view, this.#scope.signal)) {
+          const all = batch.pasts.flatMap((_, position) => presented(batch, position, source) ?? []);
+          const wanted = all.filter((entry) => entry.id === id);
           await index.add(wanted.map((entry) => ({ ...entry, images: undefined })));
         }
       });
@@ -109,7 +113,8 @@ export class ProjectSearch {
     let bytes = 0;
     const newest = files.filter(({ size }) => (bytes += size > MOST_FILE_MB * 1e6 ? 0 : size) <= MOST_MB * 1e6);
     const more = files.length - newest.length;
-    if (more > 0) this.#skipped.unshift(`Only the newest ${MOST_MB} MB were searched, which leaves out ${more} sessions.`);
+    if (more > 0)
+      this.#skipped.unshift(`Only the newest ${MOST_MB} MB were searched, which leaves out ${more} sessions.`);
     return newest;
   }
 
@@ -139,39 +144,46 @@ export class ProjectSearch {
   }
 }
 
-async function sift(sieve: Sieve, session: number, turns: Turn[], source: Source): Promise<void> {
-  const all = turns.flat();
-  const positions = await sieve.promising(session, all.map(({ past }) => past.text));
-  const promising = new Set(positions.map((position) => all[position]));
-  const wanted = turns.filter((turn) => turn.some((one) => promising.has(one)));
-  if (wanted.length > 0) await sieve.add(session, presented(wanted, source));
+async function sift(sieve: Sieve, session: number, batch: Batch, source: Source): Promise<void> {
+  const texts = batch.pasts.map(({ text }) => text);
+  const starts = (await sieve.promising(session, texts)).map((position) => turnStart(batch, position));
+  const wanted = [...new Set(starts)].flatMap((start) => presentedTurn(batch, start, source));
+  if (wanted.length > 0) await sieve.add(session, wanted);
 }
 
-/** A result whose call is left out must not pass for that of an earlier one. */
-function presented(turns: Turn[], source: Source): PastEntry[] {
-  return turns.flatMap((turn) => {
-    const entries = turn.map(({ past, entry }) => source.present(past, entry));
-    return entries.flatMap((past) => (past && !entries[0] ? { ...past, callNumber: undefined } : (past ?? [])));
-  });
+function turnStart({ pasts }: Batch, position: number): number {
+  while (position > 0 && pasts[position]?.role === "tool") position -= 1;
+  return position;
+}
+
+function presentedTurn(batch: Batch, start: number, source: Source): PastEntry[] {
+  const turn = [presented(batch, start, source)];
+  while (batch.pasts[start + turn.length]?.role === "tool") turn.push(presented(batch, start + turn.length, source));
+  // A result whose call is left out must not pass for that of an earlier one.
+  return turn.flatMap((past) => (past && !turn[0] ? { ...past, callNumber: undefined } : (past ?? [])));
+}
+
+function presented({ pasts, entries }: Batch, position: number, source: Source): PastEntry | undefined {
+  const [past, entry] = [pasts[position], entries[position]];
+  return past && entry && source.present(past, entry);
 }
 
 /** The event loop runs between batches. */
-async function* batchesOf(view: History, signal: AbortSignal): AsyncGenerator<Turn[]> {
+async function* batchesOf(view: History, signal: AbortSignal): AsyncGenerator<Batch> {
   const reader = new PastReader();
-  let turns: Turn[] = [];
-  let size = { chars: 0, entries: 0 };
+  let batch: Batch = { pasts: [], entries: [] };
+  let [start, chars] = [0, 0];
   for (const [index, entry] of view.entries.entries()) {
     const past = reader.read(entry, view.undroppedAt(index).at(-1));
-    if (past?.role !== "tool" && (size.chars > BATCH.chars || size.entries > BATCH.entries)) {
-      yield turns;
+    if (past?.role !== "tool" && (chars > BATCH.chars || index - start > BATCH.entries)) {
+      yield batch;
       await nextTick(undefined, { signal });
-      [turns, size] = [[], { chars: 0, entries: 0 }];
+      [batch, start, chars] = [{ pasts: [], entries: [] }, index, 0];
     }
-    size.entries += 1;
     if (!past) continue;
-    size.chars += past.text.length;
-    if (past.role !== "tool" || turns.length === 0) turns.push([]);
-    turns.at(-1)?.push({ past, entry });
+    chars += past.text.length;
+    batch.pasts.push(past);
+    batch.entries.push(entry);
   }
-  yield turns;
+  yield batch;
 }

@@ -1,9 +1,9 @@
 // Assumes: `pi -c` opens the most recently written session of this working folder, and goes on from that file's last line.
-import { closeSync, openSync, readdirSync, readSync, statSync, utimesSync } from "node:fs";
+import { readdirSync, statSync, utimesSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { orDefault } from "../or-default.ts";
-import { HEADER_BYTES, headerIn } from "../session-file.ts";
+import { bytesAt, readHeader } from "../session-file.ts";
 
 /** Whether a write of ours would change what `pi -c` opens or shows, because another terminal has written since. */
 export function isShadowed(ctx: ExtensionContext): boolean {
@@ -13,7 +13,7 @@ export function isShadowed(ctx: ExtensionContext): boolean {
   const isRival = (path: string): boolean =>
     // File times are coarse, so a tie may hide a later write.
     statSync(path).mtimeMs >= mtimeMs &&
-    resolve(headerIn(bytesAt(path, 0, HEADER_BYTES))?.cwd ?? ctx.cwd) === resolve(ctx.cwd);
+    resolve(orDefault(() => readHeader(path).cwd, undefined) ?? ctx.cwd) === resolve(ctx.cwd);
   const others = orDefault(() => readdirSync(dirname(file)), []).filter(
     (name) => name.endsWith(".jsonl") && name !== basename(file),
   );
@@ -40,13 +40,4 @@ function endsWithOurs({ sessionManager }: ExtensionContext, file: string): boole
       .at(-1) ?? "";
   // A last line that was too long to read whole is not ours.
   return !last || orDefault(() => JSON.parse(lastLine()).id === last.id, false);
-}
-
-function bytesAt(file: string, position: number, length: number): Buffer {
-  const [bytes, descriptor] = [Buffer.alloc(length), openSync(file, "r")];
-  try {
-    return bytes.subarray(0, readSync(descriptor, bytes, { position }));
-  } finally {
-    closeSync(descriptor);
-  }
 }
