@@ -92,7 +92,7 @@ async function outcomesIn(file: string, path: string): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
   for (const { firstKept, end, needs } of cutsIn(entries, textsOf(branchOf(path, entries)))) {
     const source = sourceOf(path, entries.slice(0, end), firstKept);
-    const lists = native.fileLedger(touchesBefore(source.branch, `e${firstKept}`)).text;
+    const lists = native.fileLists(touchesBefore(source.branch, `e${firstKept}`)).text;
     const stock = stockFileLists(entries.slice(0, firstKept));
     const ours = lists + (await carried(source, SUMMARY + lists));
     const written = await instant(source, lists);
@@ -163,7 +163,7 @@ async function measureSpeed(path: string, sample: SessionEntry[]): Promise<void>
   const [writes, copies]: number[][] = [[], []];
   while (writes.length < 5) {
     writes.push(
-      await timed(() => instant(million, native.fileLedger(touchesBefore(million.branch, `e${count - 50}`)).text)),
+      await timed(() => instant(million, native.fileLists(touchesBefore(million.branch, `e${count - 50}`)).text)),
     );
     copies.push(await timed(() => structuredClone(million.branch.entries)));
   }

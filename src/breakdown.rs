@@ -1,49 +1,13 @@
 //! What fills the context: the provider's count, shared among the parts of the request.
 
-use crate::carry::CarriedPart;
 use crate::context::Cell;
 use crate::moment::{Goal, Plan, View};
-use crate::protocol::Trigger;
-use crate::recall::Role;
-use napi_derive::napi;
+use crate::protocol::{Contents, ContextItem, Role, RowGroup, Trigger};
 use std::collections::HashMap;
 
 const LARGEST_SHOWN: usize = 5;
 /// No provider counts the fixed parts on their own. What is left for them is believed within this factor of a guess.
 const FIXED_LEEWAY: f64 = 2.0;
-
-/// The rows of one role, and for results of one tool.
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct RowGroup {
-    pub role: Role,
-    pub tool: Option<String>,
-    pub rows: Vec<u32>,
-}
-
-/// One of the largest messages.
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct ContextItem {
-    pub row: u32,
-    pub role: Role,
-    /// The tool that it is the result of, or that it calls.
-    pub tool: Option<String>,
-    /// Its path, command or first words.
-    pub detail: String,
-}
-
-/// What the rows do not tell. Sizes are Pi's estimates.
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct Contents {
-    pub system_prompt: f64,
-    pub tools: f64,
-    pub carry: Vec<CarriedPart>,
-    pub groups: Vec<RowGroup>,
-    /// The rows that `largest_rows` named.
-    pub largest: Vec<ContextItem>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Share<'a> {

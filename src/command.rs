@@ -3,62 +3,9 @@
 use crate::arbiter::Arbiter;
 use crate::limits::{Choice, Limit, Limits};
 use crate::moment::{Known, View, suited_tail};
-use crate::protocol::{Facts, Model, Notice, Revision};
-use crate::report::{self, ALIASES, Refusal, SAVE_FLAGS, USAGE, refusal};
+use crate::protocol::{Command, Completion, Facts, Model, Notice, Revision, Scope};
+use crate::report::{self, ALIASES, Objection, SAVE_FLAGS, USAGE, refusal};
 use crate::settings::SECTION;
-use napi_derive::napi;
-
-#[napi(discriminant = "kind", discriminant_case = "camelCase")]
-#[derive(Clone, Debug, PartialEq)]
-pub enum Command {
-    Done {
-        notice: Notice,
-    },
-    Recall {
-        query: String,
-        is_for_project: bool,
-    },
-    Advise {
-        path: Option<String>,
-        saved_choice: Option<String>,
-    },
-    Context,
-    Summary,
-    Pin {
-        text: String,
-    },
-    Pins,
-    Drop {
-        numbers: Vec<u32>,
-    },
-    Undrop {
-        numbers: Vec<u32>,
-    },
-    Unpin {
-        number: u32,
-    },
-    /// Send the event `revised`, for an edit with the user's text.
-    Revise {
-        revision: Revision,
-        focus: Option<String>,
-    },
-    /// Write `value` at `keys` in the user's settings.json, and answer with `Engine.saved`.
-    Save {
-        scope: Scope,
-        keys: Vec<String>,
-        value: String,
-    },
-}
-
-/// The models that a saved choice is for.
-#[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Model,
-    All,
-    ProviderCap,
-    GlobalCap,
-}
 
 const FLAGS: [(&str, Scope); 4] = [
     ("--save", Scope::Model),
@@ -76,14 +23,6 @@ impl Scope {
             Self::GlobalCap => vec![SECTION.into(), "globalLimit".into()],
         }
     }
-}
-
-#[napi(object)]
-#[derive(Clone, Debug, PartialEq)]
-pub struct Completion {
-    pub value: String,
-    pub label: String,
-    pub description: String,
 }
 
 /// Every word with what it does, the aliases last.
@@ -139,8 +78,8 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
     let (word, rest) = typed.split_once(char::is_whitespace).map_or((typed, ""), |(word, rest)| (word, rest.trim()));
     let view = arbiter.view(known, facts);
     let notice = match (meaning(word).as_str(), rest) {
-        ("recall", _) if !known.settings.recall => refusal(Refusal::RecallIsOff),
-        ("recall", "" | "--project") => refusal(Refusal::NothingToLookFor),
+        ("recall", _) if !known.settings.recall => refusal(Objection::RecallIsOff),
+        ("recall", "" | "--project") => refusal(Objection::NothingToLookFor),
         ("recall", query) => {
             let flagged = query.strip_prefix("--project ").or(query.strip_suffix(" --project"));
             return Command::Recall {
@@ -154,24 +93,24 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
             let saved_choice = unchosen.choice_for(view.model).map(|(choice, _)| choice.to_string());
             return Command::Advise { path: (!path.is_empty()).then(|| path.into()), saved_choice };
         }
-        ("pin", "") => refusal(Refusal::NothingToPin),
+        ("pin", "") => refusal(Objection::NothingToPin),
         ("pin", text) => return Command::Pin { text: text.into() },
         ("pins", "") => return Command::Pins,
         ("unpin", rest) => match number(rest) {
             Some(number) => return Command::Unpin { number },
-            None => refusal(Refusal::NotANumber { word: "unpin", list: "pins" }),
+            None => refusal(Objection::NotANumber { word: "unpin", list: "pins" }),
         },
         (word @ ("drop" | "undrop"), rest) => {
             match rest.split([' ', ',']).filter(|typed| !typed.is_empty()).map(number).collect::<Option<Vec<u32>>>() {
                 Some(numbers) if word == "undrop" => return Command::Undrop { numbers },
                 Some(numbers) if !numbers.is_empty() => return Command::Drop { numbers },
-                _ => refusal(Refusal::NotANumber { word, list: "context" }),
+                _ => refusal(Objection::NotANumber { word, list: "context" }),
             }
         }
         ("context", "") => return Command::Context,
         ("summary", "") if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
         ("summary", "") => return Command::Summary,
-        ("edit", "") if !facts.has_ui => refusal(Refusal::NoEditor),
+        ("edit", "") if !facts.has_ui => refusal(Objection::NoEditor),
         ("edit", "") => return Command::Revise { revision: Revision::Edit, focus: None },
         ("undo", "") => return Command::Revise { revision: Revision::Undo, focus: None },
         ("redo", focus) => {
@@ -182,11 +121,11 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         }
         ("save", "") => return save(&view, Scope::Model),
         ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
-        ("save", rest) => refusal(Refusal::NotAScope { rest }),
+        ("save", rest) => refusal(Objection::NotAScope { rest }),
         ("help", _) => Notice::info(report::usage(&view, width)),
         ("" | "status", "") => Notice::info(report::overview(&view, &arbiter.activity(&view), width)),
         (meant, rest) if !rest.is_empty() && words().any(|(word, _)| word == meant) => {
-            refusal(Refusal::TakesNothing { word, rest })
+            refusal(Objection::TakesNothing { word, rest })
         }
         _ if is_a_limit(typed) || !word.starts_with(|c: char| c.is_alphabetic() || c == '-') => {
             set_limit(known, arbiter, facts, typed)
@@ -194,7 +133,7 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         _ => {
             let (lowered, all) = (word.to_lowercase(), || words().map(|(word, _)| word));
             let likest = || all().max_by_key(|other| (1e3 * strsim::jaro_winkler(&lowered, other)) as u32);
-            refusal(Refusal::NoSuchCommand {
+            refusal(Objection::NoSuchCommand {
                 typed: word,
                 meant: nearest(word, all()).or_else(likest).unwrap_or("help"),
             })
@@ -223,17 +162,17 @@ pub fn set_limit(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &st
 }
 
 /// None stands for the settings' own.
-fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<'a>> {
+fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Objection<'a>> {
     if view.model.key.is_empty() {
-        return Err(Refusal::NoModel);
+        return Err(Objection::NoModel);
     }
     if meaning(typed) == "default" {
         return Ok(None);
     }
     let choice =
         Choice::parse(typed).map_err(|error| match nearest(typed, ["auto", "off", "default"].into_iter()) {
-            Some(meant) => Refusal::Misspelt { typed, meant },
-            None => Refusal::NotALimit { typed, error, view },
+            Some(meant) => Objection::Misspelt { typed, meant },
+            None => Objection::NotALimit { typed, error, view },
         })?;
     let limit = choice.limit(view.model);
     let keep_recent = match limit {
@@ -242,9 +181,9 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Refusal<
         _ => view.model.keep_recent,
     };
     match limit.misfit(&Model { keep_recent, ..view.model.clone() }) {
-        Some(why) => Err(Refusal::Misfit { why, view }),
-        None if limit != Limit::Off && !view.facts.has_seam => Err(Refusal::NoSeam),
-        None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Refusal::CompactionDisabled),
+        Some(why) => Err(Objection::Misfit { why, view }),
+        None if limit != Limit::Off && !view.facts.has_seam => Err(Objection::NoSeam),
+        None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Objection::CompactionDisabled),
         None => Ok(Some(choice)),
     }
 }
@@ -256,11 +195,11 @@ fn set_and_save(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str
         (value.join(" "), arbiter.view(known, facts), |why| Command::Done { notice: refusal(why) });
     let Some((_, scope)) = FLAGS.into_iter().find(|(flag, _)| flags.len() == 1 && flag.eq_ignore_ascii_case(flags[0]))
     else {
-        return refuse(Refusal::NotOneFlag);
+        return refuse(Objection::NotOneFlag);
     };
     let is_cap = matches!(scope, Scope::ProviderCap | Scope::GlobalCap);
     let choice = match Choice::parse(&value) {
-        _ if view.model.key.is_empty() => return refuse(Refusal::NoModel),
+        _ if view.model.key.is_empty() => return refuse(Objection::NoModel),
         // A cap is for other models too, which it may fit.
         Ok(cap)
             if is_cap
@@ -270,12 +209,12 @@ fn set_and_save(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str
         {
             cap
         }
-        Ok(Choice::Limit(Limit::Off)) => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
-        Ok(Choice::Limit(Limit::Auto)) if is_cap => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
+        Ok(Choice::Limit(Limit::Off)) => return refuse(Objection::NothingToSaveIn { flag: flags[0] }),
+        Ok(Choice::Limit(Limit::Auto)) if is_cap => return refuse(Objection::NothingToSaveIn { flag: flags[0] }),
         _ => match chosen(&view, &value) {
             Ok(Some(choice)) => choice,
             Err(why) if !value.is_empty() => return refuse(why),
-            _ => return refuse(Refusal::NothingToSaveIn { flag: flags[0] }),
+            _ => return refuse(Objection::NothingToSaveIn { flag: flags[0] }),
         },
     };
     if !is_cap {
@@ -286,8 +225,8 @@ fn set_and_save(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str
 
 fn save(view: &View, scope: Scope) -> Command {
     match view.settings.limits.choice_for(view.model) {
-        _ if view.model.key.is_empty() => Command::Done { notice: refusal(Refusal::NoModel) },
-        None => Command::Done { notice: refusal(Refusal::NothingToSave { view }) },
+        _ if view.model.key.is_empty() => Command::Done { notice: refusal(Objection::NoModel) },
+        None => Command::Done { notice: refusal(Objection::NothingToSave { view }) },
         Some((choice, _)) => Command::Save { scope, keys: scope.keys(view.model), value: choice.to_string() },
     }
 }

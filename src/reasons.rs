@@ -1,7 +1,6 @@
 //! Why things happen, as values. `report` turns them into sentences and `log` into lines.
 
-use crate::protocol::{Action, Trigger};
-use crate::summary::judge::Fault;
+use crate::protocol::{Action, Fault, Trigger};
 use strum::{IntoStaticStr, VariantNames};
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr)]

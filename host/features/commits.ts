@@ -40,8 +40,8 @@ export class Commits {
     if (original?.type === "compaction")
       return { ...stored, summary: original.summary, details: restoredDetails(commit, original) };
     const keepsAll = commit.revision === "undo" || commit.revision === "restore";
-    const ledger = native.fileLedger(keepsAll ? [] : touchesBefore(session.branch, commit.firstKeptId));
-    return { ...stored, summary: commit.summary + ledger.text, details: compactionDetails(commit, ledger) };
+    const lists = native.fileLists(keepsAll ? [] : touchesBefore(session.branch, commit.firstKeptId));
+    return { ...stored, summary: commit.summary + lists.text, details: compactionDetails(commit, lists) };
   }
 
   async append(commit: Commit): Promise<void> {

@@ -100,7 +100,7 @@ export class Compaction {
     }
     if (branch.compaction && isPlaceholder(branch.compaction)) preparation.previousSummary = undefined;
     // Pi forgets the file lists of any compaction that it did not write, and never bounds its own.
-    setFileLists(preparation, native.fileLedger(touchesBefore(branch, firstKeptId)));
+    setFileLists(preparation, native.fileLists(touchesBefore(branch, firstKeptId)));
     preparation.settings = compactionSettings.getCompactionSettings(ctx.model);
     // Pi's line and ours must name one size.
     preparation.tokensBefore = size;

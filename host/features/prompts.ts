@@ -24,7 +24,8 @@ export class Prompts {
   }
 
   async admit(event: InputEvent): Promise<InputEventResult | undefined> {
-    const [driver, { session }] = [this.#driver, this.#driver];
+    const driver = this.#driver;
+    const { session } = driver;
     if (!session.isOpen) return undefined;
     if (this.#held.length > 0) this.#held.push(event);
     if (event.streamingBehavior || this.#held.length > 0) return this.#getInLine();

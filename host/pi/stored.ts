@@ -1,7 +1,7 @@
 // What we leave in session files. Every later release must read it: see "Stored data" in docs/architecture.md.
 import type { Usage } from "@earendil-works/pi-ai";
 import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Commit, Ledger, Note, Revision, Row, Shelved, Totals } from "#native";
+import type { Commit, FileLists, Note, Revision, Row, Shelved, Totals } from "#native";
 import { toSpending, toUsage } from "./spending.ts";
 
 const VERSION = 1;
@@ -120,7 +120,7 @@ export function changesIn(entry: SessionEntry): Change[] {
 }
 
 /** JSON leaves out what does not apply. */
-export function compactionDetails(commit: Commit, { readFiles, modifiedFiles }: Ledger): object {
+export function compactionDetails(commit: Commit, { readFiles, modifiedFiles }: FileLists): object {
   const { trigger, revision, model } = commit;
   const [provisional, doubtful] = [commit.isProvisional || undefined, commit.isDoubtful || undefined];
   return {

@@ -39,9 +39,7 @@ impl Arbiter {
         let is_free = self.job.is_free() && self.triggers.explicit().is_none() && self.is_free_to_speculate(&now.view);
         if is_free && let Some(cut) = self.triggers.thresholds.cut_ahead(&now.view) {
             now.log(Why::NearThreshold);
-            now.view.is_ahead = self.backoff.failure().is_none();
             self.start_job(now, cut, Brief::default());
-            now.view.is_ahead = false;
         }
     }
 
@@ -108,9 +106,10 @@ impl Arbiter {
         let stand_in = waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal))
             && could_help
             && self.triggers.must_compact(&now.view);
-        let is_first_in_pi =
-            waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis()) && self.backoff.failure().is_none();
-        match self.job.resume(&now.view, Options { stand_in, second_try: is_first_in_pi, ..Options::default() }) {
+        let is_first_try = self.backoff.failure().is_none();
+        let second_try = is_first_try && waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
+        let cache = now.view.may_use_cache(is_first_try && waiting.is_none());
+        match self.job.resume(&now.view, Options { cache, stand_in, second_try, stands_by: false }) {
             Ok(request) => {
                 self.traffic.summary_sent(&now.view, self.attempt.is_none());
                 now.add(request);

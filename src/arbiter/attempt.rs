@@ -3,10 +3,9 @@
 use super::fold::Summary;
 use super::triggers::Request;
 use crate::moment::{Cut, Goal, View};
-use crate::protocol::{Commit, CompactionEnding, Handover, Revision, RowKind, Spending};
+use crate::protocol::{Commit, CompactionEnding, Fault, Handover, Revision, RowKind, Spending};
 use crate::reasons::{Failure, Outcome, Quality};
 use crate::report;
-use crate::summary::judge::Fault;
 use strum::{IntoStaticStr, VariantNames};
 
 /// Who waits for the compaction.

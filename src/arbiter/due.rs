@@ -48,11 +48,9 @@ impl Arbiter {
     /// Pi's trigger waits out the back-off, once any other extension has had its chance to write.
     fn holds_back_pi(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
-        let is_backing_off =
-            self.backoff.turns_left() > 0 && (self.backoff.others_were_asked() || !view.facts.others_listen);
-        let was_stopped = self.is_stopped && self.backoff.was_stopped();
         let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
-        was_stopped
+        let is_backing_off = self.backoff.turns_left() > 0 && others_had_a_turn;
+        (self.is_stopped && self.backoff.was_stopped())
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }

@@ -5,11 +5,10 @@ use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
 use crate::economy::Prices;
 use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
-use crate::protocol::{Instant, Model, Part, Spending};
+use crate::protocol::{Fault, Instant, Model, Part, Spending};
 use crate::reasons::Failure;
 use crate::settings::SummaryMethod;
 use crate::summary::instant;
-use crate::summary::judge::Fault;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
 const STATED_WORDS: (f64, f64) = (0.02, 600.0);

@@ -93,10 +93,7 @@ impl Arbiter {
             now.log(Why::ServerIsBusy);
             now.add(self.job.rest());
         }
-        now.view.is_ahead = true;
-        let is_cold = now.view.cache_is_about_to_warm();
-        now.view.is_ahead = false;
-        if is_cold {
+        if now.view.cache_is_about_to_warm() {
             return now.log(Why::CacheIsCold);
         }
         self.prepare_beside_agent(now);

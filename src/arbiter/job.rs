@@ -157,7 +157,7 @@ impl Job {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
         let stands_by = fold.awaits_stand_by();
-        let options = Options { cache: fold.can_use_cache(view), stands_by, ..options };
+        let options = Options { cache: options.cache && fold.can_use_cache(view), stands_by, ..options };
         while let Some(writer) = writer::next(view, options, &self.tried) {
             let unused = fold.summary.take_if(|_| writer == Writer::NoModel && !stands_by);
             match fold.next_part(view, self.last_part_id, writer, &self.tried) {

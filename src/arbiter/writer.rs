@@ -1,8 +1,8 @@
 //! Who writes the next part of a summary, given what has been tried.
 
 use crate::moment::{REFUSED_SHARE, View};
+use crate::protocol::Fault;
 use crate::reasons::Failure;
-use crate::summary::judge::Fault;
 use strum::{IntoStaticStr, VariantNames};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]

@@ -1,10 +1,8 @@
 //! The replay of recorded sessions, run off the JavaScript thread.
 
 use super::contained;
-use crate::economy::advice::{Advice, RecordedSession, ReplaySettings};
-use crate::economy::ledger::PolicyCost;
-use crate::economy::report::ReportOptions;
-use crate::protocol::Model;
+use crate::economy::advice::{Advice, RecordedSession};
+use crate::protocol::{Model, PolicyCost, ReplaySettings, ReportOptions};
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Task};
 use napi_derive::napi;

@@ -1,11 +1,11 @@
 //! What is written from the text of the history: the carry and the instant summary, off the JavaScript thread.
 
 use super::{Work, off_thread};
-use crate::carry::{Carried, CarryOrder, Past, PastMessage, carry};
+use crate::carry::{Past, carry};
+use crate::protocol::{Carried, CarryOrder, Fault, InstantOrder, PastMessage};
 use crate::removal;
 use crate::summary::briefing;
-use crate::summary::instant::{self, InstantOrder};
-use crate::summary::judge::Fault;
+use crate::summary::instant::{self};
 use crate::summary::reading;
 use napi::bindgen_prelude::AsyncTask;
 use napi_derive::napi;

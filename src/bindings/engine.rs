@@ -1,13 +1,12 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
 use crate::arbiter::Arbiter;
-use crate::breakdown::{self, Breakdown, Contents};
-use crate::carry::Budget;
-use crate::command::{self, Command, Scope};
+use crate::breakdown::{self, Breakdown};
+use crate::command::{self};
 use crate::context::{Context, cut};
 use crate::log;
 use crate::moment::{self, Known};
-use crate::protocol::{Due, Event, Facts, Model, Notice, Row, Step, Totals};
+use crate::protocol::{Budget, Command, Contents, Due, Event, Facts, Model, Notice, Row, Scope, Step, Totals};
 use crate::report;
 use crate::settings::{IdleSettings, Object, Settings};
 use napi_derive::napi;

@@ -5,10 +5,9 @@ pub mod carry;
 pub mod engine;
 pub mod recall;
 
-use crate::command::Completion;
-use crate::protocol::Notice;
-use crate::report::{self, SummaryOrigin};
-use crate::summary::ledger::{self, FileTouch, Ledger};
+use crate::protocol::{Completion, FileLists, FileTouch, Notice, SummaryOrigin};
+use crate::report::{self};
+use crate::summary::file_lists::{self};
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
 use napi_derive::napi;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -83,11 +82,11 @@ pub fn with_setting(text: String, keys: Vec<String>, value: String) -> napi::Res
 }
 
 #[napi(catch_unwind)]
-pub fn file_ledger(touches: Vec<FileTouch>) -> Ledger {
-    ledger::ledger(&touches)
+pub fn file_lists(touches: Vec<FileTouch>) -> FileLists {
+    file_lists::file_lists(&touches)
 }
 
 #[napi(catch_unwind)]
 pub fn without_file_lists(summary: String) -> String {
-    ledger::without_file_lists(&summary)
+    file_lists::without_file_lists(&summary)
 }

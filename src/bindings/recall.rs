@@ -1,8 +1,9 @@
 //! The search index, built and queried off the JavaScript thread.
 
 use super::{Work, off_thread};
-use crate::recall::{self, Index, Lookup, PastEntry, Recalled, answer, no_match};
-use napi::bindgen_prelude::{AsyncTask, Utf16String};
+use crate::protocol::{Lookup, PastEntry, Recalled};
+use crate::recall::{self, Index, answer, no_match};
+use napi::bindgen_prelude::AsyncTask;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -50,14 +51,10 @@ impl Sieve {
     }
 
     /// The positions of the texts whose entries are worth adding. `session` counts from 0, the newest.
-    /// As UTF-16 they are only copied on the JavaScript thread.
     #[napi(catch_unwind, ts_return_type = "Promise<number[]>")]
-    pub fn promising(&self, session: u32, texts: Vec<Utf16String>) -> AsyncTask<Work<Vec<u32>>> {
+    pub fn promising(&self, session: u32, texts: Vec<String>) -> AsyncTask<Work<Vec<u32>>> {
         let sieve = self.sieve.clone();
-        off_thread(move || {
-            let texts: Vec<String> = texts.iter().map(|text| String::from_utf16_lossy(text)).collect();
-            sieve.lock().promising(session, &texts)
-        })
+        off_thread(move || sieve.lock().promising(session, &texts))
     }
 
     /// Await each call before the next.

@@ -1,16 +1,6 @@
 //! How much may stand beside a summary.
 
-use napi_derive::napi;
-
-/// In tokens. Pins and the task under way may take all of `total`, and each later part gets what is left, up to its own figure.
-#[napi(object, js_name = "CarryBudget")]
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Budget {
-    pub total: f64,
-    pub words: f64,
-    pub skills: f64,
-    pub names: f64,
-}
+use crate::protocol::Budget;
 
 impl Budget {
     /// `limit` is the threshold or the window, whichever is smaller.

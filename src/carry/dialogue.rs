@@ -1,7 +1,7 @@
 //! The compacted dialogue, in order: what the user said, what that answered, and how each run ended. It gives no orders.
 
-use super::{Past, PastMessage, RunEnd};
-use crate::recall::Role;
+use super::Past;
+use crate::protocol::{PastMessage, Role, RunEnd};
 
 /// A reply this short says little without its question.
 const SHORT_BYTES: usize = 60;

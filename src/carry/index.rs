@@ -2,8 +2,8 @@
 
 use super::credentials::Credentials;
 use super::names::{Kind, each_name, each_quotation};
-use super::{Past, PastMessage, inert};
-use crate::recall::Role;
+use super::{Past, inert};
+use crate::protocol::{PastMessage, Role};
 use crate::text::head;
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -12,50 +12,16 @@ mod skills;
 pub mod tests;
 mod words;
 
-pub use budget::Budget;
-pub use past::{Past, PastCall, PastMessage, PastPlan, RunEnd, Skill};
+use crate::protocol::{Carried, CarriedPart, CarryOrder, PastMessage, Role};
+pub use past::Past;
 
-use crate::recall::Role;
 use crate::text::{BYTES_PER_TOKEN, harmless, without_tags};
-use napi_derive::napi;
 
 const REQUEST_TOOL: &str = "request_compaction";
 const REQUEST_NOTE: &str = "\n\nThe compaction that request_compaction asked for has happened: this summary is its \
                             result. Do not ask for it again.";
 const RECALL_NOTE: &str = "\n\nThe recall_history tool can search and read everything that this summary replaced.";
 const PIN_TAG: &str = "pinned-by-user";
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct CarryOrder {
-    pub summary: String,
-    pub budget: Budget,
-    pub can_recall: bool,
-    /// The pins in force that have left the context, oldest first, each as `pinned` gave it.
-    pub pins: Option<Vec<String>>,
-    /// The user has started another run since the compaction.
-    pub has_moved_on: Option<bool>,
-}
-
-#[napi(object)]
-#[derive(Clone, Debug, Default)]
-pub struct Carried {
-    pub text: String,
-    /// The parts that are not empty.
-    pub parts: Vec<CarriedPart>,
-    /// The rows of the user's messages that did not fit, and of those that fit only in part.
-    pub left_out: Vec<u32>,
-    pub clipped: Vec<u32>,
-    /// Positions in `CarryOrder.pins`.
-    pub pins_left_out: Vec<u32>,
-}
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct CarriedPart {
-    pub name: String,
-    pub bytes: f64,
-}
 
 /// A pin as the model reads it, before a compaction and after.
 pub fn pinned(number: u32, text: &str) -> String {

@@ -1,6 +1,7 @@
 //! The instructions of the skills in use, newest first.
 
-use super::{Past, PastMessage, inert};
+use super::{Past, inert};
+use crate::protocol::PastMessage;
 
 pub const TAG: &str = "loaded-skill";
 const PREAMBLE: &str = "Skills that were loaded before this summary, newest first. They still apply to the work \

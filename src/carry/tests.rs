@@ -1,4 +1,5 @@
 use super::*;
+use crate::protocol::{Budget, Carried, CarryOrder, PastCall, PastMessage, Role, RunEnd, Skill};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,7 +1,8 @@
 //! Fits the dialogue into its budget. No rule here reads a word, so it works alike in every language.
 
 use super::dialogue::{Line, QUESTION_BYTES, Speaker, Standing};
-use super::{RunEnd, bytes, inert};
+use super::{bytes, inert};
+use crate::protocol::RunEnd;
 use crate::text::{counted, head, tail};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;

@@ -20,7 +20,7 @@ pub fn is_plausible_output(tokens: f64, estimate: f64) -> bool {
 }
 
 #[derive(Clone, Debug)]
-struct Evidence {
+struct Sample {
     model: String,
     tokens: f64,
     estimate: f64,
@@ -28,30 +28,30 @@ struct Evidence {
 
 /// Models are numbered in order of appearance.
 #[derive(Clone, Debug, Default)]
-pub struct Calibration(Vec<Evidence>);
+pub struct Calibration(Vec<Sample>);
 
 impl Calibration {
     pub fn find(&self, model: &str) -> Option<usize> {
-        self.0.iter().position(|evidence| evidence.model == model)
+        self.0.iter().position(|sample| sample.model == model)
     }
 
     pub fn number(&mut self, model: &str) -> usize {
         self.find(model).unwrap_or_else(|| {
-            self.0.push(Evidence { model: model.to_owned(), tokens: 0.0, estimate: 0.0 });
+            self.0.push(Sample { model: model.to_owned(), tokens: 0.0, estimate: 0.0 });
             self.0.len() - 1
         })
     }
 
     pub fn learn(&mut self, model: usize, tokens: f64, estimate: f64) {
-        let evidence = &mut self.0[model];
+        let sample = &mut self.0[model];
         let kept = (-estimate / MEMORY_TOKENS).exp();
-        evidence.tokens = evidence.tokens * kept + tokens;
-        evidence.estimate = evidence.estimate * kept + estimate;
+        sample.tokens = sample.tokens * kept + tokens;
+        sample.estimate = sample.estimate * kept + estimate;
     }
 
     fn known_ratio(&self, model: Option<usize>) -> Option<f64> {
-        let evidence = self.0.get(model?).filter(|evidence| evidence.estimate >= PRIOR_TOKENS)?;
-        Some((evidence.tokens + PRIOR_TOKENS) / (evidence.estimate + PRIOR_TOKENS))
+        let sample = self.0.get(model?).filter(|sample| sample.estimate >= PRIOR_TOKENS)?;
+        Some((sample.tokens + PRIOR_TOKENS) / (sample.estimate + PRIOR_TOKENS))
     }
 
     /// The model's own ratio, else that of the best known model, else Pi's estimate as it is.

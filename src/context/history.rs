@@ -1,7 +1,7 @@
 //! A mirror of the current branch. `usage` measures it as it grows.
 
 use super::calibration::Calibration;
-use super::lineage::{Base, Lineage, Standing};
+use super::lineage::{Base, Lineage, Soundness};
 use crate::protocol::{ReasoningRule, Reply, Row, RowKind};
 use rustc_hash::FxHashMap;
 
@@ -38,7 +38,7 @@ pub(super) struct Anchor {
 
 /// What last stood beside a summary, in the units of `Entry::guess`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Carried {
+pub(super) struct CarrySize {
     pub size: f64,
     /// How much user text had been compacted by then.
     pub typed_before: f64,
@@ -73,7 +73,7 @@ pub struct History {
     pub(super) doubted: Option<usize>,
     pub(super) size_before_compaction: Option<f64>,
     pub(super) usage_did_not_fall: bool,
-    pub(super) carried: Carried,
+    pub(super) carried: CarrySize,
 }
 
 impl History {
@@ -123,12 +123,12 @@ impl History {
             && row.estimate * PLACEHOLDER.1 < replaced;
         // Pi builds on whatever is in force.
         let inherits = row.kind == RowKind::PiCompaction && self.lineage.is_provisional();
-        let standing = match row.is_provisional == Some(true) || is_placeholder || inherits || row.digest == 0.0 {
-            true if row.is_doubtful == Some(true) => Standing::Doubtful,
-            true => Standing::StandIn,
-            false => Standing::Sound,
+        let soundness = match row.is_provisional == Some(true) || is_placeholder || inherits || row.digest == 0.0 {
+            true if row.is_doubtful == Some(true) => Soundness::Doubtful,
+            true => Soundness::StandIn,
+            false => Soundness::Sound,
         };
-        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, standing);
+        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, soundness);
         self.compaction = Some(index);
         self.compactions += usize::from(row.revision.is_none());
         self.summaries_cost += row.cost.unwrap_or(0.0);
@@ -236,7 +236,7 @@ impl History {
     }
 
     pub fn set_carried(&mut self, size: f64) {
-        self.carried = Carried { size, typed_before: self.typed_before(self.first_kept), is_known: true };
+        self.carried = CarrySize { size, typed_before: self.typed_before(self.first_kept), is_known: true };
     }
 
     /// What a context holds besides its messages: the system prompt with the summary, and the carry.

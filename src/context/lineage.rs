@@ -10,7 +10,7 @@ pub struct Base {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Soundness {
     Sound,
     /// No model's summary is behind it.
     StandIn,
@@ -21,20 +21,20 @@ pub(super) enum Standing {
 #[derive(Clone, Copy, Debug)]
 struct Link {
     base: Base,
-    standing: Standing,
+    soundness: Soundness,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Lineage(Vec<Link>);
 
 impl Lineage {
-    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, standing: Standing) {
+    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, soundness: Soundness) {
         if revision.is_some() {
             self.0.pop();
         }
         // A restored summary takes the place of its original. With no original, nothing is in force.
         if !revision.is_some_and(Revision::restores) {
-            self.0.push(Link { base, standing });
+            self.0.push(Link { base, soundness });
         } else if let Some(original) = self.0.last_mut() {
             original.base = base;
         }
@@ -50,16 +50,16 @@ impl Lineage {
     }
 
     pub fn is_provisional(&self) -> bool {
-        self.0.last().is_some_and(|link| link.standing != Standing::Sound)
+        self.0.last().is_some_and(|link| link.soundness != Soundness::Sound)
     }
 
     /// What a summary may build on: never a provisional one, nor the one that it `replaces`.
     pub fn sound(&self, replaces: bool) -> Base {
         let mut links = self.0.iter().rev().skip(usize::from(replaces));
         let mut was_read_again = false;
-        let will_do = |link: &&Link| match link.standing {
-            Standing::Doubtful => std::mem::replace(&mut was_read_again, true),
-            standing => standing == Standing::Sound,
+        let will_do = |link: &&Link| match link.soundness {
+            Soundness::Doubtful => std::mem::replace(&mut was_read_again, true),
+            soundness => soundness == Soundness::Sound,
         };
         links.find(will_do).map(|link| link.base).unwrap_or_default()
     }

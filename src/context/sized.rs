@@ -1,8 +1,7 @@
 //! The projected context in one model's tokens: the one measure behind every decision.
 
 use super::{Base, Entry, History};
-use crate::carry::Budget;
-use crate::protocol::{ReasoningRule, RowKind};
+use crate::protocol::{Budget, ReasoningRule, RowKind};
 
 /// Summaries of real sessions run to about this size.
 pub const TYPICAL_SUMMARY_TOKENS: f64 = 3000.0;

@@ -4,7 +4,7 @@
 //! consecutive prompts is shared among the messages between them, in proportion to Pi's estimates.
 
 use super::calibration::{is_plausible, is_plausible_output};
-use super::history::{Anchor, Carried, Counted, Entry, History};
+use super::history::{Anchor, CarrySize, Counted, Entry, History};
 use crate::protocol::{ReasoningRule, Reply, RowKind};
 
 /// System prompts and tool schemas tokenize a little worse than Pi estimates.
@@ -132,7 +132,7 @@ impl History {
         // In a session that was resumed, whatever a compaction has added to the overhead must be its carry.
         if !self.carried.is_known && self.compaction().is_some() {
             let size = (tokens - known.unwrap_or(tokens).max(self.system_estimate)).max(0.0) / ratio;
-            self.carried = Carried { size, typed_before: self.typed_before(self.first_kept), is_known: false };
+            self.carried = CarrySize { size, typed_before: self.typed_before(self.first_kept), is_known: false };
         }
         self.overhead = Some(Counted { tokens: tokens - self.carried.size * ratio, model });
         self.first_overhead.get_or_insert(tokens);

@@ -1,11 +1,10 @@
 //! Replays many sessions, billing each request once.
 
-use super::ledger::{Ledger, PolicyCost};
+use super::ledger::Ledger;
 use super::replay::{Assumptions, Recording};
-use super::report::{self, ReportOptions};
+use super::report::{self};
 use crate::context::{History, TYPICAL_SUMMARY_TOKENS};
-use crate::protocol::{Model, Row};
-use napi_derive::napi;
+use crate::protocol::{Model, PolicyCost, ReplaySettings, ReportOptions, Row};
 use std::collections::HashSet;
 
 /// One session file.
@@ -16,21 +15,6 @@ pub struct RecordedSession {
     pub parents: Vec<i32>,
     /// The models in the rows that Pi knows.
     pub models: Vec<Model>,
-}
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct ReplaySettings {
-    /// Stands in for models that Pi does not know.
-    pub fallback: Model,
-    /// The size of every summary. Unset, a typical one.
-    pub summary_tokens: Option<f64>,
-    pub keep_user_tokens: f64,
-    /// The size of the index of names beside each of our summaries.
-    pub index_tokens: f64,
-    pub cache_warming: bool,
-    /// `piAutocompact.rescue`
-    pub rescue: bool,
 }
 
 #[derive(Debug)]

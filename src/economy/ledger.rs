@@ -2,9 +2,8 @@
 
 use super::Prices;
 use super::replay::{Assumptions, Policy, Recording};
-use crate::protocol::{Reply, Row};
+use crate::protocol::{PolicyCost, Reply, Row};
 use crate::text::short;
-use napi_derive::napi;
 use std::collections::BTreeSet;
 
 const HOSTED_THRESHOLDS: &[f64] = &[60e3, 100e3, 150e3, 250e3, 400e3];
@@ -13,18 +12,6 @@ const LOCAL_THRESHOLDS: &[f64] = &[10e3, 16e3, 24e3, 40e3, 60e3, 100e3, 150e3];
 const USUAL_THRESHOLD_TOKENS: f64 = 150e3;
 /// Differences smaller than this share of stock Pi's cost are within the error of the estimate.
 const NOISE: f64 = 0.03;
-
-#[napi(object)]
-#[derive(Clone, Debug, Default)]
-pub struct PolicyCost {
-    pub policy: String,
-    /// Dollars, or evaluated tokens for local models.
-    pub cost: f64,
-    pub reread_cost: f64,
-    pub compactions: f64,
-    pub requests: f64,
-    pub prompt_tokens: f64,
-}
 
 /// One policy's totals.
 #[derive(Debug)]

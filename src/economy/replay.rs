@@ -3,10 +3,9 @@
 
 use super::Prices;
 use super::policy::{Meter, Outlook, SUMMARY_MS, cache_lifetime_ms, floor, lead, reread_cost};
-use crate::carry::Budget;
 use crate::context::{Context, History, TYPICAL_SUMMARY_TOKENS, cut};
 use crate::moment::adapt_to;
-use crate::protocol::{Model, ReasoningRule, Reply, RowKind};
+use crate::protocol::{Budget, Model, ReasoningRule, Reply, RowKind};
 
 /// Pi's cache warming: it refreshes at 90% of the lifetime while it expects to save 5 cents.
 const REFRESH_SHARE: f64 = 0.9;

@@ -1,9 +1,9 @@
 //! A ledger as `/autocompact advise` shows it.
 
-use super::ledger::{Ledger, PolicyCost};
+use super::ledger::Ledger;
 use super::{amount, chart};
+use crate::protocol::{PolicyCost, ReportOptions};
 use crate::text::{bar, counted, short};
-use napi_derive::napi;
 
 const BAR_COLUMNS: usize = 20;
 /// The width of the table with its bars.
@@ -12,17 +12,6 @@ const WIDE_COLUMNS: usize = 70;
 const GAP_SHARE: f64 = 0.1;
 /// Fewer sessions or requests than this say too little to set a default for all models.
 const ENOUGH: (usize, f64) = (3, 200.0);
-
-#[napi(object)]
-#[derive(Clone, Debug, Default)]
-pub struct ReportOptions {
-    /// The columns that the table and the plot may take. Unset, as many as they need.
-    pub width: Option<u32>,
-    /// Some of the models are paid for by a subscription.
-    pub has_subscription: bool,
-    /// What the settings choose for the current model.
-    pub saved_choice: Option<String>,
-}
 
 pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     let width = options.width.map_or(usize::MAX, |width| width as usize);

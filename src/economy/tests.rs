@@ -1,6 +1,5 @@
-use super::advice::{Advice, RecordedSession, ReplaySettings};
-use super::report::ReportOptions;
-use crate::protocol::{Model, PriceTier, ReasoningRule, Reply, Row, RowKind};
+use super::advice::{Advice, RecordedSession};
+use crate::protocol::{Model, PriceTier, ReasoningRule, ReplaySettings, Reply, ReportOptions, Row, RowKind};
 
 fn hosted(window: f64) -> Model {
     let prices = vec![PriceTier { above: 0.0, input: 4.0, output: 20.0, cache_read: 0.4, cache_write: 5.0 }];

@@ -11,11 +11,12 @@ use crate::settings::SummaryMethod;
 const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
-    pub fn may_use_cache(&self) -> bool {
+    /// With no threshold, a summary that somebody waits for is requested as stock Pi would.
+    pub fn may_use_cache(&self, is_ahead: bool) -> bool {
         let by_default = || match self.limit() {
             Some(Limit::Auto) => true,
             Some(Limit::Tokens(_)) => self.model.is_local,
-            Some(Limit::Off) | None => self.model.is_local || self.is_ahead,
+            Some(Limit::Off) | None => self.model.is_local || is_ahead,
         };
         self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
             && !self.has_learnt(Trait::MissesCache)
@@ -30,7 +31,7 @@ impl View<'_> {
     /// The index and size of the reply whose request is still cached and could carry a summary instruction.
     pub fn cached_request(&self) -> Option<(usize, f64)> {
         let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
-        let is_at_hand = self.facts.can_repeat_request && self.may_use_cache() && self.is_cache_warm();
+        let is_at_hand = self.facts.can_repeat_request && self.may_use_cache(true) && self.is_cache_warm();
         (is_at_hand && reply.prompt <= self.fit(self.model).cached_room() && !self.instruction_drops_reasoning(index))
             .then_some((index, reply.prompt))
     }
@@ -44,7 +45,7 @@ impl View<'_> {
     /// The agent's next request will fill a cold cache, and a summary could then be written on it.
     pub fn cache_is_about_to_warm(&self) -> bool {
         let could_repeat = self.facts.could_repeat_request && self.context.size <= self.ceiling();
-        !self.is_cache_warm() && could_repeat && self.may_use_cache()
+        !self.is_cache_warm() && could_repeat && self.may_use_cache(true)
     }
 
     /// Under `auto`, the next request would read the history uncached and make a summary due that reads it again.

@@ -6,12 +6,11 @@ mod lessons;
 mod plan;
 mod small;
 
-use crate::carry::Budget;
 use crate::context::{Base, Context, History, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
-use crate::protocol::{Facts, Model, Revision, Trigger};
+use crate::protocol::{Budget, Facts, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
@@ -47,8 +46,6 @@ pub struct View<'a> {
     pub settings: &'a Settings,
     pub idle_settings: &'a IdleSettings,
     pub messages_left_out: usize,
-    /// The summary in question is one ahead of need.
-    pub is_ahead: bool,
     pub lessons: Lessons,
     pub context: Context,
 }
@@ -81,17 +78,7 @@ impl<'a> View<'a> {
         let &Known { ref history, ref settings, ref idle_settings, messages_left_out } = known;
         let model = &facts.model;
         let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
-        let mut view = Self {
-            facts,
-            model,
-            history,
-            settings,
-            idle_settings,
-            messages_left_out,
-            is_ahead: false,
-            lessons,
-            context,
-        };
+        let mut view = Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, context };
         // Such a server reports only what it kept.
         if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();

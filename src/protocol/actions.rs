@@ -262,10 +262,10 @@ pub struct Step {
     pub holds: bool,
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
-    /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
     /// A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
     /// that is due, and for any once an earlier one has gone to waste.
     pub delays_exit: bool,
+    /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
     pub wants_settling: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,

@@ -1,7 +1,6 @@
 //! What the host tells the arbiter.
 
 use super::{Model, Revision, Shelved, Spending, Totals};
-use crate::summary::judge::Fault;
 use napi_derive::napi;
 use strum::{IntoStaticStr, VariantNames};
 
@@ -168,4 +167,20 @@ pub enum Event {
     /// The wake-up time came, or something outside the arbiter changed.
     Tick,
     Shutdown,
+}
+
+#[napi(string_enum = "camelCase", js_name = "SummaryFault")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Blank,
+    CutOff,
+    ToolCall,
+    ToolMarkup,
+    EmptyHeadings,
+    /// The answer to a cached request, which may be the agent going on with its work.
+    NoHeadings,
+    NoSmaller,
+    Echo,
+    Template,
+    Unrelated,
 }

@@ -4,11 +4,17 @@
 //! Sizes are in tokens, times in milliseconds since 1970, and money in dollars.
 
 mod actions;
+mod commands;
 mod events;
 mod facts;
+mod recall;
 mod rows;
+mod texts;
 
 pub use actions::*;
+pub use commands::*;
 pub use events::*;
 pub use facts::*;
+pub use recall::*;
 pub use rows::*;
+pub use texts::*;

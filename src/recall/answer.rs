@@ -1,12 +1,12 @@
 //! What the model or the user reads: ranked passages, or one entry page by page.
 
 use super::excerpt::Layout;
-use super::index::{Index, PastEntry, Role};
-use super::query::{Lookup, folded, given, holds_whole, unquoted};
+use super::index::Index;
+use super::query::{folded, given, holds_whole, unquoted};
 use super::search::{Found, Hit, search};
 use super::terms::whole;
+use crate::protocol::{Lookup, PastEntry, Recalled, Role};
 use crate::text::{BYTES_PER_TOKEN, counted, grouped, head, quoted, without_tags};
-use napi_derive::napi;
 
 const MAX_QUERY_CHARS: usize = 500;
 /// 2,000 tokens, less the frame and the closing hint.
@@ -15,19 +15,6 @@ const TAG: &str = "past-record";
 const NONE_WITH_FILTERS: &str = "Nothing matches with those filters. This is what there is without them. ";
 /// Hits that score this share of the best are about the same thing.
 const RIVAL_SHARE: f64 = 0.6;
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct Recalled {
-    /// For the model: `body` marked as a record of the past, and what to do next.
-    pub text: String,
-    pub body: String,
-    /// One line for a collapsed view.
-    pub headline: String,
-    pub is_error: bool,
-    /// The entry whose images belong with this answer: its first page was read.
-    pub images_of: Option<String>,
-}
 
 /// `context` is what the model can still see.
 pub fn answer(index: &mut Index, lookup: &Lookup, context: &[PastEntry]) -> Recalled {

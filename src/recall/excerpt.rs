@@ -1,7 +1,7 @@
 //! Lays hits out within a budget: one block for each entry, and the best hits with the lines around them.
 
-use super::index::PastEntry;
 use super::search::Hit;
+use crate::protocol::PastEntry;
 use crate::text::{counted, head, tail};
 use std::ops::Range;
 

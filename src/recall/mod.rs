@@ -12,8 +12,7 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
-pub use answer::{Recalled, answer, no_match};
-pub use index::{Index, PastEntry, Role};
-pub use query::Lookup;
+pub use answer::{answer, no_match};
+pub use index::Index;
 pub use sieve::Sieve;
 pub use terms::{Term, terms};

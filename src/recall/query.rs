@@ -1,20 +1,7 @@
 //! What is being looked for. A query is only ever text.
 
-use super::index::{PastEntry, Role};
 use super::terms::is_word_char;
-use napi_derive::napi;
-
-#[napi(object)]
-#[derive(Clone, Debug, Default)]
-pub struct Lookup {
-    pub query: Option<String>,
-    pub id: Option<String>,
-    /// In characters, into the entry that `id` names.
-    pub offset: Option<f64>,
-    pub role: Option<Role>,
-    pub tool: Option<String>,
-    pub path: Option<String>,
-}
+use crate::protocol::{Lookup, PastEntry};
 
 /// Models send empty strings for the parameters that they do not use.
 pub fn given(value: &Option<String>) -> Option<&str> {

@@ -1,9 +1,10 @@
 //! Ranks passages: first by the rarity of the terms that they hold, then by how well one line matches.
 
-use super::index::{Index, PastEntry};
+use super::index::Index;
 use super::keys::{Key, best_without_each, holders, keys};
-use super::query::{Lookup, folded, holds_whole, phrases, unquoted};
+use super::query::{folded, holds_whole, phrases, unquoted};
 use super::terms::{Term, each_term, names, terms, whole};
+use crate::protocol::{Lookup, PastEntry};
 use crate::text::{head, tail};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;

@@ -1,8 +1,9 @@
 //! Keeps, of any amount of history, the few entries that could answer one query. Those are then ranked as usual.
 
-use super::index::{PastEntry, first_passage, other_side};
-use super::query::{Lookup, given};
+use super::index::{first_passage, other_side};
+use super::query::given;
 use super::terms::{is_unspaced, names};
+use crate::protocol::{Lookup, PastEntry};
 use std::cmp::Reverse;
 
 /// What is kept, in entries and in bytes. Twice as much may wait.

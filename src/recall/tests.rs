@@ -1,4 +1,5 @@
 use super::*;
+use crate::protocol::{Lookup, PastEntry, Recalled, Role};
 
 fn index_of(texts: &[&str]) -> Index {
     let entry = |(n, text): (usize, &&str)| PastEntry {

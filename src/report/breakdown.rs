@@ -1,9 +1,9 @@
 //! The answer to `/autocompact context`.
 
 use super::layout::clipped;
-use crate::breakdown::{Breakdown, ContextItem, Share};
+use crate::breakdown::{Breakdown, Share};
 use crate::moment::View;
-use crate::recall::Role;
+use crate::protocol::{ContextItem, Role};
 use crate::text::{bar, grouped, short};
 use textwrap::core::display_width;
 

@@ -72,7 +72,7 @@ pub fn usage(view: &View, width: usize) -> String {
 }
 
 /// Why a command does nothing.
-pub enum Refusal<'a> {
+pub enum Objection<'a> {
     RecallIsOff,
     NothingToLookFor,
     NothingToPin,
@@ -92,48 +92,48 @@ pub enum Refusal<'a> {
     NothingToSave { view: &'a View<'a> },
 }
 
-pub fn refusal(refusal: Refusal) -> Notice {
+pub fn refusal(refusal: Objection) -> Notice {
     Notice::warning(match refusal {
-        Refusal::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
-        Refusal::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
-        Refusal::NothingToPin => "Say what to pin, like /autocompact pin Never push to main.".into(),
-        Refusal::NotANumber { word, list } => format!("/autocompact {word} takes a number from /autocompact {list}."),
-        Refusal::NoSuchCommand { typed, meant } => {
+        Objection::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
+        Objection::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
+        Objection::NothingToPin => "Say what to pin, like /autocompact pin Never push to main.".into(),
+        Objection::NotANumber { word, list } => format!("/autocompact {word} takes a number from /autocompact {list}."),
+        Objection::NoSuchCommand { typed, meant } => {
             format!("There is no such command as {}. Did you mean /autocompact {meant}?", quoted(typed))
         }
-        Refusal::NotOneFlag => {
+        Objection::NotOneFlag => {
             "Nothing was changed. Give exactly one of --save, --save-all, --save-provider and --save-global.".into()
         }
-        Refusal::NothingToSaveIn { flag } => {
+        Objection::NothingToSaveIn { flag } => {
             format!("Nothing was changed. {flag} needs a size or a percentage, like /autocompact 50% {flag}.")
         }
-        Refusal::NoModel => "Choose a model first: thresholds are set per model.".into(),
-        Refusal::NoEditor => "An edit needs Pi's editor: run it in the TUI or over RPC.".into(),
-        Refusal::Misspelt { typed, meant } => {
+        Objection::NoModel => "Choose a model first: thresholds are set per model.".into(),
+        Objection::NoEditor => "An edit needs Pi's editor: run it in the TUI or over RPC.".into(),
+        Objection::Misspelt { typed, meant } => {
             format!("{} is unknown. Did you mean /autocompact {meant}?", quoted(typed))
         }
-        Refusal::TakesNothing { word, rest } => {
+        Objection::TakesNothing { word, rest } => {
             format!("/autocompact {word} takes nothing after it, but got {}.", quoted(rest))
         }
-        Refusal::NotALimit { typed, error, view } => {
+        Objection::NotALimit { typed, error, view } => {
             format!("{} is not a threshold: {error}. Try {}, or see /autocompact help.", quoted(typed), choices(view))
         }
-        Refusal::Misfit { why, view } => match workable_size(view) {
+        Objection::Misfit { why, view } => match workable_size(view) {
             Some(size) => format!("That threshold cannot be used: {why}. Try /autocompact {size}."),
             None => format!(
                 "That threshold cannot be used: {why}. \
                  Lower compaction.keepRecentTokens and reserveTokens for this model first."
             ),
         },
-        Refusal::CompactionDisabled => {
+        Objection::CompactionDisabled => {
             "Pi's compaction is disabled, so no threshold would compact. Enable compaction in /settings first.".into()
         }
-        Refusal::NoSeam => "No threshold works with this version of Pi. Update pi-autocompact.".into(),
-        Refusal::NotAScope { rest } => format!(
+        Objection::NoSeam => "No threshold works with this version of Pi. Update pi-autocompact.".into(),
+        Objection::NotAScope { rest } => format!(
             "Only \"all\" can follow save, not {}. Set the threshold first, then run /autocompact save.",
             quoted(rest)
         ),
-        Refusal::NothingToSave { view } => {
+        Objection::NothingToSave { view } => {
             format!("There is no choice to save for {}. Make one first, with {}.", view.model.key, choices(view))
         }
     })

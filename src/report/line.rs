@@ -3,15 +3,14 @@
 use super::remarks::{cause, title};
 use super::status::idle_delay;
 use crate::moment::{UNDO_GRACE_TOKENS, View};
-use crate::protocol::Trigger;
+use crate::protocol::{Fault, Trigger};
 use crate::reasons::Failure;
-use crate::summary::judge::Fault;
 use crate::text::{counted, grouped, seconds};
 
 /// Pi sends a summary message even when the whole history is back.
 pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversation follows.";
 
-pub struct Line {
+pub struct Landing {
     pub trigger: Trigger,
     pub is_taken_back: bool,
     pub before: f64,
@@ -25,17 +24,17 @@ pub enum Credit<'a> {
     SessionModel(&'a str),
 }
 
-pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
-    let (before, after) = (grouped(line.before), grouped(view.context.size));
-    let what = match line.trigger {
+pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
+    let (before, after) = (grouped(landing.before), grouped(view.context.size));
+    let what = match landing.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
-        Trigger::Rescue if line.is_taken_back => format!("taken back, {before} → {after} tokens."),
+        Trigger::Rescue if landing.is_taken_back => format!("taken back, {before} → {after} tokens."),
         Trigger::Undo => format!(
             "{before} → {after} tokens. Thresholds and idle compaction hold back until {} more have arrived.",
             grouped(UNDO_GRACE_TOKENS)
         ),
-        _ => format!("{before} → {after} tokens, waited {}.", seconds(line.waited_ms)),
+        _ => format!("{before} → {after} tokens, waited {}.", seconds(landing.waited_ms)),
     };
     let credit = match credit {
         None => String::new(),
@@ -53,7 +52,7 @@ pub fn line(view: &View, line: &Line, credit: Option<Credit>) -> String {
         0 => String::new(),
         count => format!(" No room beside the summary for {} of yours.", counted(count, "earlier message")),
     };
-    format!("{}: {what}{credit}{left_out}", title(line.trigger))
+    format!("{}: {what}{credit}{left_out}", title(landing.trigger))
 }
 
 fn expiry(view: &View) -> &'static str {

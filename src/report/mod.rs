@@ -12,9 +12,9 @@ mod summary;
 
 pub use breakdown::breakdown;
 pub use command::*;
-pub use line::{Credit, Line, NOTHING_SUMMARIZED, line};
+pub use line::{Credit, Landing, NOTHING_SUMMARIZED, line};
 pub use remarks::{PAUSE_PROGRESS, cause, notice, progress, switch_question};
 pub use saving::{not_saved, saved};
 pub use status::{Activity, JobStatus, SwitchStatus, footer, overview};
 pub use suggestion::hint;
-pub use summary::{SummaryOrigin, summary_heading, summary_omissions, unused_edit};
+pub use summary::{summary_heading, summary_omissions, unused_edit};

@@ -2,9 +2,8 @@
 
 use super::JobStatus;
 use crate::context::chunks::MAX_PARTS;
-use crate::protocol::{Level, Model, Notice, Trigger};
+use crate::protocol::{Fault, Level, Model, Notice, Trigger};
 use crate::reasons::{Failure, Obstacle, Remark, Retries};
-use crate::summary::judge::Fault;
 use crate::text::{grouped, head, short};
 
 pub(super) fn title(trigger: Trigger) -> &'static str {

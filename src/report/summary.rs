@@ -1,29 +1,7 @@
 //! What `/autocompact summary` and `edit` say of the summary.
 
-use crate::protocol::{Notice, Revision};
+use crate::protocol::{Notice, Revision, SummaryAuthor, SummaryOrigin};
 use crate::text::counted;
-use napi_derive::napi;
-
-#[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SummaryAuthor {
-    Pi,
-    Us,
-    Extension,
-}
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct SummaryOrigin {
-    pub author: SummaryAuthor,
-    pub model: Option<String>,
-    /// The date and time in the user's own format.
-    pub when: String,
-    pub revision: Option<Revision>,
-    pub is_provisional: bool,
-    /// A later compaction has been taken back.
-    pub is_restored: bool,
-}
 
 pub fn summary_heading(origin: &SummaryOrigin) -> String {
     let author = match origin.author {

@@ -1,12 +1,11 @@
 //! A summary that needs no model: the last one that a model wrote, the latest steps and failures, and names.
 
-use super::ledger::without_file_lists;
+use super::file_lists::without_file_lists;
 use crate::carry::credentials::Credentials;
 use crate::carry::index::{Ranking, only_looks};
-use crate::carry::{Past, PastMessage, bytes, inert};
-use crate::recall::Role;
+use crate::carry::{Past, bytes, inert};
+use crate::protocol::{InstantOrder, PastMessage, Role};
 use crate::text::{harmless, head, tail, without_tags};
-use napi_derive::napi;
 
 pub const MAX_TOKENS: f64 = 5000.0;
 const OPENING: &str = "No model wrote this summary: it was put together from the history itself, and what it quotes \
@@ -14,18 +13,6 @@ const OPENING: &str = "No model wrote this summary: it was put together from the
 const EARLIER_TAG: &str = "last-written-summary";
 const LINE_BYTES: usize = 160;
 const FAILURE_BYTES: usize = 400;
-
-#[napi(object)]
-#[derive(Clone, Debug)]
-pub struct InstantOrder {
-    /// The last sound summary.
-    pub previous: Option<String>,
-    /// The first row that it does not stand for.
-    pub from_row: u32,
-    /// The lists of files that will be appended. They count towards `max_tokens`, and are not repeated.
-    pub file_lists: String,
-    pub max_tokens: f64,
-}
 
 /// The size for a threshold or window of `limit`.
 pub fn budget(limit: f64) -> f64 {

@@ -1,24 +1,8 @@
 //! Tells a summary from something that must not replace history. Any language and layout passes.
 
-use super::ledger::without_file_lists;
+use super::file_lists::without_file_lists;
+use crate::protocol::Fault;
 use crate::text::harmless;
-use napi_derive::napi;
-
-#[napi(string_enum = "camelCase", js_name = "SummaryFault")]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Blank,
-    CutOff,
-    ToolCall,
-    ToolMarkup,
-    EmptyHeadings,
-    /// The answer to a cached request, which may be the agent going on with its work.
-    NoHeadings,
-    NoSmaller,
-    Echo,
-    Template,
-    Unrelated,
-}
 
 impl Fault {
     /// A true summary could look like this too.
@@ -135,7 +119,8 @@ pub(super) fn is_scaffolding(line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Fault::*, *};
+    use super::*;
+    use Fault::*;
 
     #[test]
     fn bad_summaries_are_refused() {

@@ -2,8 +2,9 @@
 //!
 //! Refusing a good summary costs money, so a text with a summary's length and shape needs no overlap at all.
 
-use super::judge::{Fault, accept, is_heading, is_scaffolding};
+use super::judge::{accept, is_heading, is_scaffolding};
 use crate::carry::names::each_name;
+use crate::protocol::Fault;
 use crate::recall::{Term, terms};
 use rustc_hash::FxHashSet;
 
@@ -133,7 +134,8 @@ fn is_labelled(line: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::{Fault::*, *};
+    use super::*;
+    use Fault::*;
 
     const PROMPT: &str = "Stop working and describe the exchange above for whoever takes over from you.\n## Goal\n## Next \
                           Steps\nKeep it brief, copy every path exactly, and call no tool while you write it.";

@@ -87,7 +87,7 @@ export class Carry {
     maxTokens: number,
   ): Promise<string> {
     const [{ native }, { branch }] = [this.#driver, this.#driver.session];
-    const fileLists = native.fileLedger(touchesBefore(branch, branch.entries[cutRow]?.id)).text;
+    const fileLists = native.fileLists(touchesBefore(branch, branch.entries[cutRow]?.id)).text;
     const order = { previous, fromRow, fileLists, maxTokens };
     return (await this.#transcript(cutRow, branch.entries.length)).instantSummary(order);
   }

@@ -1,6 +1,6 @@
 // Assumes: Pi summarizes from the very `preparation` that it shows to `session_before_compact`.
 import type { CompactionResult, SessionBeforeCompactEvent } from "@earendil-works/pi-coding-agent";
-import type { Ledger } from "#native";
+import type { FileLists } from "#native";
 import type { Compaction } from "./append.ts";
 
 export type Preparation = SessionBeforeCompactEvent["preparation"];
@@ -15,7 +15,7 @@ export function recut(
   preparation.isSplitTurn = false;
 }
 
-export function setFileLists(preparation: Preparation, { readFiles, modifiedFiles, rest }: Ledger): void {
+export function setFileLists(preparation: Preparation, { readFiles, modifiedFiles, rest }: FileLists): void {
   const read = new Set(rest ? [...readFiles, rest] : readFiles);
   Object.assign(preparation.fileOps, { read, edited: new Set(modifiedFiles), written: new Set() });
 }

@@ -4,7 +4,6 @@ use super::branch::RATIO;
 use super::world::{Meddling, World};
 use crate::context::{Context, cut};
 use crate::protocol::*;
-use crate::summary::judge::Fault;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Run {

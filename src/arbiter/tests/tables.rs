@@ -3,10 +3,9 @@
 use super::world::{Op, Setup, Switchable, World};
 use crate::arbiter::writer::{self, Options, Try, Writer, Writer::*};
 use crate::moment::{Goal, Plan, Prepared};
-use crate::protocol::{RowKind, Trigger};
+use crate::protocol::{Fault, RowKind, Trigger};
 use crate::reasons::Failure;
 use crate::settings::SummaryMethod;
-use crate::summary::judge::Fault;
 
 #[test]
 fn the_next_writer_is_the_first_that_could_still_succeed() {

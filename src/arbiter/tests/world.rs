@@ -9,7 +9,6 @@ use crate::command::set_limit;
 use crate::moment::Known;
 use crate::protocol::*;
 use crate::settings::{IdleDelay, SummaryMethod};
-use crate::summary::judge::Fault;
 use std::collections::HashMap;
 
 /// The fourth is local, and the fifth's provider takes less than half of what it declares.

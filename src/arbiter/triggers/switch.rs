@@ -13,7 +13,7 @@ const HOLD_MS: f64 = 30_000.0;
 const POLL_MS: f64 = 250.0;
 
 #[derive(Debug)]
-struct Choice {
+struct Chosen {
     id: u32,
     target: Model,
     compaction_when_asked: Option<usize>,
@@ -31,8 +31,8 @@ struct Consent {
 enum State {
     #[default]
     None,
-    Asking(Choice),
-    Confirmed(Choice, Consent),
+    Asking(Chosen),
+    Confirmed(Chosen, Consent),
 }
 
 #[derive(Debug, Default)]
@@ -97,7 +97,7 @@ impl Switch {
         if explicit && !insists && view.facts.has_ui && view.facts.has_seam && is_tight {
             self.last_id += 1;
             let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
-            self.state = State::Asking(Choice { id, target: target.clone(), compaction_when_asked });
+            self.state = State::Asking(Chosen { id, target: target.clone(), compaction_when_asked });
             let (title, question) = report::switch_question(size, target, outgoing);
             effects.extend([revert, Effect::Do(Action::Ask { switch_id: id, title, question })]);
         }
