@@ -63,10 +63,7 @@ export declare class RecallIndex {
 /** One search of many sessions, in bounded memory. */
 export declare class Sieve {
   constructor(lookup: Lookup)
-  /**
-   * The positions of the texts whose entries are worth adding. `session` counts from 0, the newest.
-   * As UTF-16 they are only copied on the JavaScript thread.
-   */
+  /** The positions of the texts whose entries are worth adding. `session` counts from 0, the newest. */
   promising(session: number, texts: Array<string>): Promise<number[]>
   /** Await each call before the next. */
   add(session: number, entries: Array<PastEntry>): Promise<void>
@@ -285,7 +282,16 @@ export interface Facts {
   isShadowed: boolean
 }
 
-export declare function fileLedger(touches: Array<FileTouch>): Ledger
+export declare function fileLists(touches: Array<FileTouch>): FileLists
+
+export interface FileLists {
+  readFiles: Array<string>
+  modifiedFiles: Array<string>
+  /** The last line of the read files, when some files are left out. */
+  rest?: string
+  /** The lists in Pi's layout, to append to a summary. */
+  text: string
+}
 
 export interface FileTouch {
   path: string
@@ -322,15 +328,6 @@ export interface InstantSpan {
 
 /** Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it. */
 export declare function judgeSummary(summary: string, history: string, prompt?: string | undefined | null): SummaryFault | null
-
-export interface Ledger {
-  readFiles: Array<string>
-  modifiedFiles: Array<string>
-  /** The last line of the read files, when some files are left out. */
-  rest?: string
-  /** The lists in Pi's layout, to append to a summary. */
-  text: string
-}
 
 export type Level = 'info' | 'warning' | 'error'
 
@@ -632,11 +629,11 @@ export interface Step {
   /** Set from when the answer is known until Pi has left its compaction. */
   handover?: Handover
   /**
-   * A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
    * A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
    * that is due, and for any once an earlier one has gone to waste.
    */
   delaysExit: boolean
+  /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
   wantsSettling: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean

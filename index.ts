@@ -19,7 +19,10 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
   // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.
-  pi.on("session_start", (_, ctx) => host.start(driver, ctx, hooks, recall));
+  pi.on("session_start", ({ reason }, ctx) => {
+    host.start(driver, ctx, hooks, recall);
+    if (reason === "fork") host.navigated(driver);
+  });
   pi.on("session_tree", () => host.navigated(driver));
   pi.on("session_shutdown", async ({ reason }) => {
     if (reason !== "reload") prompts.giveBack();

@@ -70,3 +70,11 @@ onBoth("the retries of /compact are announced", async (rig, provider) => {
   await pi.compact();
   assert.equal(pi.all("summarization_retry_scheduled").length, 1);
 });
+
+onBoth("a listener's changes to the lists of files hold", async (rig) => {
+  rig.extension((pi) =>
+    pi.on("session_before_compact", ({ preparation }) => void preparation.fileOps.edited.add("by-its-own-tool.ts")),
+  );
+  const pi = await rig.open(new SessionFile().work(6, 8000));
+  assert.match((await pi.compact()).summary, /<modified-files>\nby-its-own-tool.ts/);
+});

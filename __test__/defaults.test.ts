@@ -191,3 +191,38 @@ for (const [api, model = "big"] of [
     assertAtMost(provider.summaries[0].tokens - provider.summaries[0].cached, 600, "uncached tokens");
   });
 }
+
+onBoth("trying a prompt again and again near Pi's trigger pays for one summary at most", async (rig, provider) => {
+  const pi = await rig.extension(controls).open(new SessionFile("org/mid").chat(21, 8000));
+  for (const way of ["tree", "tree", "fork", "fork", "tree"]) {
+    await pi.prompt("Try this");
+    const { id, parentId } = (await pi.entries("message")).findLast(({ message }) => message.role === "user");
+    await (way === "fork" ? pi.send("fork", { entryId: id }) : pi.command(`/do-tree ${parentId}`));
+  }
+  assert.equal(provider.summaries.length, 1);
+});
+
+inOwnPi(
+  "beside an extension that prunes requests, the prepared summary reads what Pi's own would",
+  async (rig, provider) => {
+    rig.extension((pi) =>
+      pi.on("context", ({ messages }) => ({
+        messages: messages.map((one, n) => (n === 3 ? { ...one, content: [{ type: "text", text: "[pruned]" }] } : one)),
+      })),
+    );
+    const pi = await rig.rpc(...rig.resume(new SessionFile("org/mid").chat(20, 8000)));
+    rig.reads(5, 4000);
+    await pi.prompt("Work");
+    await pi.until(() => /summary ready/.test(pi.status));
+    assert.deepEqual(kinds(provider), ["summary"]);
+  },
+);
+
+onNewest("our tools turn on none that another extension has turned off", async (rig, provider) => {
+  rig.extension((pi) => pi.on("session_start", () => pi.setActiveTools(["read"])), { isFirst: true });
+  await rig.print("--tools", "read,write,recall_history", "Hello");
+  assert.deepEqual(
+    provider.turns[0].body.tools.map((tool) => tool.function.name),
+    ["read", "recall_history"],
+  );
+});

@@ -103,6 +103,47 @@ onBoth("the agent's newest checklist survives, and one that it only read does no
 });
 
 onBoth(
+  "a checklist in a file follows its edits, ends with the file, and displaces no other plan",
+  async (rig, provider) => {
+    const pi = await rig.open(new SessionFile());
+    const lists = async (...calls) => {
+      provider.script.push(...calls.map((call) => ({ calls: [call] })));
+      return (await afterCompaction(rig, pi)).match(/<open-items>[^]*<\/open-items>/)?.[0] ?? "";
+    };
+    provider.script.push({ text: "- [ ] Migrate orders", calls: [rig.read(10)] });
+    const written = await lists(
+      ["write", { path: "TODO.md", content: "- [ ] Bump it\nA long story\n- [ ] Publish it" }],
+      ["edit", { path: "./TODO.md", edits: [{ oldText: "[ ] Bump", newText: "[x] Bump" }] }],
+    );
+    assert.match(written, /- \[ \] Migrate orders\n[^]*TODO.md.*\n- \[x\] Bump it\n- \[ \] Publish it\n/);
+    const removed = await lists(["bash", { command: "rm TODO.md" }]);
+    assert.match(removed, /After it came 3 messages of the user's.*\n- \[ \] Migrate orders\n<\/open-items>$/);
+    assert.equal(await lists(["write", { path: "PLAN.md", content: "- [x] Migrate orders" }]), "");
+  },
+);
+
+onBoth("a command that failed is listed as that", async (rig, provider) => {
+  const pi = await rig.open(new SessionFile());
+  provider.script.push({
+    calls: [
+      ["bash", { command: "test -f absent" }],
+      ["bash", { command: "test -d ." }],
+    ],
+  });
+  assert.match(await afterCompaction(rig, pi), /refused:\ntest -f absent\nCommands, newest first:\ntest -d .\n/);
+});
+
+onBoth("the next prompt after a run that was compacted on the way finds the cache", async (rig, provider) => {
+  const pi = await rig.settings({ piAutocompact: { defaultLimit: "60k" } }).open(new SessionFile());
+  rig.reads(10, 7000);
+  await pi.prompt(`<file name="/spec.md">\n${prose(3000, "spec")}\n</file>\nBuild this`);
+  const during = carryOf(provider);
+  await pi.prompt("Thanks");
+  assert.match(during, /SUMMARY-1[^]*spec 100 /);
+  assert.equal(carryOf(provider), during);
+});
+
+onBoth(
   "a todo tool's list and a dialog's answer survive, and a permission gate's dialog is no answer",
   async (rig, provider) => {
     rig.extension((pi) => {

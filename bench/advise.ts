@@ -20,7 +20,10 @@ async function bill(turns: Turn[], limit?: string): Promise<{ cost: number; sess
   rig.provider.summarize = ({ kind, text }: { kind: string; text: string }) => {
     // The cost model has one summary per compaction, so the two halves of a split turn share its size.
     return {
-      text: kind === "cached" || text.includes("<conversation>") ? mockSummary(prose(SUMMARY_TOKENS)) : mockSummary("Go on."),
+      text:
+        kind === "cached" || text.includes("<conversation>")
+          ? mockSummary(prose(SUMMARY_TOKENS))
+          : mockSummary("Go on."),
     };
   };
   const pi = await rig.rpc("--model", "loopback/org/mid");

@@ -80,10 +80,15 @@ export class Compaction {
   }
 
   /** A listener may add notes to it or redact it, and only Pi's own request would then obey. */
-  #input({ messagesToSummarize, turnPrefixMessages, previousSummary }: Preparation): string | false {
+  #input({ messagesToSummarize, turnPrefixMessages, previousSummary, fileOps }: Preparation): string | false {
     return (
       this.#driver.session.othersHandle("session_before_compact") &&
-      JSON.stringify([messagesToSummarize, turnPrefixMessages, previousSummary])
+      JSON.stringify([
+        messagesToSummarize,
+        turnPrefixMessages,
+        previousSummary,
+        Object.values(fileOps).map((paths) => [...paths]),
+      ])
     );
   }
 

@@ -56,11 +56,16 @@ function configure(driver: Driver, recall: Recall): void {
 
 /** Two tools of one name would stop Pi. Returns the names that were taken, with their owners' paths. */
 function registerFreeTools(pi: ExtensionAPI, tools: ToolDefinition[]): Map<string, string> {
-  const taken = new Map<string, string>();
+  const [taken, activeBefore] = [new Map<string, string>(), pi.getActiveTools()];
   for (const tool of tools) {
     const other = pi.getAllTools().find(({ name }) => name === tool.name);
     if (other) taken.set(tool.name, other.sourceInfo.path);
     else pi.registerTool(tool);
   }
+  // Pi then turns on all that `--tools` names, also what another extension has turned off.
+  const ours = tools.map(({ name }) => name).filter((name) => !taken.has(name));
+  const active = pi.getActiveTools();
+  const wanted = active.filter((name) => activeBefore.includes(name) || ours.includes(name));
+  if (wanted.length < active.length) pi.setActiveTools(wanted);
   return taken;
 }

@@ -130,11 +130,14 @@ impl Arbiter {
     }
 
     fn handle(&mut self, now: &mut Now, event: Event) -> Verdict {
-        let (view, Triggers { switch, requests, idleness, rescue, .. }) = (&now.view, &mut self.triggers);
+        let (view, Triggers { switch, requests, idleness, rescue, thresholds }) = (&now.view, &mut self.triggers);
         self.is_stopped &= !matches!(event, Event::Prompted | Event::RunStarted);
         match event {
             Event::SessionStarted => {
                 idleness.begin(view);
+                if self.output.totals(view).discarded_cost > 0.0 {
+                    thresholds.forget_growth(view);
+                }
                 self.may_delay_exit = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::Assistant);
             }
             Event::SummaryFound { row, prepared } => now.add(self.job.take_up(view, row as usize, prepared)),
@@ -185,6 +188,7 @@ impl Arbiter {
             }
             Event::Navigated { totals } => {
                 idleness.begin(view);
+                thresholds.forget_growth(view);
                 self.output.resume(totals);
                 now.add(self.job.discard());
             }

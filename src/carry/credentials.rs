@@ -3,7 +3,7 @@
 use super::names::each_run;
 use rustc_hash::FxHashSet;
 
-const ISSUER_PREFIXES: [&str; 17] = [
+const ISSUER_PREFIXES: [&str; 19] = [
     "sk-",
     "sk_",
     "pk_",
@@ -21,13 +21,16 @@ const ISSUER_PREFIXES: [&str; 17] = [
     "eyJ",
     "npm_",
     "hf_",
+    "whsec_",
+    "dckr_pat_",
 ];
-const LABEL_ENDINGS: [&str; 11] = [
+const LABEL_ENDINGS: [&str; 12] = [
     "password",
     "passwd",
     "passphrase",
     "pwd",
     "_pass",
+    "_pw",
     "secret",
     "token",
     "key",
@@ -35,6 +38,9 @@ const LABEL_ENDINGS: [&str; 11] = [
     "bearer",
     "authorization",
 ];
+/// Programs that take a password after a one-letter flag.
+const PASSWORD_FLAGS: [(&str, &str); 6] =
+    [("mysql", "-p"), ("mariadb", "-p"), ("mongo", "-p"), ("sshpass", "-p"), ("login", "-p"), ("redis-cli", "-a")];
 const MIN_BYTES: usize = 5;
 const MASK: &str = "[credential]";
 
@@ -55,7 +61,7 @@ impl<'a> Credentials<'a> {
                 // Its pieces are names in their own right, and too short to look random.
                 _ if is_encoded(run) || run.starts_with("eyJ") => Some(run),
                 _ if is_user => password_after_user(run, &rest[1..]),
-                _ => value_after_label(run, rest),
+                _ => value_after_label(run, rest).or_else(|| password_after_flag(text, at)),
             };
             if let Some(value) = value {
                 each_run(value, |_, piece| {
@@ -99,6 +105,17 @@ fn password_after_user<'a>(user: &str, rest: &'a str) -> Option<&'a str> {
     if user.starts_with("//") { Some(word.rsplit_once('@')?.0) } else { Some(word) }
 }
 
+/// `at` is where a flag may start.
+fn password_after_flag(text: &str, at: usize) -> Option<&str> {
+    let (before, rest) = text.split_at(at);
+    let is_meant = |(program, flag): &(&str, &str)| {
+        rest.starts_with(flag)
+            && crate::text::tail(before, 200).rsplit('\n').next().is_some_and(|line| line.contains(program))
+    };
+    let (_, flag) = PASSWORD_FLAGS.into_iter().find(is_meant)?;
+    crate::text::head(&rest[flag.len()..], 200).split_whitespace().next()
+}
+
 fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     let ends_with = |ending: &str| {
         let start = label.len().checked_sub(ending.len());
@@ -111,7 +128,8 @@ fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     let between = &rest[..rest.len() - after.len()];
     let value = after.split(|c: char| c.is_whitespace() || "\"'`,;()".contains(c)).next()?;
     // In code, `key: "enter"` and `token = nextToken` are everyday lines.
-    let is_stated = between == "=" || between.ends_with(['"', '\'', '`']) || between.contains("is ");
+    let is_constant = !label.contains(char::is_lowercase) && between.contains([':', '=']);
+    let is_stated = is_constant || between == "=" || between.ends_with(['"', '\'', '`']) || between.contains("is ");
     let is_sure = match ending {
         "key" => label.len() > 3 && (label.ends_with("_KEY") || label.to_lowercase().contains("api")) && is_stated,
         "token" | "credentials" | "authorization" => is_stated,
@@ -119,7 +137,7 @@ fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     };
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
     let is_reference = value.starts_with(['$', '/', '<', '{']) || value.contains("env.");
-    let is_word = value.len() < 8 && !has_digit && value.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_word = !is_constant && value.len() < 8 && !has_digit && value.bytes().all(|byte| byte.is_ascii_lowercase());
     (!between.is_empty() && !is_reference && !is_word && (is_sure || (has_digit && value.len() >= 8))).then_some(value)
 }
 
@@ -171,6 +189,12 @@ mod tests {
             ("curl -H 'Authorization: Bearer abc_def_1'", "abc_def"),
             ("curl -u admin:letMeIn host", "letMeIn"),
             ("psql postgres://app:s3cr3t@db/main", "s3cr3t"),
+            ("PGPASSWORD=letmein psql", "letmein"),
+            ("mysql -u root -pHunter2x9 shop", "Hunter2x9"),
+            ("sshpass -p 'Tr0ub4dor' ssh host", "Tr0ub4dor"),
+            ("redis-cli -a s3cr3tPw ping", "s3cr3t"),
+            ("SMTP_PW=postOffice\nMASTER_KEY: openSesame", "Office"),
+            ("MASTER_KEY: openSesame", "Sesame"),
             ("login --token 4f9a77c1e2", "4f9a77"),
             ("use sk-made-up-Value-0000", "made-up"),
             ("q8ZrT2mXv9LpK4wNc7YbH3", "q8Zr"),

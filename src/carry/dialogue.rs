@@ -2,11 +2,14 @@
 
 use super::Past;
 use crate::protocol::{PastMessage, Role, RunEnd};
+use crate::text::BYTES_PER_TOKEN;
 
 /// A reply this short says little without its question.
 const SHORT_BYTES: usize = 60;
 const REPLIES_EXPLAINED: usize = 3;
 pub const QUESTION_BYTES: usize = 4000;
+/// Once the user has moved on, no one message takes more: 20,000 tokens with its frame.
+pub const MOST_BYTES: usize = 20_000 * BYTES_PER_TOKEN - 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Speaker {
@@ -88,7 +91,9 @@ pub fn lines(past: &Past, has_moved_on: bool) -> Vec<Line<'_>> {
     lines.pop_if(|line| line.speaker == Speaker::Extension && line.end.is_none() && last.is_none());
     let end = last.and_then(|last| last.run_end).filter(|&end| end != RunEnd::Retried).unwrap_or(RunEnd::UnderWay);
     let run = lines.get_mut(run_start..).unwrap_or_default();
-    if end == RunEnd::UnderWay && !has_moved_on {
+    // Any other change would only lose the cache.
+    let must_shrink = has_moved_on && run.iter().any(|line| line.message.text.len() > MOST_BYTES);
+    if end == RunEnd::UnderWay && !must_shrink {
         run.iter_mut().for_each(|line| line.standing = Standing::Task);
     }
     // The tail shows how a run ended only if the agent answered.

@@ -37,6 +37,8 @@ struct Tally<'a> {
 /// The names of a compacted history, best first.
 pub struct Ranking<'a> {
     commands: Vec<&'a str>,
+    /// Those that failed or were refused when they were last tried.
+    failed: Vec<&'a str>,
     paths: Vec<&'a str>,
     symbols: Vec<&'a str>,
     pub credentials: Credentials<'a>,
@@ -46,7 +48,7 @@ impl<'a> Ranking<'a> {
     pub fn of(messages: &'a [PastMessage]) -> Self {
         let mut tallies: FxHashMap<&str, Tally> = FxHashMap::default();
         let mut credentials = Credentials::default();
-        let mut commands = Vec::new();
+        let (mut commands, mut has_failed) = (Vec::new(), FxHashMap::default());
         let (mut requests_ago, mut unread) = (0.0, [SCAN_BYTES; 2]);
         for (position, message) in messages.iter().enumerate().rev() {
             let is_result = matches!(message.role, Role::Tool | Role::Shell);
@@ -70,7 +72,12 @@ impl<'a> Ranking<'a> {
             };
             let calls = message.calls().get(usize::from(message.role == Role::Tool)..).unwrap_or_default();
             calls.iter().filter_map(|call| call.path.as_deref()).for_each(|path| count(Kind::Path, path));
-            commands.extend(calls.iter().rev().filter_map(|call| worth_repeating(call.command.as_deref()?)));
+            for command in message.calls().iter().rev().filter_map(|call| worth_repeating(call.command.as_deref()?)) {
+                has_failed.entry(command).or_insert_with(|| {
+                    commands.push(command);
+                    message.failed == Some(true)
+                });
+            }
             for text in ends(&message.text) {
                 *unread = unread.saturating_sub(text.len());
                 credentials.learn(text);
@@ -86,7 +93,8 @@ impl<'a> Ranking<'a> {
         }
         ranked.sort_unstable_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(b.0)));
         let of_kind = |kind| ranked.iter().filter(|(_, tally)| tally.kind == kind).map(|&(name, _)| name).collect();
-        Self { commands: varied(commands), paths: of_kind(Kind::Path), symbols: of_kind(Kind::Symbol), credentials }
+        let (failed, commands) = varied(commands).into_iter().partition(|command| has_failed[command]);
+        Self { commands, failed, paths: of_kind(Kind::Path), symbols: of_kind(Kind::Symbol), credentials }
     }
 
     /// Lists within `room` bytes what none of `shown` holds.
@@ -99,6 +107,8 @@ impl<'a> Ranking<'a> {
 
         let share = |share: f64| (room as f64 * share) as usize;
         let is_new = |command: &&str| !shown.iter().any(|text| text.contains(command));
+        let failed = self.failed.iter().copied().filter(is_new);
+        listing.list("\nCommands that failed or were refused:\n", "\n", failed, share(COMMAND_SHARE / 3.0));
         listing.list(
             "\nCommands, newest first:\n",
             "\n",

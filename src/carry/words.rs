@@ -1,7 +1,7 @@
 //! Fits the dialogue into its budget. No rule here reads a word, so it works alike in every language.
 
-use super::dialogue::{Line, QUESTION_BYTES, Speaker, Standing};
-use super::{bytes, inert};
+use super::dialogue::{Line, MOST_BYTES, QUESTION_BYTES, Speaker, Standing};
+use super::inert;
 use crate::protocol::RunEnd;
 use crate::text::{counted, head, tail};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,8 +14,6 @@ const CLOSING: &str = "</earlier-user-messages>";
 /// A longer message counts as a paste. None is clipped shorter before any is left out.
 const TYPED_BYTES: usize = 1200;
 const MARKER_BYTES: usize = 90;
-/// Outside the run under way, no one message takes more.
-const MOST_TOKENS: f64 = 20_000.0;
 
 #[derive(Debug, Default)]
 pub struct Words {
@@ -67,7 +65,7 @@ fn item<'a>(line: &'a Line, can_recall: bool) -> Item<'a> {
         let text = clipped(&inert(question.as_typed()), QUESTION_BYTES, &question.id, can_recall);
         format!("<{TAG}agent-message>\n{text}\n</{TAG}agent-message>\n")
     });
-    let clip = if line.standing == Standing::Task { usize::MAX } else { bytes(MOST_TOKENS) - 1000 };
+    let clip = if line.standing == Standing::Task { usize::MAX } else { MOST_BYTES };
     let frame = framed(line, "", can_recall).len();
     Item { line, text: inert(line.text()), clip, question: question.unwrap_or_default(), frame, is_repeat: false }
 }

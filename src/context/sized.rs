@@ -226,10 +226,11 @@ impl Context {
         self.size_after(self.end, self.expected_summary(self.end)) + keep_recent
     }
 
-    /// The most that the context had recently grown within any stretch of `span_ms`, as of the history index `end`.
-    pub fn peak_growth(&self, span_ms: f64, end: usize) -> f64 {
+    /// The most that the context had recently grown within any stretch of `span_ms`, among the entries of `indices`.
+    pub fn peak_growth(&self, span_ms: f64, indices: std::ops::Range<usize>) -> f64 {
         const RECENT_CELLS: usize = 400;
-        let recent = &self.cells[self.position(end).saturating_sub(RECENT_CELLS)..self.position(end)];
+        let end = self.position(indices.end);
+        let recent = &self.cells[self.position(indices.start).clamp(end.saturating_sub(RECENT_CELLS), end)..end];
         let mut first = 0;
         let mut peak: f64 = 0.0;
         for (position, last) in recent.iter().enumerate() {

@@ -1,4 +1,5 @@
 // Finds the agent's lists of open items. A list counts only if the agent itself wrote its items.
+import { basename, join, sep } from "node:path";
 import { contentText, type ToolResultMessage } from "@earendil-works/pi-ai";
 import type { PastPlan } from "#native";
 import { argument, collectStrings, type Call } from "../../pi/messages.ts";
@@ -9,6 +10,7 @@ const TEXT_KEYS = ["text", "content", "title", "subject", "step", "task", "descr
 const STATE_KEYS = ["done", "completed", "checked", "status", "state"];
 /** States are a tool's own values, in any language of the user's. */
 const CLOSED = /^(true|done|completed?|finished|cancell?ed|deleted|closed)$/i;
+const WRITING_COMMAND = /\b(rm|mv|tee|trash|(sed|perl) +-\w*i)\b|(?<!\d)>/;
 const FILE_TOOLS = ["read", "bash", "edit", "write", "grep", "find", "ls"];
 
 interface Item {
@@ -23,12 +25,13 @@ export class PlanReader {
   readonly #written = new Map<string, Set<string>>();
   /** Where each tool keeps its list, to know an emptied one. */
   readonly #keys = new Map<string, string>();
+  /** The last file that the agent wrote a checklist to. */
+  #file: { path: string; text: string } | undefined;
 
   inResult(call: Call, result: ToolResultMessage): PastPlan | undefined {
     const tool = String(call.name);
-    const path = argument(call, "path");
-    const inFile = tool === "write" && !result.isError ? checklistIn(argument(call, "content") ?? "") : undefined;
-    if (inFile || result.isError || FILE_TOOLS.includes(tool)) return inFile && { ...inFile, path, isShown: true };
+    if (result.isError) return undefined;
+    if (FILE_TOOLS.includes(tool)) return this.#inFile(call);
     const written = this.#written.get(tool) ?? new Set();
     this.#written.set(tool, written);
     for (const text of collectStrings(call.arguments, [])) written.add(text.trim());
@@ -37,6 +40,17 @@ export class PlanReader {
     const isOwn = ({ text }: Item): boolean => written.has(text.replace(/^#?\d+[:.)]? /, ""));
     const items = kept ?? given ?? (printed.some(isOwn) ? printed : undefined);
     return items && { ...planOf(items), tool, isShown: kept === undefined };
+  }
+
+  /** Follows the file through the agent's edits. Its list ends where they cannot be followed. */
+  #inFile(call: Call): PastPlan | undefined {
+    const [known, path] = [this.#file, argument(call, "path")];
+    const content = call.name === "write" ? argument(call, "content") : undefined;
+    if (path && content && checklistIn(content)) this.#file = { path, text: content };
+    else if (known && changes(call, known.path)) this.#file = { ...known, text: afterEdits(known.text, call) };
+    else return undefined;
+    const items = this.#file.text.split(/\r?\n/).flatMap(itemOf);
+    return { ...planOf(items), path: this.#file.path, isShown: call.name === "write" };
   }
 
   #listIn(tool: string, holder: unknown, written: Set<string>): Item[] | undefined {
@@ -48,6 +62,22 @@ export class PlanReader {
     }
     return undefined;
   }
+}
+
+function changes(call: Call, path: string): boolean {
+  const command = argument(call, "command");
+  if (command) return command.includes(basename(path)) && WRITING_COMMAND.test(command);
+  const [one, other] = [join(sep, path), join(sep, argument(call, "path") ?? "")];
+  return (call.name === "edit" || call.name === "write") && (one.endsWith(other) || other.endsWith(one));
+}
+
+function afterEdits(text: string, { name, arguments: given }: Call): string {
+  const edits = field(given, "edits");
+  const edited = (before: string, edit: unknown): string => {
+    const [from, to] = [field(edit, "oldText"), field(edit, "newText")];
+    return typeof from === "string" && before.includes(from) ? before.replace(from, () => String(to)) : "";
+  };
+  return name === "edit" ? (Array.isArray(edits) ? edits : [given]).reduce(edited, text) : "";
 }
 
 /** From its first item to its last, with whatever stands between them. */

@@ -11,11 +11,18 @@ use crate::reasons::Remark;
 pub struct Thresholds {
     /// How long this session's summaries take.
     pace_ms: Option<f64>,
+    /// With no setting, only the growth from this entry on counts.
+    growth_from: usize,
     /// The model and its limit at the last step.
     last_seen: Option<(String, Option<Limit>)>,
 }
 
 impl Thresholds {
+    /// Someone who tries one prompt again and again, or starts Pi anew for each, would pay for a summary each time.
+    pub fn forget_growth(&mut self, view: &View) {
+        self.growth_from = view.history.len();
+    }
+
     /// A slow summary counts at once, and fast ones only by halves.
     pub fn summary_took(&mut self, ms: f64) {
         self.pace_ms = Some(self.pace_ms.map_or(ms, |known| ms.max(known.midpoint(ms))));
@@ -54,11 +61,17 @@ impl Thresholds {
             Plan::new(view, &Goal::new(view, threshold.trigger), None).cut().map(|cut| cut.index)
         } else {
             // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
-            (distance <= lead(threshold, view.context.peak_growth(self.pace_ms.unwrap_or(SUMMARY_MS), context.end)))
+            (distance <= self.lead(view, threshold))
                 .then(|| cut::at_least(&context.cells, (keep - distance).max(1.0)))
                 .flatten()
         };
         cut.filter(|&cut| threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0)
+    }
+
+    fn lead(&self, view: &View, threshold: Threshold) -> f64 {
+        let is_chosen = threshold.trigger != Trigger::Pi;
+        let watched = if is_chosen { 0 } else { self.growth_from }..view.context.end;
+        policy::lead(threshold.limit, view.context.peak_growth(self.pace_ms.unwrap_or(SUMMARY_MS), watched), is_chosen)
     }
 
     /// What keeps the user's setting from working, before any attempt.
@@ -80,10 +93,6 @@ impl Thresholds {
         }
         (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, higher, overhead, keep })
     }
-}
-
-fn lead(threshold: Threshold, growth: f64) -> f64 {
-    policy::lead(threshold.limit, growth, threshold.trigger != Trigger::Pi)
 }
 
 /// With no threshold below it, a summary is prepared for Pi's own trigger.
