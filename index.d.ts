@@ -639,6 +639,7 @@ export interface Step {
   isRequested: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */
   switching: boolean
+  isAsking: boolean
   /** This step as one line of JSON, once `Engine.startLog` has been called. */
   log?: string
 }

@@ -1,7 +1,5 @@
 // Ordinary sessions in which a rule of ours could do worse than stock Pi.
-import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, sharingPi } from "./rig/index.ts";
-
-const onBoth = sharingPi();
+import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, onBoth } from "./rig/index.ts";
 
 onBoth("an overflow that comes as a 429 is one", async (rig, provider) => {
   provider.rule = ({ tokens }) =>

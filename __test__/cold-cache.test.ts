@@ -1,7 +1,6 @@
 // `auto` does not pay twice to read one history.
-import { assert, assertAtMost, clock, PRICES, prose, SessionFile, sharingPi, skip } from "./rig/index.ts";
+import { assert, assertAtMost, clock, PRICES, prose, SessionFile, onBoth, skip } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const AUTO = { cacheWarming: "off", idleCompaction: false, piAutocompact: { defaultLimit: "auto" } };
 const SIZE = 160_000;
 const HISTORIES = {

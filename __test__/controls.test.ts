@@ -1,17 +1,7 @@
 import { readFileSync } from "node:fs";
 import { completions } from "#native";
-import {
-  assert,
-  assertAtMost,
-  occurrences,
-  onBoth as inOwnPi,
-  onNewest,
-  prose,
-  SessionFile,
-  sharingPi,
-} from "./rig/index.ts";
+import { assert, assertAtMost, occurrences, inOwnPi, onNewest, prose, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const saved = (rig) => JSON.parse(readFileSync(rig.settingsPath, "utf8"));
 
 onBoth(
@@ -53,6 +43,7 @@ onBoth(
       assert.match(await pi.command("/autocompact undrop"), answer);
     await pi.prompt("Again");
     assert.match(provider.turns.at(-1).text, /log 5 [^]*made 5 /);
+    assert.doesNotMatch(provider.turns.at(-1).text, /The user dropped/);
   },
 );
 

@@ -9,16 +9,16 @@ import {
   controls,
   entriesOnDisk,
   holdSummaries,
-  onBoth as inOwnPi,
+  inOwnPi,
   onNewest,
   PRICES,
+  prose,
   SessionFile,
-  sharingPi,
+  onBoth,
   skip,
   until,
 } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const kinds = ({ summaries }) => summaries.map(({ kind }) => kind);
 const totalsOf = async (pi) => (await pi.command("/autocompact")).match(/This session[^]*/)[0];
 
@@ -120,6 +120,11 @@ onBoth("the idle delay is the cache's lifetime, and never under five minutes", a
     const pi = await rig.models(models).open(new SessionFile(model).chat(1, 10));
     assert.match(await pi.command("/autocompact"), new RegExp(`after ${minutes} min`), model);
   }
+  rig.env.PI_CACHE_RETENTION = "long";
+  assert.match(
+    await (await rig.open(new SessionFile("gpt-5.5").chat(1, 10))).command("/autocompact"),
+    /after 1440 min/,
+  );
 });
 
 inOwnPi("another project's session in a shared folder does not stop idle compaction", async (rig, provider) => {
@@ -225,4 +230,45 @@ onNewest("our tools turn on none that another extension has turned off", async (
     provider.turns[0].body.tools.map((tool) => tool.function.name),
     ["read", "recall_history"],
   );
+});
+
+onNewest("with every tool turned off, ours wait until another extension brings one", async (rig, provider) => {
+  await rig.print("--no-builtin-tools", "Hello");
+  assert.equal(provider.turns[0].body.tools, undefined);
+  const tool = (pi) =>
+    pi.on("session_start", () =>
+      pi.registerTool({
+        name: "late",
+        label: "",
+        description: "",
+        parameters: { type: "object", properties: {} },
+        execute() {},
+      }),
+    );
+  await rig.extension(tool).print("--no-builtin-tools", "Hello");
+  assert.match(JSON.stringify(provider.turns[1].body.tools), /"late".*request_compaction.*recall_history/);
+});
+
+onBoth("where reserveTokens sets the threshold, the carry is sized by that", async (rig, provider) => {
+  const pi = await rig
+    .settings({ compaction: { reserveTokens: 850_000 } })
+    .reads(12, 8000)
+    .open(new SessionFile());
+  await pi.prompt(prose(120_000, "spec"));
+  assert.equal((await pi.compactions()).length, 1);
+  assertAtMost(provider.turns.at(-1).tokens, 120_000, "the last request");
+});
+
+onBoth("idleness sends nothing to a provider that Pi only fell back on", async (rig, provider) => {
+  const text = new SessionFile().work(21, 8000).toText(rig.cwd).replaceAll('"loopback"', '"in-house"');
+  const pi = await rig
+    .logs()
+    .extension(clock)
+    .open(rig.write(join(rig.home, "sessions/other.jsonl"), text));
+  await skip(pi, provider, 301);
+  await rig.decided(({ event, wakeAt }) => event.kind === "Tick" && wakeAt === null);
+  assert.deepEqual(provider.summaries, []);
+  await pi.prompt("Hello");
+  await skip(pi, provider, 301);
+  await pi.notice(/Idle compaction: compacted/);
 });

@@ -10,12 +10,11 @@ import {
   pause,
   prose,
   SessionFile,
-  sharingPi,
+  onBoth,
   skip,
   until,
 } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const history = (model) => new SessionFile(model).work(10, 6000, "Rename the billing module.").chat(3, 500);
 const chinese = (tokens) => "这个模块需要重新命名".repeat(tokens / 10);
 const TEMPLATE =

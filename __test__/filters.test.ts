@@ -1,9 +1,8 @@
 // What another extension hides reaches a model through us only as it was left, or not at all.
 import { readFileSync } from "node:fs";
 import { FILTERS } from "./rig/filters.ts";
-import { assert, entriesOnDisk, onNewest, PIXEL, prose, ROOT, seeded, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, entriesOnDisk, onNewest, PIXEL, prose, ROOT, seeded, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const recall = (lookup) => ({ calls: [["recall_history", lookup]] });
 const lastResult = ({ turns }) => turns.at(-1).messages.at(-1).text;
 const ours = (path) =>
@@ -170,3 +169,25 @@ for (let seed = 1; seed <= Number(process.env.FILTER_SEEDS ?? 8); seed++) {
     assert.doesNotMatch(ours(sessionFile) + JSON.stringify(recalled), /vault_s/);
   });
 }
+
+for (const [writer, details] of [
+  ["we", { piAutocompact: { version: 1 } }],
+  ["another extension", {}],
+])
+  onBoth(
+    `a filter that comes after the compaction redacts the carry too, where ${writer} wrote the summary`,
+    async (rig, provider) => {
+      rig.extension((pi) => {
+        const redacted = (content) => JSON.parse(JSON.stringify(content).replaceAll("Acme_Holdings", "[customer]"));
+        pi.on("context", ({ messages }) => ({
+          messages: messages.map((one) => (one.content ? { ...one, content: redacted(one.content) } : one)),
+        }));
+      });
+      const session = new SessionFile().user("Never name Acme_Holdings in a commit").assistant("Ok.").work(2, 500);
+      const firstKeptEntryId = session.user("Go on").lastId;
+      session.assistant("Yes.").compaction({ summary: "Earlier.", firstKeptEntryId, fromHook: true, details }, 100);
+      await (await rig.open(session)).prompt("Hello");
+      assert.match(provider.turns[0].text, /Never name \[customer\] in a commit/);
+      assert.doesNotMatch(provider.turns[0].text, /Acme/);
+    },
+  );

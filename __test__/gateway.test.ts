@@ -1,7 +1,6 @@
 // Another extension sets a gateway's token in `before_provider_headers`, over a dummy key in models.json.
-import { assert, assertFinished, largest, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertFinished, largest, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const UNAUTHORIZED = { status: 401, error: "invalid gateway token" };
 
 async function behindGateway(rig, reads) {

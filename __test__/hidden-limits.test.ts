@@ -1,7 +1,6 @@
 // Local servers whose real window is smaller than the declared one.
-import { assert, assertAtMost, assertFinished, FREE, largest, NEWEST, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, FREE, largest, NEWEST, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const REAL = 32_768;
 const open = (rig, reads) =>
   rig.models({ "org/mid": { cost: FREE } }).open(new SessionFile("org/mid").work(reads, 2000));

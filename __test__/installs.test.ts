@@ -4,7 +4,7 @@ import { cpSync, existsSync, globSync, mkdirSync, readdirSync, readFileSync, sym
 import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { assert, controls, onBoth, onNewest, ROOT, SessionFile } from "./rig/index.ts";
+import { assert, controls, inOwnPi, onNewest, ROOT, SessionFile } from "./rig/index.ts";
 import { Registry } from "./rig/registry.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json")));
@@ -77,7 +77,7 @@ function copyToPack(rig) {
   return copy;
 }
 
-onBoth(
+inOwnPi(
   "npm: it installs with no Rust and no scripts, updates, and leaves sessions that stock Pi runs",
   async (rig, provider) => {
     await prepare(rig);
@@ -145,7 +145,7 @@ onNewest(
   },
 );
 
-onBoth("path: a built checkout installs", async (rig) => {
+inOwnPi("path: a built checkout installs", async (rig) => {
   await prepare(rig);
   copyBuiltCheckout(rig);
   await succeeds(manage(rig, ["install", "../chéckout"]));
@@ -188,5 +188,5 @@ onNewest(
     await succeeds(manage(rig, install, cargo));
     await assertCompacts(rig);
   },
-  { timeout: 600_000 },
+  { timeout: 600_000, isAlone: true },
 );

@@ -1,8 +1,7 @@
 // With `summary: "instant"` no compaction sends a request.
 import { bringAbout, BY_NO_MODEL, CAUSES, TASK, taskWith } from "./rig/causes.ts";
-import { assert, assertAtMost, assertFinished, countTokens, occurrences, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, countTokens, occurrences, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const INSTANT = { summary: "instant" };
 const manyNames = (round) =>
   Array.from({ length: 150 }, (_, n) => `export function handleCase${round}x${n}(src/mod_${round}/part_${n}.ts)`).join(

@@ -11,10 +11,9 @@ import {
   PRICES,
   prose,
   SessionFile,
-  sharingPi,
+  onBoth,
 } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const DOWN = { status: 400, error: "The summarizer is out of order" };
 const outputLimit = ({ body }) => body.max_tokens ?? body.max_completion_tokens;
 const lines = async (pi) => (await pi.notes()).map(({ text }) => text).join("\n");

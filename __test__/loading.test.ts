@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { version } from "#native";
 import { explain } from "../host/load-failure.ts";
-import { assert, onBoth, onNewest, ROOT } from "./rig/index.ts";
+import { assert, inOwnPi, onNewest, ROOT } from "./rig/index.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json")));
 const ADDON = readdirSync(ROOT).find((name) => name.endsWith(".node"));
@@ -27,7 +27,7 @@ async function assertOffWithOneWarning(rig, pattern) {
 
 test("the addon and the package have one version", () => assert.equal(version(), manifest.version));
 
-onBoth("a missing, damaged or outdated addon gives one warning with its cause and the fix", async (rig) => {
+inOwnPi("a missing, damaged or outdated addon gives one warning with its cause and the fix", async (rig) => {
   const copy = copyPackage(rig);
   const optionalDependencies = { [`${manifest.napi.packageName}-${ADDON.split(".")[1]}`]: manifest.version };
   rig.write(join(copy, "package.json"), { ...manifest, optionalDependencies });
@@ -56,7 +56,7 @@ test("reinstalling is advised only where it could help", () => {
   }
 });
 
-onBoth(
+inOwnPi(
   "a Rust panic is contained",
   async (rig) => {
     // Makes the host claim more rows than Rust has, which Rust asserts against.

@@ -1,17 +1,6 @@
 // What the model can still tell after a compaction, read from the request, and the same after a resume.
-import {
-  assert,
-  assertAtMost,
-  FREE,
-  holdTurn,
-  occurrences,
-  PIXEL,
-  prose,
-  SessionFile,
-  sharingPi,
-} from "./rig/index.ts";
+import { assert, assertAtMost, FREE, holdTurn, occurrences, PIXEL, prose, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const carryOf = ({ turns }) => turns.at(-1).messages[1].text;
 
 /** Works until all that came before has left the context, and gives what stands in its place. */
@@ -85,6 +74,18 @@ onBoth("rules outlast repeats, and the summarizer and the user hear of what goes
   assert.match((await pi.notes())[1].text, /No room beside the summary for \d+ earlier messages/);
 });
 
+onBoth("a summary that repeats the rules that it was asked to keep is no copy of our prompt", async (rig, provider) => {
+  const rule = (n) => `Rule ${"abcdef"[n]}: ${prose(150, "abcdef"[n].repeat(3))}`;
+  const session = [0, 1, 2, 3].reduce((session, n) => session.user(rule(n)).assistant("Ok."), new SessionFile());
+  const pi = await rig.settings({ piAutocompact: { keepUserTokens: 1000 } }).open(session.work(1, 9000));
+  await afterCompaction(rig, pi);
+  provider.summarize = () => ({ text: `## Goal\n## Constraints\n${rule(1)}` });
+  for (const n of [4, 5]) await pi.prompt(rule(n));
+  await afterCompaction(rig, pi);
+  assert.match(provider.summaries[1].text, /also those in these earlier messages[^]*Rule b/);
+  assert.equal(provider.summaries.length, 2);
+});
+
 onBoth("the cached request asks for a summary that stands alone", async (rig, provider) => {
   await afterCompaction(rig, await rig.settings({ piAutocompact: { summary: "cached" } }).open(new SessionFile()));
   assert.match(
@@ -121,6 +122,27 @@ onBoth(
     assert.equal(await lists(["write", { path: "PLAN.md", content: "- [x] Migrate orders" }]), "");
   },
 );
+
+onBoth("the output of a tool that asks for consent pushes out no rule", async (rig, provider) => {
+  const session = new SessionFile()
+    .user("Hello")
+    .assistant("Hi.")
+    .user("Never close a security ticket")
+    .assistant("Ok.");
+  for (let n = 0; n < 80; n++) {
+    const { toolCallId } = session.tools(["ticket", { n }, prose(300, `ticket-${n}`)]).entries.pop().message;
+    session.add({ type: "custom", customType: "pi-autocompact-asked", data: { version: 1, toolCallId } });
+    const result = { role: "toolResult", toolCallId, toolName: "ticket", isError: false, timestamp: n };
+    session.add({
+      type: "message",
+      message: { ...result, content: [{ type: "text", text: prose(300, `ticket-${n}`) }] },
+    });
+  }
+  const carried = await afterCompaction(rig, await rig.open(session.assistant("Done.")));
+  assert.match(carried, /Never close a security ticket/);
+  assert.equal(occurrences(carried, "<earlier-dialog-answer>"), 3);
+  assert.equal(provider.summaries.length, 1);
+});
 
 onBoth("a command that failed is listed as that", async (rig, provider) => {
   const pi = await rig.open(new SessionFile());

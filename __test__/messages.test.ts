@@ -8,12 +8,11 @@ import {
   ownSummarizer,
   pause,
   SessionFile,
-  sharingPi,
+  onBoth,
   skip,
   until,
 } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const IDLE = { idleCompaction: { idleMinutes: 5, tokenThreshold: "50k" } };
 /** Long enough for a prompt or a summary that must not be sent to have arrived. */
 const GRACE_MS = 250;

@@ -1,4 +1,4 @@
-import { assert, onBoth, onNewest, ownSummarizer, SessionFile } from "./rig/index.ts";
+import { assert, onBoth, onNewest, ownSummarizer, prose, SessionFile } from "./rig/index.ts";
 
 const large = () => new SessionFile().work(10, 8000);
 const request = { calls: [["request_compaction", {}]] };
@@ -84,6 +84,25 @@ onNewest("a virtual model has its own threshold, and its summaries are routed", 
   assert.deepEqual([(await pi.notes()).length, pi.warnings], [1, []]);
   assert.ok(provider.requests.every((request) => request.model === "org/mid"));
   assert.match(await pi.command("/autocompact"), /router\/auto, window 200,000/);
+});
+
+onNewest("the carry stays the same while a router goes back and forth between windows", async (rig, provider) => {
+  rig.extension((pi) => {
+    let count = 0;
+    const route = (_, ctx) => ({
+      model: ctx.modelRegistry.find("loopback", count++ % 2 ? "big" : "small"),
+      thinkingLevel: "off",
+    });
+    pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route });
+  });
+  const session = new SessionFile();
+  for (let n = 0; n < 6; n++) session.user(prose(3000, `paste-${n}`)).assistant("Ok.");
+  const firstKeptEntryId = session.user("Go on").lastId;
+  session.assistant("Yes.").compaction({ summary: "Earlier.", firstKeptEntryId }, 100);
+  await (await rig.rpc("--model", "router/auto", ...rig.resume(session))).prompt("Start");
+  for (const text of "abcd") await rig.processes[0].prompt(text);
+  assert.equal(new Set(provider.turns.slice(1).map(({ messages }) => messages[1].text)).size, 1);
+  assert.equal(new Set(provider.turns.map(({ model }) => model)).size, 2);
 });
 
 onBoth("with the four predecessors installed Pi starts, and says what to remove", async (rig) => {

@@ -1,7 +1,6 @@
 // One odd reply sets no limit, and a real limit still lets the run finish. The models are from Pi's own catalogue.
-import { assert, assertAtMost, assertFinished, largest, PIXEL, prose, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, largest, PIXEL, prose, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const OF_200K = ["anthropic", "claude-haiku-4-5"];
 const OF_1M = ["anthropic", "claude-opus-5-5"];
 const BARE_413 = { status: 413, error: null };

@@ -1,9 +1,8 @@
 // Text that we repeat keeps its author, and stays text.
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { assert, clock, occurrences, onNewest, prose, SessionFile, sharingPi, skip } from "./rig/index.ts";
+import { assert, clock, occurrences, onNewest, prose, SessionFile, onBoth, skip } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const addSkill = (rig, name, body) =>
   rig.write(join(rig.agentDir, `skills/${name}/SKILL.md`), `---\nname: ${name}\ndescription: A skill\n---\n${body}`);
 const carryOf = ({ turns }) => turns.at(-1).messages[1].text;

@@ -2,9 +2,8 @@
 import { readdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { FILTERS } from "./rig/filters.ts";
-import { assert, occurrences, onNewest, prose, ROOT, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, occurrences, onNewest, prose, ROOT, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const compacted = (session) =>
   session.user("Latest").compaction({ summary: "Earlier.", firstKeptEntryId: session.lastId }, 3000);
 

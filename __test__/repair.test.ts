@@ -1,8 +1,7 @@
 // The agent never works on a bad summary, whoever asked for it and whoever wrote it.
 import { bringAbout, BY_NO_MODEL, CAUSES, TASK, taskWith } from "./rig/causes.ts";
-import { assert, assertAtMost, assertFinished, assertWhole, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, assertWhole, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const instructionOf = ({ messages }) =>
   messages
     .at(-1)

@@ -12,16 +12,15 @@ import {
   holdSummaries,
   lastPrompts,
   occurrences,
-  onBoth as inOwnPi,
+  inOwnPi,
   ROOT,
   SessionFile,
-  sharingPi,
+  onBoth,
   skip,
   until,
 } from "./rig/index.ts";
 import { PI } from "./rig/rig.ts";
 
-const onBoth = sharingPi();
 const large = (model) => new SessionFile(model).work(10, 8000);
 const IDLE = { idleCompaction: { idleMinutes: 5, tokenThreshold: "50k" } };
 

@@ -8,11 +8,10 @@ import {
   holdSummaries,
   PRICES,
   SessionFile,
-  sharingPi,
+  onBoth,
   skip,
 } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const overlaps = ({ requests }) => requests.filter(({ beside }) => beside.length > 0);
 
 /** A 32k model with a threshold of 24k and 4k kept, on a session of about 2.4k and `reads` thousand tokens. */

@@ -1,8 +1,6 @@
 // Pi's defaults keep 20,000 tokens and reserve 16,384, which leaves no room on a small window.
 import { readFileSync } from "node:fs";
-import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, sharingPi } from "./rig/index.ts";
-
-const onBoth = sharingPi();
+import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, onBoth } from "./rig/index.ts";
 
 async function open(rig, contextWindow, settings, fill = (session) => session) {
   rig.models({ local: { contextWindow, maxTokens: contextWindow, cost: FREE } }).settings(settings);

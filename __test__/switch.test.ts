@@ -171,3 +171,23 @@ onBoth("the dialog says why it asks when the context is below the window", async
   await chosen;
   assert.match(pi.ui("confirm")[0].message, /leaves only 1\d,\d{3} tokens for answers/);
 });
+
+onBoth("a program's prompt waits for the answer about the model that it chose", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.registerCommand("cheaply", {
+      handler: (text, ctx) => {
+        void pi.setModel(ctx.modelRegistry.find("loopback", "small"));
+        setTimeout(() => (pi.sendUserMessage(text), ctx.ui.notify("Sent", "info")), 50);
+      },
+    }),
+  );
+  const pi = await rig.open(new SessionFile().work(12, 8000));
+  await pi.command("/cheaply Review it");
+  await pi.notice(/Sent/);
+  (await pi.question()).answer(true);
+  await pi.until(() => pi.all("agent_settled").length);
+  assert.deepEqual(
+    provider.turns.map(({ body }) => body.model),
+    ["small"],
+  );
+});

@@ -1,9 +1,8 @@
 // A terminal that is left open changes nothing of what `pi -c` opens or shows.
-import { readFileSync, utimesSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { assert, clock, holdSummaries, SessionFile, sharingPi, skip } from "./rig/index.ts";
+import { assert, clock, controls, holdSummaries, SessionFile, onBoth, skip } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const IDLE = { idleMinutes: 5, tokenThreshold: "50k" };
 const gaveWay = ({ why }) => why.includes("AnotherTerminalIsAhead");
 
@@ -86,4 +85,22 @@ onBoth("a session written in the same tick of the file clock counts as newer", a
   await skip(pi, provider, 301);
   await rig.decided(gaveWay);
   assert.ok(file() === before, "the older session was written to");
+});
+
+onBoth("a session that was deleted meanwhile stays deleted", async (rig, provider) => {
+  const { pi, path } = await leftOpen(rig);
+  rmSync(path);
+  await skip(pi, provider, 301);
+  await rig.decided(gaveWay);
+  assert.deepEqual([existsSync(path), provider.summaries], [false, []]);
+});
+
+onBoth("moving through the tree of an idle session pays for one summary", async (rig, provider) => {
+  const { pi } = await leftOpen(rig.extension(controls));
+  const { id } = (await pi.entries("message")).at(-1);
+  await skip(pi, provider, 301);
+  await pi.notice(/Idle compaction: compacted/);
+  await pi.command(`/do-tree ${id}`);
+  await rig.decided(({ event, wakeAt }) => event.kind === "Navigated" && wakeAt === null);
+  assert.equal(provider.summaries.length, 1);
 });

@@ -1,7 +1,6 @@
 // What the model has not answered yet is the last thing to go.
-import { assert, assertAtMost, assertFinished, prose, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, prose, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const LIMITS = { "no settings": {}, "a threshold": { defaultLimit: "40k" } };
 
 /** An agent that reads `files` until it has seen them all whole, five times at most. */

@@ -1,8 +1,7 @@
 // Providers word refusals in ways that we do not know.
 import { taskWith } from "./rig/causes.ts";
-import { assert, assertAtMost, assertFinished, largest, prose, SessionFile, sharingPi } from "./rig/index.ts";
+import { assert, assertAtMost, assertFinished, largest, prose, SessionFile, onBoth } from "./rig/index.ts";
 
-const onBoth = sharingPi();
 const UNKNOWN = { status: 400, error: "Die Anfrage konnte nicht verarbeitet werden (E1042)" };
 const large = () => new SessionFile("org/mid").work(12, 8000);
 const forAgent = (fault) => (request) => (request.kind === "agent" ? fault : undefined);

@@ -22,48 +22,38 @@ function assertNoHarm(rig, { expectsBug = false } = {}) {
   }
 }
 
-function inPi(versions, name, body, options = {}) {
-  for (const version of versions) {
-    test(`${name} (Pi ${version})`, { timeout: 180_000, ...options }, async (t) => {
-      const rig = await new Rig(version).start();
-      t.after(() => rig.stop());
-      await body(rig, rig.provider);
-      assertNoHarm(rig, options);
-    });
-  }
-}
-
 /** These files test what differs between versions of Pi. The others run on the oldest too with BOTH_PIS=1, as in .ci/run. */
 const DIFFERS = /(internals|platform|released|loading)\.test/;
 const VERSIONS = process.env.BOTH_PIS || DIFFERS.test(process.argv[1]) ? Object.keys(PI) : [NEWEST];
 
+/** The tests of a file share a rig, and so its processes. */
+const sharedRigs = new Map();
+after(() => Promise.all([...sharedRigs.values()].map((rig) => rig.stop())));
+
+/** With `isAlone`, a test gets a home and processes of its own. */
+function inPi(versions, name, body, { isAlone = false, ...options } = {}) {
+  for (const version of versions) {
+    test(`${name} (Pi ${version})`, { timeout: 180_000, ...options }, async (t) => {
+      const shared = isAlone ? undefined : sharedRigs.get(version);
+      const rig = await (shared?.renew() ?? new Rig(version).start());
+      if (shared) sharedRigs.delete(version);
+      t.after(() => sharedRigs.get(version) === rig || rig.stop());
+      try {
+        await body(rig, rig.provider);
+        assertNoHarm(rig, options);
+      } catch (error) {
+        t.diagnostic(traffic(rig.provider));
+        for (const pi of rig.processes) t.diagnostic(pi.warnings.join("\n"));
+        throw error;
+      }
+      if (!isAlone) sharedRigs.set(version, rig);
+    });
+  }
+}
+
 export const onBoth = (...args) => inPi(VERSIONS, ...args);
 export const onNewest = (...args) => inPi([NEWEST], ...args);
-
-/** Gives an `onBoth` whose tests share the Pi of `rig.open`: a start takes ten times as long as a change of session. */
-export function sharingPi() {
-  const rigs = new Map();
-  after(() => Promise.all([...rigs.values()].map((rig) => rig.stop())));
-  return (name, body) => {
-    for (const version of VERSIONS) {
-      test(`${name} (Pi ${version})`, { timeout: 180_000 }, async (t) => {
-        const rig = await (rigs.get(version)?.renew() ?? new Rig(version).start());
-        rigs.set(version, rig);
-        try {
-          await body(rig, rig.provider);
-          assertNoHarm(rig);
-        } catch (error) {
-          t.diagnostic(traffic(rig.provider));
-          for (const pi of rig.processes) t.diagnostic(pi.warnings.join("\n"));
-          rigs.delete(version);
-          await rig.stop();
-          throw error;
-        }
-        if (process.env.TRAFFIC) t.diagnostic(traffic(rig.provider));
-      });
-    }
-  };
-}
+export const inOwnPi = (name, body, options) => onBoth(name, body, { ...options, isAlone: true });
 
 /** Each request's kind and size in thousands of tokens, with a mark on those that were refused or given up. */
 function traffic({ requests }) {

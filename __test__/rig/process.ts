@@ -48,6 +48,22 @@ export class RpcPi {
     }
   }
 
+  get isRunning() {
+    return (
+      this.child.exitCode === null && this.child.signalCode === null && !this.child.killed && this.child.stdin.writable
+    );
+  }
+
+  forget() {
+    return Object.assign(this, { events: [], stderr: "", keeps: () => true });
+  }
+
+  /** Whether it has nothing left to do with the test that used it. */
+  async isAtRest() {
+    const { isStreaming, isCompacting } = await this.send("get_state");
+    return !isStreaming && !isCompacting && this.#pending.size === 0;
+  }
+
   /** Resolves with Pi's response, successful or not. */
   attempt(type, fields = {}) {
     const [id, response] = [String(++this.#lastId), Promise.withResolvers()];

@@ -1,9 +1,9 @@
 // A scratch home with a loopback provider, and the ways to start Pi in it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { globSync, statSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { RpcPi, until } from "./process.ts";
@@ -34,6 +34,8 @@ const MODELS = {
   tiny: { contextWindow: 16_000, maxTokens: 4000 },
 };
 
+const MOST_SPARES = 4;
+
 export class Rig {
   provider = new Provider();
   home = realpathSync(mkdtempSync(join(tmpdir(), "pac-")));
@@ -58,8 +60,8 @@ export class Rig {
   #files = 0;
   #decisionsSeen = 0;
   #providers = {};
-  /** The processes that `open` has started, by their extensions. */
-  #opened = new Map();
+  #spares = [];
+  #usualEnv = { ...this.env };
 
   constructor(version = NEWEST) {
     this.version = version;
@@ -131,7 +133,8 @@ export class Rig {
 
   /** Logs the decisions of each Pi that starts from now on. */
   logs() {
-    this.env.PI_AUTOCOMPACT_LOG = join(this.home, "decisions.jsonl");
+    this.env.PI_AUTOCOMPACT_LOG = this.write(join(this.home, "decisions.jsonl"), "");
+    this.#decisionsSeen = 0;
     return this;
   }
 
@@ -172,37 +175,62 @@ export class Rig {
     return [process.execPath, PI[this.version], ...this.extensions.flatMap((path) => ["-e", path]), ...args];
   }
 
+  /** A start takes five times as long as a change of session, so it takes a Pi from an earlier test if one will do. */
   async rpc(...args) {
+    const at = args.indexOf("--session");
+    const key = this.#keyOf(at < 0 ? args : args.toSpliced(at, 2));
+    const spare = this.#spares.find((pi) => pi.key === key && pi.isRunning);
+    if (spare) {
+      this.#spares = this.#spares.filter((pi) => pi !== spare);
+      this.processes.push(spare.forget());
+      await (at < 0 ? spare.send("new_session") : spare.send("switch_session", { sessionPath: args[at + 1] }));
+      return spare;
+    }
     const [node, ...rest] = this.command("--mode", "rpc", ...args);
-    const pi = new RpcPi(spawn(node, rest, { cwd: this.cwd, env: this.env }));
+    const pi = Object.assign(new RpcPi(spawn(node, rest, { cwd: this.cwd, env: this.env })), { key });
     this.processes.push(pi);
     await pi.send("get_state");
     return pi;
   }
 
-  /** Like `rpc` on `session`, but in a Pi that is running already if there is one. Pi reads its files and extensions anew. */
+  /** All that Pi reads only at its start. */
+  #keyOf(args) {
+    const extensions = this.extensions.map((path) => (statSync(path).isFile() ? readFileSync(path, "utf8") : path));
+    return JSON.stringify([extensions, args, this.env]);
+  }
+
+  /** Like `rpc` on `session`, but also in a Pi of this test. Pi reads its files and extensions anew. */
   async open(session) {
-    const key = this.extensions.map((path) => (path === ROOT ? path : readFileSync(path, "utf8"))).join();
-    if (!this.#opened.has(key)) this.#opened.set(key, await this.rpc());
-    const pi = this.#opened.get(key);
+    const pi = this.processes.findLast((pi) => pi.key === this.#keyOf([]) && pi.isRunning) ?? (await this.rpc());
     const sessionPath = typeof session === "string" ? session : this.resume(session)[1];
-    pi.events = [];
-    await pi.send("switch_session", { sessionPath });
+    await pi.forget().send("switch_session", { sessionPath });
     // Pi restores the model only of a session that has messages.
     const { provider, model } = session.author ?? {};
     if (session.entries?.length === 1) await pi.setModel(model, provider);
     return pi;
   }
 
-  /** Starts over with a new provider and the usual files, and keeps the processes of `open`. */
+  /** Starts over with a new provider and the usual files. Running processes become spares. */
   async renew() {
-    const kept = [...this.#opened.values()];
     this.#terminals.splice(0).forEach((terminal) => terminal.close());
-    for (const pi of this.processes) if (!kept.includes(pi)) pi.child.kill("SIGKILL");
-    for (const pi of kept) pi.events = [];
+    await Promise.all(this.onStop.splice(0).map((stop) => stop()));
+    for (const pi of this.processes.splice(0)) {
+      const canBeUsed = pi.isRunning && (await pi.isAtRest());
+      if (canBeUsed) this.#spares.push(pi);
+      else pi.child.kill("SIGKILL");
+    }
+    for (const pi of this.#spares.splice(0, this.#spares.length - MOST_SPARES)) pi.child.kill("SIGKILL");
     this.provider.stop();
-    rmSync(join(this.cwd, "AGENTS.md"), { force: true });
-    Object.assign(this, { provider: new Provider(), extensions: [ROOT], processes: kept });
+    // A spare may still write to the folder of its last session.
+    const files = globSync(["projét one/{*,.*}", "agent/{*,.*}", "**/sessions/**/*.jsonl"], { cwd: this.home });
+    for (const path of files.filter((path) => basename(path) !== "sessions"))
+      rmSync(join(this.home, path), { recursive: true, force: true });
+    Object.assign(this, {
+      provider: new Provider(),
+      extensions: [ROOT],
+      env: { ...this.#usualEnv },
+      screenSize: undefined,
+    });
     this.#providers = {};
     return this.start();
   }
@@ -242,6 +270,7 @@ export class Rig {
 
   async stop() {
     this.#terminals.forEach((terminal) => terminal.close());
+    this.processes.push(...this.#spares);
     this.processes.forEach((pi) => pi.child.kill("SIGKILL"));
     await Promise.all(this.processes.map((pi) => pi.exited));
     this.provider.stop();

@@ -26,6 +26,8 @@ export class Prompts {
   async admit(event: InputEvent): Promise<InputEventResult | undefined> {
     const driver = this.#driver;
     const { session } = driver;
+    // A program that has just chosen a model must not have its prompt go to the old one while the user is asked.
+    if (driver.step?.isAsking && !event.streamingBehavior) await driver.whenQuiet((step) => step.isAsking);
     if (!session.isOpen) return undefined;
     if (this.#held.length > 0) this.#held.push(event);
     if (event.streamingBehavior || this.#held.length > 0) return this.#getInLine();

@@ -1,14 +1,16 @@
 // Our part in each of the agent's requests, before and after the other extensions'.
 import type { Driver } from "../driver.ts";
+import { textOf } from "../pi/messages.ts";
 import type { Message } from "../pi/rows.ts";
 import { alternateTurns } from "./alternation.ts";
 import type { Carry } from "./carry/carry.ts";
+import { isCarry, withCarry, withCarryApart } from "./carry/placement.ts";
 import type { Filters } from "./filters.ts";
 import { dropVoidedThinking } from "./voided-thinking.ts";
 
 export type Filter = (messages: Message[]) => Promise<Message[]>;
 
-/** The filters see the carry too. If they show that it held too much, the request gets a new one. */
+/** Filters get the carry as a user's message, since many pass over summaries. What they take out of it stays out. */
 export async function shapeRequest(
   driver: Driver,
   carry: Carry,
@@ -16,24 +18,21 @@ export async function shapeRequest(
   given: Message[],
   filter: Filter,
 ): Promise<Message[]> {
-  const carried = await carry.text();
-  const messages = await filter(carry.withinSummary(given, "", carried));
-  return (await finish(driver, carry, filters, messages, carried)) ?? messages;
-}
-
-async function finish(
-  driver: Driver,
-  carry: Carry,
-  filters: Filters,
-  filtered: Message[],
-  carried: string,
-): Promise<Message[] | undefined> {
-  driver.guard(() => filters.watchContext(filtered));
-  const text = driver.guard(() => driver.session.shown.isGuarded) ? await carry.text() : carried;
-  return driver.guard(() => {
-    const messages = carry.afterForeignSummary(carry.withinSummary(filtered, carried, text), text);
-    dropVoidedThinking(driver, messages);
-    alternateTurns(driver, messages);
-    return messages;
+  const offered = await carry.text();
+  const { compaction } = driver.session.branch;
+  const filtered = await filter(withCarryApart(given, compaction, offered));
+  const at = offered ? filtered.findIndex((message) => isCarry(message, compaction)) : -1;
+  const messages = at < 0 ? filtered : filtered.toSpliced(at, 1);
+  driver.guard(() => filters.watchContext(messages));
+  // The request may have shown that the carry held too much.
+  const current = driver.guard(() => driver.session.shown.isGuarded) ? await carry.text() : offered;
+  const shaped = driver.guard(() => {
+    const left = filtered[at] ? textOf(filtered[at]) : "";
+    const isWhole = left === offered.trimStart() || driver.native.holdsAll(offered, left);
+    const request = withCarry(messages, compaction, isWhole ? current : left && `\n\n${left}`);
+    dropVoidedThinking(driver, request);
+    alternateTurns(driver, request);
+    return request;
   });
+  return shaped ?? messages;
 }

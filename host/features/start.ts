@@ -31,7 +31,7 @@ export function start(driver: Driver, ctx: ExtensionContext, hooks: Hooks, recal
 
 function configure(driver: Driver, recall: Recall): void {
   const { session } = driver;
-  const { pi, ctx, settings, settingsFiles } = session;
+  const { pi, ctx, settingsFiles } = session;
   const configuration = driver.configure();
   const { summaryModel } = configuration;
   const warnings = [...configuration.warnings];
@@ -41,17 +41,30 @@ function configure(driver: Driver, recall: Recall): void {
       `piAutocompact.summaryModel is "${summaryModel}", which Pi does not know. The session's model writes the summaries.`,
     );
   }
-  const recallTool = recall.tool();
-  const tools = [...(session.seam ? [requestTool(driver)] : []), ...(configuration.recall ? [recallTool] : [])];
-  // Some models refuse any request that has a tool.
-  const wantsNone = settings.getDefaultTools()?.length === 0 && pi.getActiveTools().length === 0;
-  const taken = registerFreeTools(pi, wantsNone ? [] : tools);
-  if (configuration.recall && !taken.has(recallTool.name)) recall.registered();
-  for (const text of [...warnings, ...predecessorWarnings(pi, settings, taken)])
-    session.notify({ level: "warning", text });
+  for (const text of warnings) session.notify({ level: "warning", text });
+  offerTools(driver, recall);
 
   const flag = pi.getFlag("autocompact");
   if (typeof flag === "string") session.notify(driver.engine.setLimit(driver.facts(), flag));
+}
+
+function offerTools(driver: Driver, recall: Recall): void {
+  const { session } = driver;
+  const { pi, settings } = session;
+  const recallTool = driver.configuration?.recall ? recall.tool() : undefined;
+  const tools = [session.seam && requestTool(driver), recallTool].filter((tool) => tool !== undefined);
+  const register = (): void => {
+    const taken = registerFreeTools(pi, tools);
+    if (recallTool && !taken.has(recallTool.name)) recall.registered();
+    for (const text of predecessorWarnings(pi, settings, taken)) session.notify({ level: "warning", text });
+  };
+  // Some models refuse any request that has a tool. So where all are turned off, ours wait until another is on.
+  if (pi.getActiveTools().length > 0 || pi.getAllTools().length === 0) return register();
+  const stop = pi.on("before_agent_start", () => {
+    if (!driver.guard(() => pi.getActiveTools().length)) return;
+    stop();
+    driver.guard(register);
+  });
 }
 
 /** Two tools of one name would stop Pi. Returns the names that were taken, with their owners' paths. */

@@ -14,9 +14,10 @@ import { replyOf } from "./rows.ts";
 export type PiModel = PiAiModel<Api>;
 
 /** Minutes, by PI_CACHE_RETENTION, for models that declare none. */
-const DOCUMENTED_CACHES = [
+const DOCUMENTED_CACHES: { id: RegExp; short?: number; long: number }[] = [
   { id: /claude/i, short: 5, long: 60 },
   { id: /gpt-(5\.([6-9]|\d\d)|[6-9])(?!\d)/i, short: 30, long: 30 },
+  { id: /gpt-(4\.1|5)/i, long: 1440 },
 ];
 
 const typed = new WeakMap<SettingsManager, ReturnType<SettingsManager["getGlobalSettings"]>[]>();

@@ -22,7 +22,7 @@ use crate::log::Trace;
 use crate::moment::{Evidence, Known, Lessons, Trait, View};
 use crate::protocol::{Action, Ending, Event, Facts, RowKind, Step, Totals, Verdict};
 use crate::reasons::{Failure, Outcome, Quality, Remark};
-use crate::report::{self, Activity, JobStatus};
+use crate::report::{self, Activity, JobStatus, SwitchStatus};
 use answer::Answer;
 use attempt::{Attempt, Gate, Phase};
 use backoff::Backoff;
@@ -187,7 +187,7 @@ impl Arbiter {
                 }
             }
             Event::Navigated { totals } => {
-                idleness.begin(view);
+                idleness.restart(view);
                 thresholds.forget_growth(view);
                 self.output.resume(totals);
                 now.add(self.job.discard());
@@ -256,6 +256,7 @@ impl Arbiter {
                 && self.job.is_writing()
                 && !self.job.is_stalled(view),
             is_requested: activity.is_requested,
+            is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
             switching: triggers.switch.holds_user(view),
             ..Step::default()
         }

@@ -74,7 +74,9 @@ impl<'a> Credentials<'a> {
 
     fn is_one(&self, run: &str) -> bool {
         let is_known = |piece: &str| self.values.contains(bare(piece)) || has_the_shape(bare(piece));
-        is_known(run) || run.split(['.', '/', '+', '@', '~']).any(is_known) || is_encoded(run)
+        is_known(run.strip_prefix("-p").filter(|rest| self.values.contains(rest)).unwrap_or(run))
+            || run.split(['.', '/', '+', '@', '~']).any(is_known)
+            || is_encoded(run)
     }
 
     pub fn occur_in(&self, text: &str) -> bool {

@@ -7,6 +7,9 @@ use crate::text::BYTES_PER_TOKEN;
 /// A reply this short says little without its question.
 const SHORT_BYTES: usize = 60;
 const REPLIES_EXPLAINED: usize = 3;
+/// A longer result is as likely the output of a tool that only asked for consent, so few of those stay.
+const ANSWER_BYTES: usize = 300;
+const LONG_RESULTS_KEPT: usize = 3;
 pub const QUESTION_BYTES: usize = 4000;
 /// Once the user has moved on, no one message takes more: 20,000 tokens with its frame.
 pub const MOST_BYTES: usize = 20_000 * BYTES_PER_TOKEN - 1000;
@@ -100,7 +103,11 @@ pub fn lines(past: &Past, has_moved_on: bool) -> Vec<Line<'_>> {
     run.iter_mut().rev().take(1).for_each(|line| line.end = Some(end));
     mark_recent(&mut lines, run_start, end);
     keep_newest_questions(&mut lines, past);
+    let is_long_result = |line: &Line| line.speaker == Speaker::Dialog && line.message.text.len() > ANSWER_BYTES;
+    let newest_left_out = lines.iter().rev().filter(|line| is_long_result(line)).nth(LONG_RESULTS_KEPT);
+    let left_out_up_to = newest_left_out.map(|line| line.message.row);
     lines.retain(|line| match line.speaker {
+        _ if is_long_result(line) && Some(line.message.row) <= left_out_up_to => false,
         Speaker::Extension => line.standing > Standing::Earlier && !line.is_kept,
         _ if line.is_kept => line.question.is_some(),
         _ => !line.message.text.is_empty() || line.message.images.is_some(),

@@ -70,7 +70,7 @@ fn item<'a>(line: &'a Line, can_recall: bool) -> Item<'a> {
     Item { line, text: inert(line.text()), clip, question: question.unwrap_or_default(), frame, is_repeat: false }
 }
 
-/// Returns the bytes used. Repeats go first, then the middle of pastes, pastes, lookalikes, and the oldest but the first.
+/// Returns the bytes used. Repeats go first, then the middle of pastes, dialogs, pastes, lookalikes, and the oldest but the first.
 fn fit(items: &mut [&mut Item], room: usize) -> usize {
     let cost = |items: &[&mut Item], clip| items.iter().map(|item| item.cost(clip)).sum::<usize>();
     // The agent's words never take more than a quarter.
@@ -112,7 +112,13 @@ fn order_of_leaving(items: &[&mut Item]) -> Vec<usize> {
     // A message counts the newer ones that differ from it only in numbers and marks.
     let mut count = |item: &Item| *alike.entry(shape(item)).and_modify(|count| *count += 1).or_default();
     let rank = |(position, item): (usize, &&mut Item)| {
-        (position == 0, item.text.len() <= TYPED_BYTES, Reverse(count(item)), position)
+        (
+            item.line.speaker != Speaker::Dialog,
+            position == 0,
+            item.text.len() <= TYPED_BYTES,
+            Reverse(count(item)),
+            position,
+        )
     };
     let mut ranks: Vec<_> = items.iter().enumerate().rev().filter(|(_, item)| item.clip > 0).map(rank).collect();
     ranks.sort_unstable();

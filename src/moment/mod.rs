@@ -17,6 +17,7 @@ pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
 pub use plan::{Cut, Goal, Plan, Prepared};
 pub use small::{adapt, adapt_to, suited_tail};
 
+const USUAL_RESERVE_TOKENS: f64 = 16_384.0;
 /// After an undo, our triggers wait for this much new content.
 pub const UNDO_GRACE_TOKENS: f64 = 10_000.0;
 
@@ -68,6 +69,10 @@ fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
     let limit = match settings.limits.for_model(model) {
         Some((Limit::Tokens(tokens), _)) => tokens,
         Some((Limit::Auto, _)) => policy::floor(model).min(cap(settings, model)),
+        // Raising `reserveTokens` is Pi's own way to set a threshold.
+        Some((Limit::Off, _)) | None if model.default_reserve.is_none() && model.pi_trigger() > model.keep_recent => {
+            model.pi_trigger() + USUAL_RESERVE_TOKENS
+        }
         Some((Limit::Off, _)) | None => model.window,
     };
     limit.min(model.window).min(lessons.limit(&model.key))

@@ -271,6 +271,7 @@ pub struct Step {
     pub is_requested: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.
     pub switching: bool,
+    pub is_asking: bool,
     /// This step as one line of JSON, once `Engine.startLog` has been called.
     pub log: Option<String>,
 }

@@ -107,7 +107,10 @@ fn stem(word: &str) -> Term {
         let at = word.len().checked_sub(ending.len()).filter(|&at| at >= 3)?;
         word.as_bytes()[at..].eq_ignore_ascii_case(ending.as_bytes()).then_some(at)
     };
-    let end = ["ing", "ed", "es", "e", "s"].iter().find_map(|ending| strip(word, ending)).unwrap_or(word.len());
+    let end = ["ying", "ing", "ied", "ies", "ed", "es", "e", "ys", "s", "y"]
+        .iter()
+        .find_map(|ending| strip(word, ending))
+        .unwrap_or(word.len());
     word[..end].chars().filter(|&c| c != '_').fold(HASH_START, |state, c| match c.is_ascii() {
         true => hash(state, c.to_ascii_lowercase()),
         false => c.to_lowercase().fold(state, hash),

@@ -1,13 +1,11 @@
-// Puts the carry into each request. It is derived from the branch and never stored, so it follows any compaction.
-import type { CompactionEntry, SessionEntry } from "@earendil-works/pi-coding-agent";
+// What stands beside the summary. It is derived from the branch and never stored, so it follows any compaction.
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Carried, CarryBudget, CarryOrder, Transcript } from "#native";
 import type { Driver } from "../../driver.ts";
 import { touchesBefore } from "../../pi/files.ts";
 import { textOf } from "../../pi/messages.ts";
 import { runEndOf } from "../../pi/past.ts";
 import { pinsIn } from "../../pi/pins.ts";
-import type { Message } from "../../pi/rows.ts";
-import { isOwnCompaction } from "../../pi/stored.ts";
 import type { Recall } from "../recall/recall.ts";
 import { Skills } from "./skills.ts";
 
@@ -19,35 +17,13 @@ export class Carry {
   readonly #skills: Skills;
   #cached = { key: "", carried: Promise.resolve(NOTHING) };
   #pinsLeftOut = "";
+  /** A router's next model is unknown, and a carry that followed the last one would lose every cache. */
+  readonly #leastRouted = new Map<string, CarryBudget>();
 
   constructor(driver: Driver, recall: Recall) {
     this.#driver = driver;
     this.#recall = recall;
     this.#skills = new Skills(driver.session);
-  }
-
-  /** Puts `text` at the end of our summary or Pi's, in the place of `old`. One that a filter has changed stays. */
-  withinSummary(messages: Message[], old: string, text: string): Message[] {
-    if (old === text || isForeign(this.#driver.session.branch.compaction)) return messages;
-    return messages.map((message) => {
-      const at = message.role === "compactionSummary" ? String(message.summary).lastIndexOf(old) : -1;
-      if (message.role !== "compactionSummary" || at < 0) return message;
-      return { ...message, summary: message.summary.slice(0, at) + text + message.summary.slice(at + old.length) };
-    });
-  }
-
-  /** Another extension may look for its summary by the exact text, and may have swapped it for something else. */
-  afterForeignSummary(messages: Message[], text: string): Message[] {
-    const { compaction } = this.#driver.session.branch;
-    if (!compaction || !isForeign(compaction) || !text) return messages;
-    const afterSummary = messages.findIndex(({ role }) => role === "compactionSummary") + 1;
-    const position = afterSummary || Number(messages[0]?.role === "system");
-    const timestamp = Date.parse(compaction.timestamp);
-    return messages.toSpliced(position, 0, {
-      role: "user",
-      content: [{ type: "text", text: text.trimStart() }],
-      timestamp,
-    });
   }
 
   /** Exactly what stands beside the current summary. The core counts it from then on. */
@@ -93,7 +69,12 @@ export class Carry {
   }
 
   #budget(): CarryBudget {
-    return this.#driver.engine.carryBudget(this.#driver.facts().model);
+    const { model } = this.#driver.facts();
+    const [budget, least] = [this.#driver.engine.carryBudget(model), this.#leastRouted.get(model.key)];
+    if (this.#driver.session.ctx.model?.api !== "pi-virtual") return budget;
+    if (least && least.total < budget.total) return least;
+    this.#leastRouted.set(model.key, budget);
+    return budget;
   }
 
   #current(): Promise<Carried> | undefined {
@@ -169,8 +150,4 @@ function startsRunAfter(entries: readonly SessionEntry[], start: number): boolea
     else if (message?.role === "user") hasEnded = false;
   }
   return false;
-}
-
-function isForeign(compaction: CompactionEntry | undefined): boolean {
-  return compaction?.fromHook === true && !isOwnCompaction(compaction);
 }

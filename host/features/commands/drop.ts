@@ -44,7 +44,10 @@ export class Drops {
       // Pi can leave shell output out, but not replace it.
       appendEdit(ctx, id, role === "shell" ? null : { content: [{ type: "text", text: line }] });
       if (role === "shell")
-        pi.sendMessage({ customType: DROPPED_TYPE, content: line, display: false }, { triggerTurn: false });
+        pi.sendMessage(
+          { customType: DROPPED_TYPE, content: line, display: false, details: droppedData(id) },
+          { triggerTurn: false },
+        );
       freed += Math.max(0, tokens - line.length / 4);
     }
     this.#announce();
@@ -68,6 +71,13 @@ export class Drops {
     for (const id of ids) {
       const content = field(branch.undroppedAt(branch.indexOf(id, -1))[0], "content");
       appendEdit(ctx, id, { content: Array.isArray(content) ? content : [] });
+      const line = branch.entries.findLast(
+        (entry) =>
+          entry.type === "custom_message" &&
+          entry.customType === DROPPED_TYPE &&
+          field(entry.details, "targetId") === id,
+      );
+      if (line) appendEdit(ctx, line.id, null);
     }
     this.#announce();
     return { level: "info", text: "Brought back. The cache is written again from there." };

@@ -6,6 +6,7 @@ import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
 import { field, isOwnCompaction, lineageOf } from "../../pi/stored.ts";
 import type { Carry } from "../carry/carry.ts";
+import { withCarry } from "../carry/placement.ts";
 
 export async function showSummary(driver: Driver, carry: Carry): Promise<Notice | undefined> {
   const { branch } = driver.session;
@@ -13,7 +14,7 @@ export async function showSummary(driver: Driver, carry: Carry): Promise<Notice 
   if (!compaction) return undefined;
   const stored = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
   const { text: carried, leftOut, clipped } = await carry.current();
-  const messages = carry.afterForeignSummary(carry.withinSummary(stored, "", carried), carried);
+  const messages = withCarry(stored, compaction, carried);
   const texts = convertToLlm(messages).map(({ content }) => contentText(content));
   return {
     level: "info",

@@ -80,6 +80,7 @@ export class Summarizer {
     const driver = this.#driver;
     const exchanges: Exchange[] = [];
     let failure = "the request was not sent";
+    let instructions: string | undefined;
     try {
       const model = findModel(driver.session.ctx, part.model);
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
@@ -87,7 +88,7 @@ export class Summarizer {
         part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
       const going = part.soFar === undefined ? await this.#carry.aboutToGo(part.cutRow) : [];
       const rules = rulesAboutToGo(driver, going, part.cached, model.contextWindow / 10);
-      const instructions =
+      instructions =
         [allInstructions(driver, part.instructions), rules, length].filter(Boolean).join("\n\n") || undefined;
       const route = (await driver.session.seam?.route(model, signal)) ?? { model };
       const send = sender(driver.session, route, signal, exchanges);
@@ -101,7 +102,8 @@ export class Summarizer {
     const [last, spending] = [answers.at(-1), toSpending(answers.map(({ usage }) => usage))];
     if (!last) return { ending: "failed", text: failure, spending };
     const { ending, text } = summaryResult(last);
-    const judge = (): SummaryFault | undefined => faultIn(driver, text, part, exchanges[0]?.context);
+    const judge = (): SummaryFault | undefined =>
+      faultIn(driver, text, { ...part, instructions }, exchanges[0]?.context);
     return { ending, text, spending, fault: ending === "complete" ? driver.guard(judge) : undefined };
   }
 }

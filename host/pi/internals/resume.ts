@@ -1,15 +1,16 @@
 // Assumes: `pi -c` opens the most recently written session of this working folder, and goes on from that file's last line.
 import { readdirSync, statSync, utimesSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { orDefault } from "../or-default.ts";
 import { bytesAt, readHeader } from "../session-file.ts";
 
-/** Whether a write of ours would change what `pi -c` opens or shows, because another terminal has written since. */
+/** Whether a write of ours would change what `pi -c` opens or shows, because another terminal has written or deleted since. */
 export function isShadowed(ctx: ExtensionContext): boolean {
   const file = ctx.sessionManager.getSessionFile();
   const mtimeMs = file && orDefault(() => statSync(file).mtimeMs, 0);
-  if (!file || !mtimeMs) return false;
+  // Pi writes no file until the first answer. After that, a write would bring a deleted session back in part.
+  if (!file || !mtimeMs) return Boolean(file) && ctx.sessionManager.getEntries().some(isAnswer);
   const isRival = (path: string): boolean =>
     // File times are coarse, so a tie may hide a later write.
     statSync(path).mtimeMs >= mtimeMs &&
@@ -27,6 +28,10 @@ export function unnoticed(ctx: ExtensionContext, write: () => void): void {
   if (!file || !stats || !endsWithOurs(ctx, file)) return;
   write();
   orDefault(() => utimesSync(file, stats.atimeMs / 1000, stats.mtimeMs / 1000), undefined);
+}
+
+function isAnswer(entry: SessionEntry): boolean {
+  return entry.type === "message" && entry.message?.role === "assistant";
 }
 
 function endsWithOurs({ sessionManager }: ExtensionContext, file: string): boolean {

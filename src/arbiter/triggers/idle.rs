@@ -19,6 +19,7 @@ enum Compaction {
     Ahead,
     /// It was due while another terminal was ahead, so it waits for the user's return.
     Owed,
+    Made,
     Passed,
 }
 
@@ -31,27 +32,37 @@ struct Pause {
 }
 
 #[derive(Debug, Default)]
-pub struct Idleness(Option<Pause>);
+pub struct Idleness {
+    pause: Option<Pause>,
+    has_seen_run: bool,
+}
 
 impl Idleness {
     pub fn begin(&mut self, view: &View) {
-        self.0 = Some(Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Ahead });
+        self.pause = Some(Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Ahead });
+    }
+
+    /// Someone who only reads their way through the tree pays for one summary.
+    pub fn restart(&mut self, view: &View) {
+        if !matches!(self.pause, Some(Pause { compaction: Compaction::Made, .. })) {
+            self.begin(view);
+        }
     }
 
     pub fn end(&mut self) {
-        self.0 = None;
+        (self.pause, self.has_seen_run) = (None, true);
     }
 
     /// Returns whether the cache has expired with a summary prepared for that. The prompt may start no run.
     pub fn user_returned(&mut self, view: &View) -> bool {
         let next = Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Passed };
-        let expiry = self.0.replace(next).map(|pause| pause.expiry);
+        let expiry = self.pause.replace(next).map(|pause| pause.expiry);
         matches!(expiry, Some(Expiry::Covered(at)) if view.facts.now >= at) && is_auto(view)
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
-        let is_on = view.compacts_when_idle();
-        let pause = self.0.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
+        let is_on = view.compacts_when_idle() && (self.has_seen_run || !is_new_to_provider(view));
+        let pause = self.pause.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
         Some(
@@ -63,27 +74,29 @@ impl Idleness {
     /// True at most once a pause.
     pub fn fire(&mut self, view: &View) -> bool {
         let is_time = self.due_at(view).is_some_and(|at| view.facts.now >= at);
-        let Some(pause) = self.0.as_mut().filter(|_| is_time) else { return false };
-        pause.compaction = Compaction::Passed;
-        let is_undisturbed = view.facts.idle && !view.facts.has_queued_messages;
-        is_undisturbed && is_large(view)
+        let Some(pause) = self.pause.as_mut().filter(|_| is_time) else { return false };
+        let is_due = view.facts.idle && !view.facts.has_queued_messages && is_large(view);
+        pause.compaction = if is_due { Compaction::Made } else { Compaction::Passed };
+        is_due
     }
 
     pub fn put_off(&mut self) {
-        if let Some(pause) = &mut self.0 {
+        if let Some(pause) = &mut self.pause {
             pause.compaction = Compaction::Owed;
         }
     }
 
     pub fn is_owed(&self, view: &View) -> bool {
-        matches!(self.0, Some(Pause { compaction: Compaction::Owed, .. }))
+        matches!(self.pause, Some(Pause { compaction: Compaction::Owed, .. }))
             && view.compacts_when_idle()
             && is_large(view)
     }
 
     /// When to summarize ahead of the cache's expiry, and when that expiry is.
     fn expiry(&self, view: &View) -> Option<(f64, f64)> {
-        self.0.as_ref().filter(|pause| pause.expiry == Expiry::Ahead && view.facts.has_ui && view.settings.prepare)?;
+        self.pause
+            .as_ref()
+            .filter(|pause| pause.expiry == Expiry::Ahead && view.facts.has_ui && view.settings.prepare)?;
         let (touched_at, lifetime) = view.history.cache_touched_at().zip(view.model.cache_lifetime_ms)?;
         is_auto(view).then_some((touched_at + lifetime * EXPIRY_SHARE, touched_at + lifetime))
     }
@@ -94,7 +107,7 @@ impl Idleness {
 
     /// Whether to prepare a summary for the user's return. It is asked once a pause.
     pub fn cover_expiry(&mut self, view: &View, is_free: bool) -> bool {
-        let Some(((_, expires_at), pause)) = self.expiry(view).zip(self.0.as_mut()) else { return false };
+        let Some(((_, expires_at), pause)) = self.expiry(view).zip(self.pause.as_mut()) else { return false };
         let is_timely = is_free && view.facts.idle && view.facts.now < expires_at;
         let pays =
             is_timely && !view.is_just_undone() && view.context.is_reported && view.outlook().pays_before_expiry();
@@ -103,8 +116,14 @@ impl Idleness {
     }
 
     pub fn is_covered(&self, view: &View) -> bool {
-        matches!(self.0, Some(Pause { expiry: Expiry::Covered(_), .. })) && is_auto(view)
+        matches!(self.pause, Some(Pause { expiry: Expiry::Covered(_), .. })) && is_auto(view)
     }
+}
+
+/// Pi opens a session on another model if its own is not there. The user has then sent that provider nothing.
+fn is_new_to_provider(view: &View) -> bool {
+    let last = view.history.entries().iter().rev().find_map(|entry| entry.row.reply.as_ref());
+    view.shares_provider() && last.is_some_and(|reply| reply.model.split('/').next() != Some(view.model.provider()))
 }
 
 fn is_large(view: &View) -> bool {
