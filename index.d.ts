@@ -264,6 +264,8 @@ export interface Facts {
   othersListen: boolean
   /** Another extension has taken something out of requests, so they are smaller than their messages. */
   isFiltered: boolean
+  /** One could, and we have yet to see it handle a request on this branch. */
+  hasUnwatchedFilter: boolean
   /** Pi is neither running nor compacting. */
   idle: boolean
   hasQueuedMessages: boolean
@@ -390,6 +392,8 @@ export interface Part {
   model: string
   /** Repeat the agent's last request with an instruction, instead of sending `slices`. */
   cached: boolean
+  /** Pi would have sent one now, so it may read what Pi's would. Any other leaves out what a filter has hidden. */
+  isForPi: boolean
   /** The whole summary is to cover the rows before this one. */
   cutRow: number
   slices: Array<Slice>

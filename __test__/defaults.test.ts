@@ -207,21 +207,19 @@ onBoth("trying a prompt again and again near Pi's trigger pays for one summary a
   assert.equal(provider.summaries.length, 1);
 });
 
-inOwnPi(
-  "beside an extension that prunes requests, the prepared summary reads what Pi's own would",
-  async (rig, provider) => {
-    rig.extension((pi) =>
-      pi.on("context", ({ messages }) => ({
-        messages: messages.map((one, n) => (n === 3 ? { ...one, content: [{ type: "text", text: "[pruned]" }] } : one)),
-      })),
-    );
-    const pi = await rig.rpc(...rig.resume(new SessionFile("org/mid").chat(20, 8000)));
-    rig.reads(5, 4000);
-    await pi.prompt("Work");
-    await pi.until(() => /summary ready/.test(pi.status));
-    assert.deepEqual(kinds(provider), ["summary"]);
-  },
-);
+inOwnPi("beside an extension that prunes requests, the summary reads what Pi's own would", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on("context", ({ messages }) => ({
+      messages: messages.map((one, n) => (n === 3 ? { ...one, content: [{ type: "text", text: "[pruned]" }] } : one)),
+    })),
+  );
+  const pi = await rig.rpc(...rig.resume(new SessionFile("org/mid").chat(20, 8000)));
+  await pi.prompt("Hello");
+  rig.reads(9, 4000);
+  await pi.prompt("Work");
+  assert.deepEqual([kinds(provider).at(-1), provider.turns[0].text.includes("[pruned]")], ["summary", true]);
+  assert.match(provider.summaries.at(-1).text, /reply-0 5 [^]*reply-1 5 [^]*reply-2 5 /);
+});
 
 onNewest("our tools turn on none that another extension has turned off", async (rig, provider) => {
   rig.extension((pi) => pi.on("session_start", () => pi.setActiveTools(["read"])), { isFirst: true });
@@ -271,4 +269,16 @@ onBoth("idleness sends nothing to a provider that Pi only fell back on", async (
   await pi.prompt("Hello");
   await skip(pi, provider, 301);
   await pi.notice(/Idle compaction: compacted/);
+});
+
+onBoth("an answer to a cached request that lost its history replaces nothing", async (rig, provider) => {
+  const { summarize } = provider;
+  provider.summarize = (request) => ({
+    ...summarize(request),
+    ...(request.kind === "cached" && { usage: { prompt: 302, cached: 0 } }),
+  });
+  const pi = await rig.reads(7, 4000).open(new SessionFile("org/mid").chat(20, 8000));
+  await pi.prompt("Work");
+  assert.deepEqual(kinds(provider), ["cached", "summary"]);
+  assert.match((await pi.compactions())[0].summary, /SUMMARY-2/);
 });

@@ -5,6 +5,7 @@ import { assert } from "./rig/index.ts";
 // Each of these once broke a rule. `npm run differential` runs many more.
 const SEEDS = {
   3: "true summaries of one line",
+  7: "an inflated figure after a large prompt",
   57: "a system prompt that changes, and Escape",
   269: "dense talk before a large file",
   292: "a content filter",

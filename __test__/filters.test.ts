@@ -191,3 +191,33 @@ for (const [writer, details] of [
       assert.doesNotMatch(provider.turns[0].text, /Acme/);
     },
   );
+
+const redactsRequests = (pi) =>
+  pi.on("context", ({ messages }) => ({
+    messages: JSON.parse(JSON.stringify(messages).replaceAll("vault_77", "[x]")),
+  }));
+const redactsSummaries = (pi) =>
+  pi.on("session_before_compact", ({ preparation }) => {
+    for (const key of ["messagesToSummarize", "turnPrefixMessages"])
+      preparation[key] = JSON.parse(JSON.stringify(preparation[key]).replaceAll("vault_77", "[x]"));
+  });
+
+for (const [name, extensions, piAutocompact] of [
+  ["a threshold's summary and a redo hold nothing that a filter hid", [redactsRequests], { defaultLimit: "150k" }],
+  ["no summary gets ahead of an extension that redacts summaries too", [redactsRequests, redactsSummaries], {}],
+])
+  onBoth(name, async (rig, provider) => {
+    for (const extension of extensions) rig.extension(extension);
+    const session = new SessionFile("org/mid")
+      .user("The key is vault_77")
+      .tools(["read", {}, "vault_77"])
+      .work(17, 8000);
+    const pi = await rig.settings({ piAutocompact }).reads(7, 8000).open(session.assistant("Ok."));
+    await pi.prompt("Work");
+    assert.match(await pi.command("/autocompact redo"), /Redo: /);
+    assert.match(provider.summaries[0].text, /old-0 5 /);
+    assert.deepEqual(
+      provider.requests.filter(({ text }) => text.includes("vault_77")).map(({ kind }) => kind),
+      [],
+    );
+  });

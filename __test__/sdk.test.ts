@@ -1,6 +1,6 @@
 // The manual's table for programs that embed Pi.
 import { pathToFileURL } from "node:url";
-import { assert, onBoth, ROOT } from "./rig/index.ts";
+import { assert, holdSummaries, onBoth, ROOT, until } from "./rig/index.ts";
 import { PI } from "./rig/rig.ts";
 
 /** Runs in a process of its own, so it can use nothing from around it. Prints how many compactions there were. */
@@ -32,4 +32,18 @@ onBoth("under the SDK it works once the extensions are bound, and obeys settings
     assert.equal(rig.provider.requests.splice(0).filter(({ kind }) => kind === "summary").length, compactions);
     assert.deepEqual(result, { stdout: `${compactions}\n`, stderr: "", code: 0 }, JSON.stringify(options));
   }
+});
+
+onBoth("a background summary does not outlive dispose()", async (rig, provider) => {
+  const sdk = new URL("../index.js", pathToFileURL(PI[rig.version])).href;
+  holdSummaries(provider);
+  rig.settings({ piAutocompact: { defaultLimit: "60k" } }).reads(6, 8000);
+  provider.script.push(() => until(() => provider.summaries.length).then(() => ({ text: "Done." })));
+  const source = `await (${program})(...${JSON.stringify([sdk, ROOT, { binds: true }])})`;
+  assert.deepEqual(await rig.run([process.execPath, "--input-type=module", "--eval", source]), {
+    stdout: "0\n",
+    stderr: "",
+    code: 0,
+  });
+  await until(() => provider.summaries[0].wasAborted);
 });

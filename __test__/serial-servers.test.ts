@@ -10,6 +10,7 @@ import {
   SessionFile,
   onBoth,
   skip,
+  until,
 } from "./rig/index.ts";
 
 const overlaps = ({ requests }) => requests.filter(({ beside }) => beside.length > 0);
@@ -22,14 +23,34 @@ function open(rig, cost, reads, piAutocompact = {}, settings = {}) {
   return rig.open(new SessionFile("served").work(reads, 1000));
 }
 
-/** A summary takes as long as a few turns. */
-function slowSummaries(provider) {
+/** A summary takes three of the agent's requests, or until the agent waits for it. */
+function slowSummaries({ provider, processes }) {
   const { summarize } = provider;
-  provider.summarize = (request) => ({ ...summarize(request), delay: 250 });
+  const isAwaited = () => processes.some((pi) => pi.ui("setWidget").at(-1)?.widgetLines);
+  provider.summarize = async (request) => {
+    const [reply, due] = [summarize(request), provider.turns.length + 3];
+    const isOver = () => provider.turns.length >= due || provider.script.length === 0;
+    await until(() => request.wasAborted || isOver() || isAwaited());
+    return reply;
+  };
+}
+
+/** Holds each request of the agent's until the summaries that were asked for have reached the server. */
+function summariesFirst(rig) {
+  const arrived = () => rig.write("arrived", String(rig.provider.summaries.length));
+  arrived();
+  rig.provider.onRequest = arrived;
+  rig.logs().extension((pi) => {
+    const read = (path) => process.getBuiltinModule("fs").readFileSync(path, "utf8");
+    pi.on("before_provider_request", async () => {
+      const asked = read(process.env.PI_AUTOCOMPACT_LOG).split('"Summarize"').length - 1;
+      while (Number(read("arrived")) < asked) await new Promise(setImmediate);
+    });
+  });
 }
 
 onBoth("on a local server no summary runs beside the agent, and each uses the cached prefix", async (rig, provider) => {
-  slowSummaries(provider);
+  slowSummaries(rig);
   provider.rule = ({ tokens, beside }) =>
     beside.reduce((sum, other) => sum + other.tokens, tokens) > 32_768
       ? { status: 500, error: "Context size has been exceeded." }
@@ -67,7 +88,7 @@ for (const [name, cost, piAutocompact] of [
   ["a model with prices behind a local proxy", PRICES, {}],
 ]) {
   onBoth(`${name} is summarized beside the agent`, async (rig, provider) => {
-    slowSummaries(provider);
+    slowSummaries(rig);
     const pi = await open(rig, cost, 14, piAutocompact);
     rig.reads(10, 1000);
     await pi.prompt("Work");
@@ -118,11 +139,10 @@ onBoth("a local cache does not expire, and nothing says that it has", async (rig
 onBoth(
   "a hosted provider that refuses a second request at once stops no run, and gets none after the second refusal",
   async (rig, provider) => {
-    slowSummaries(provider);
+    slowSummaries(rig);
     provider.rule = ({ beside }) =>
       beside.length > 0 ? { status: 429, error: "Too many concurrent requests" } : undefined;
-    // The summary is first at the server, so the agent's request is the one that fails.
-    rig.extension((pi) => pi.on("before_provider_request", () => new Promise((go) => setTimeout(go, 15))));
+    summariesFirst(rig);
     const pi = await open(rig, PRICES, 14);
     rig.reads(30, 1000);
     await pi.prompt("Work");

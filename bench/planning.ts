@@ -12,6 +12,7 @@ const facts: Facts = {
   othersListen: false,
   isShadowed: false,
   isFiltered: false,
+  hasUnwatchedFilter: false,
   typedAt: 0,
   couldRepeatRequest: false,
   idle: false,

@@ -76,6 +76,7 @@ export class Host {
         this.driver.guard(() => (compare?.(sent), session.lastRequest.notePayload(sent, session.ctx)));
         return sent;
       },
+      disposed: () => this.driver.shutDown(),
       stopped: (isForCompaction) => {
         this.#summarizer.abortTest();
         this.prompts.stopped();

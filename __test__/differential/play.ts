@@ -222,7 +222,10 @@ class Play {
 
   async #pause(kind, n) {
     const skip = (ms) => this.pi.command(`/skip ${ms}`);
-    const isSummarizing = () => this.provider.summaries.some(({ wasAborted }) => wasAborted === undefined);
+    // One that was prepared in the last run is no part of this pause.
+    const earlier = this.provider.summaries.length;
+    const isSummarizing = () =>
+      this.provider.summaries.slice(earlier).some(({ wasAborted }) => wasAborted === undefined);
     if (kind === "short") await skip(SHORT_MS);
     if (!isIdle(kind)) return;
     this.#wasIdle = true;

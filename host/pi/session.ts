@@ -119,6 +119,7 @@ export class Session {
       hasSeam: seam !== undefined,
       othersListen: seam?.othersHandle("session_before_compact") ?? false,
       isFiltered: this.shown.hasHidden,
+      hasUnwatchedFilter: this.shown.isFiltering && !this.shown.marks.isGuarded,
       typedAt: this.#typedAt,
       isShadowed,
       idle: ctx.isIdle(),

@@ -107,9 +107,10 @@ impl Arbiter {
             && could_help
             && self.triggers.must_compact(&now.view);
         let is_first_try = self.backoff.failure().is_none();
-        let second_try = is_first_try && waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
+        let is_for_pi = waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
         let cache = now.view.may_use_cache(is_first_try && waiting.is_none());
-        match self.job.resume(&now.view, Options { cache, stand_in, second_try, stands_by: false }) {
+        let options = Options { cache, is_for_pi, stand_in, second_try: is_first_try && is_for_pi, stands_by: false };
+        match self.job.resume(&now.view, options) {
             Ok(request) => {
                 self.traffic.summary_sent(&now.view, self.attempt.is_none());
                 now.add(request);

@@ -2,7 +2,7 @@
 
 use super::fold::{Flight, Fold, Summary};
 use super::writer::{Try, Writer};
-use crate::moment::{Evidence, Refusal, Trait, View};
+use crate::moment::{Evidence, PROMPT_TOKENS, Refusal, Trait, View};
 use crate::protocol::{Fault, Spending, SummaryEnding};
 use crate::reasons::Failure;
 use crate::summary::judge::{self};
@@ -25,6 +25,11 @@ impl Answer {
             flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
         let (writer, could_shrink_from) = (flight.writer, could_shrink.then_some(flight.request_tokens));
         let failed = |failure| Try { writer, failure, could_shrink_from, stated_length: flight.states_length };
+        // A provider of another extension's may ignore the payload that we hand it, and send only our instruction.
+        let prompt = self.spending.prompt();
+        if writer == Writer::Cache && prompt > 0.0 && prompt < PROMPT_TOKENS.min(flight.request_tokens / 20.0) {
+            return Err(failed(Failure::Error("the request did not hold the history".into())));
+        }
         let earlier = fold.summary.as_ref();
         let (text, tokens) = match (self.text_by(writer, keeps_doubt).map_err(failed)?, earlier) {
             (text, Some(doubtful)) if writer == Writer::NoModel => (

@@ -233,6 +233,7 @@ impl Fold {
         Part {
             id: flight.part_id,
             model: flight.model.key.clone(),
+            is_for_pi: false,
             cached: flight.writer == Writer::Cache,
             cut_row: self.cut.max(flight.next.index) as u32,
             slices: Vec::new(),

@@ -5,11 +5,13 @@ use super::fold::{Brief, Flight, Fold, Summary};
 use super::writer::{self, Options, Try, Writer};
 use crate::context::chunks::Bookmark;
 use crate::moment::{Evidence, Prepared, View};
-use crate::protocol::{Action, Shelved, Spending};
+use crate::protocol::{Action, Part, Shelved, Spending};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
 use crate::summary::judge;
 use strum::{IntoStaticStr, VariantNames};
+
+const SENDING_MS: f64 = 500.0;
 
 #[derive(Debug, Default, IntoStaticStr, VariantNames)]
 pub enum State {
@@ -115,6 +117,12 @@ impl Job {
         Some((flight.since, flight.since.max(view.facts.summary_heard_at) + view.facts.silence_limit_ms))
     }
 
+    /// The request is so new that it may not have left yet.
+    pub fn is_on_its_way(&self, view: &View) -> bool {
+        self.silence(view)
+            .is_some_and(|(sent, _)| view.facts.summary_heard_at < sent && view.facts.now - sent < SENDING_MS)
+    }
+
     pub fn is_stalled(&self, view: &View) -> bool {
         self.silence(view).is_some_and(|(_, at)| view.facts.now >= at)
     }
@@ -165,6 +173,7 @@ impl Job {
                     fold.cut = fold.cut.max(flight.next.index);
                     self.state = State::Writing(fold, Box::new(flight));
                     let bill = unused.and_then(|summary| write_off(summary.model, summary.spending));
+                    let part = Part { is_for_pi: options.is_for_pi, ..part };
                     let request = [Effect::Log(Why::Asked(writer.into())), Effect::Do(Action::Summarize { part })];
                     return Ok(bill.into_iter().chain(request).collect());
                 }

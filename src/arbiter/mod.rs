@@ -321,6 +321,10 @@ impl Arbiter {
         self.traffic.stop_watching();
         self.triggers.rescue.stopped();
         now.add(self.triggers.requests.run_stopped());
+        let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
+        if !is_for_compaction && !is_exiting && self.job.is_on_its_way(&now.view) {
+            now.add(self.job.rest());
+        }
         if let Some(attempt) = &self.attempt {
             if attempt.awaits_job() && !is_for_compaction {
                 now.add(self.job.discard());

@@ -17,11 +17,12 @@ impl Arbiter {
         Plan::new(view, goal, self.job.prepared(&Brief::of(goal)))
     }
 
-    /// A summary that we wrote before asking would be paid for and not used.
+    /// A summary that we wrote before asking would be paid for and not used, or hold what they would have redacted.
     pub(super) fn asks_others_first(&self, view: &View) -> bool {
         let wrote_last = view.history.summary_row().is_some_and(|row| row.kind == RowKind::ForeignCompaction);
         let may_write = wrote_last || self.was_replaced || self.backoff.was_vetoed() || !view.settings.prepare;
-        view.facts.others_listen && !view.is_instant() && may_write
+        let may_redact = view.facts.is_filtered || view.facts.has_unwatched_filter;
+        view.facts.others_listen && !view.is_instant() && (may_write || may_redact)
     }
 
     /// Moves the attempt on as far as it can go without hearing from anyone.

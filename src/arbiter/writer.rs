@@ -27,6 +27,7 @@ pub struct Try {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub cache: bool,
+    pub is_for_pi: bool,
     /// The session cannot go on without a compaction.
     pub stand_in: bool,
     /// Pi would show the failure as an error, so a text that was no summary is asked for once more.

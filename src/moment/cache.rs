@@ -11,13 +11,12 @@ use crate::settings::SummaryMethod;
 const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
-    /// With no threshold, a summary is requested as stock Pi would if somebody waits for it, or if another extension
-    /// prunes the agent's requests.
+    /// With no threshold, a summary that somebody waits for is requested as stock Pi would.
     pub fn may_use_cache(&self, is_ahead: bool) -> bool {
         let by_default = || match self.limit() {
             Some(Limit::Auto) => true,
             Some(Limit::Tokens(_)) => self.model.is_local,
-            Some(Limit::Off) | None => self.model.is_local || (is_ahead && !self.facts.is_filtered),
+            Some(Limit::Off) | None => self.model.is_local || is_ahead,
         };
         self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
             && !self.has_learnt(Trait::MissesCache)

@@ -63,6 +63,8 @@ pub struct Plan<'a> {
     context: Context,
     ceiling: f64,
     window: f64,
+    /// The largest figure for the context. Pi caps answers by the last one reported, true or not, until a compaction.
+    heaviest: f64,
     /// The latest cut that keeps what the model has yet to answer.
     unanswered: usize,
     /// How much smaller that may really be.
@@ -80,7 +82,10 @@ impl<'a> Plan<'a> {
         let lineage = view.history.lineage();
         let base = |revision: Revision| if revision.restores() { Some(lineage.beneath()) } else { lineage.top() };
         let fixed_cut = goal.revision.and_then(base).map(|base| base.first_kept);
-        Self { goal, context, ceiling: fit.ceiling(), window: fit.window(), unanswered, doubt, fixed_cut, prepared }
+        let reported = view.history.size_by_last_figure().filter(|_| goal.is_refused).unwrap_or(0.0);
+        let (ceiling, window, heaviest) =
+            (fit.ceiling(), fit.window(), context.size.max(context.size_by_rows()).max(reported));
+        Self { goal, context, ceiling, window, heaviest, unanswered, doubt, fixed_cut, prepared }
     }
 
     fn summary(&self, cut: usize) -> f64 {
@@ -176,7 +181,7 @@ impl<'a> Plan<'a> {
 
     fn shortened_cut(&self) -> Option<Cut> {
         let context = &self.context;
-        if context.size.max(context.size_by_rows()) <= self.ceiling {
+        if self.heaviest <= self.ceiling {
             return None;
         }
         // Keep half of what would fit, so that there is room to work.

@@ -84,6 +84,8 @@ pub struct Part {
     pub model: String,
     /// Repeat the agent's last request with an instruction, instead of sending `slices`.
     pub cached: bool,
+    /// Pi would have sent one now, so it may read what Pi's would. Any other leaves out what a filter has hidden.
+    pub is_for_pi: bool,
     /// The whole summary is to cover the rows before this one.
     pub cut_row: u32,
     pub slices: Vec<Slice>,

@@ -88,6 +88,8 @@ pub struct Facts {
     pub others_listen: bool,
     /// Another extension has taken something out of requests, so they are smaller than their messages.
     pub is_filtered: bool,
+    /// One could, and we have yet to see it handle a request on this branch.
+    pub has_unwatched_filter: bool,
     /// Pi is neither running nor compacting.
     pub idle: bool,
     pub has_queued_messages: bool,

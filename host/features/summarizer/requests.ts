@@ -79,7 +79,9 @@ export function withPiGenerator(
 ): Promise<unknown> {
   const { session, native } = driver;
   return generateSummaryWithUsage(
-    part.slices.flatMap((slice) => forSummarizer(native, messagesIn(session, slice), session.shown.isWhole(slice.row))),
+    part.slices.flatMap((slice) =>
+      forSummarizer(native, messagesIn(session, slice, part.isForPi), session.shown.isWhole(slice.row)),
+    ),
     model,
     // Pi 0.87.1 derives the output limit from this.
     Math.max(DEFAULT_COMPACTION_SETTINGS.reserveTokens, session.describe(session.ctx.model).reserve),
@@ -96,9 +98,9 @@ export function withPiGenerator(
   );
 }
 
-function messagesIn({ branch }: Session, { row, from, to }: Slice): Message[] {
+function messagesIn({ branch, shown }: Session, { row, from, to }: Slice, isForPi: boolean): Message[] {
   const entry = branch.entries[row];
-  const messages = branch.messagesAt(row);
+  const messages = (!isForPi && shown.changeOf(entry?.id ?? "") ? shown : branch).messagesAt(row);
   const digest = entry?.type === "compaction" ? entry.summary : digestOf(messages);
   if (entry?.type !== "compaction" && from === 0 && to >= digest.length) return messages;
   // Both ends move the same way, so a surrogate pair lands whole in exactly one piece.

@@ -38,6 +38,8 @@ export interface Hooks {
   /** The same for its body. */
   payload(payload: unknown, filter: (payload: unknown) => Promise<unknown>): Promise<unknown>;
   stopped(isForCompaction: boolean): void;
+  /** An SDK program is done with the session, which fires no `session_shutdown`. */
+  disposed(): void;
 }
 
 /** What Pi sends its own summary request with. */
@@ -65,6 +67,7 @@ const NEEDED = [
   "agent.subscribe",
   "clearQueue",
   "compact",
+  "dispose",
   "extensionRunner.emit",
   "extensionRunner.emitBeforeProviderRequest",
   "extensionRunner.emitContext",
@@ -175,6 +178,10 @@ export class Seam {
       const result = compact(...args);
       isForCompaction = false;
       return result;
+    });
+    this.#wrap(session, "dispose", (dispose) => {
+      hooks.disposed();
+      dispose();
     });
     this.#wrap(session, "setModel", (set, model, options) => {
       this.#defaultBefore = options?.persist ? this.settings.getGlobalSettings() : undefined;
