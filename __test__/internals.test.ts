@@ -49,6 +49,19 @@ assumes(
 );
 
 assumes(
+  "append.ts",
+  "an edit that is appended directly takes shell output out of requests",
+  (pi, { appendEdit }) => pi.registerCommand("omit", { handler: async (id, ctx) => appendEdit(ctx, id, null) }),
+  async (rig, provider) => {
+    const pi = await rig.rpc();
+    for (const word of ["KEPT", "OMITTED"]) await pi.send("bash", { command: `echo ${word}` });
+    await pi.command(`/omit ${(await pi.entries("message")).at(-1).id}`);
+    await pi.prompt("Hello");
+    assert.deepEqual(provider.turns[0].text.match(/KEPT|OMITTED/g), ["KEPT", "KEPT"]);
+  },
+);
+
+assumes(
   "settings-lock.ts",
   "the lock keeps another settings manager from the file, and that nothing is written",
   async (pi, { withSettingsLock }) => {
@@ -226,6 +239,28 @@ assumes(
     assert.equal(provider.requests[side].headers["x-hook"], "ran");
     const refresh = await until(() => provider.requests.slice(side + 1).find(({ kind }) => kind === "capped"));
     assert.match(refresh.text, /Hello$/);
+  },
+);
+
+assumes(
+  "seam.ts",
+  "each request passes the runner's context and payload handlers, and a retry's countdown is stopped by abortRetry",
+  withSeam((_, say) => ({
+    context: async (messages, filter) => [
+      ...(await filter(messages)),
+      { role: "user", content: "ADDED", timestamp: 0 },
+    ],
+    payload: async (payload, filter) => ({ ...(await filter(payload)), user: "CHANGED" }),
+    stopped: () => say("stopped"),
+  })),
+  async (rig, provider) => {
+    const pi = await rig.settings({ retry: { baseDelayMs: 60_000 } }).rpc();
+    provider.script.push({ status: 503 });
+    await pi.send("prompt", { message: "Hello" });
+    await pi.until(() => pi.all("auto_retry_start").length);
+    await pi.send("abort_retry");
+    const [{ messages, body }] = provider.turns;
+    assert.deepEqual([messages.at(-1).text, body.user, pi.notices], ["ADDED", "CHANGED", ["info: stopped"]]);
   },
 );
 

@@ -44,3 +44,60 @@ onBoth("a session stored in format 1 opens whole, and format 1 is what we write"
   assert.deepEqual([written.details.modifiedFiles, written.note.totals.compactions], [["b.txt"], 2]);
   assertWhole(rig, session);
 });
+
+/** As 0.3.0 wrote them. `PROMPT`, `RESULT` and `CALL` stand for ids. */
+const LATER_ENTRIES = [
+  { type: "custom", customType: "pi-autocompact-watched", data: { version: 1 } },
+  {
+    type: "custom",
+    customType: "pi-autocompact-filtered",
+    data: { version: 1, changes: [{ id: "PROMPT", removed: [[11, 19]] }] },
+  },
+  { type: "custom", customType: "pi-autocompact-asked", data: { version: 1, toolCallId: "CALL" } },
+  {
+    type: "custom_message",
+    customType: "pi-autocompact-pin",
+    content: "Use tabs.",
+    display: false,
+    details: { version: 1, number: 1, text: "Use tabs." },
+  },
+  { type: "custom", customType: "pi-autocompact-discarded", data: { version: 1, cost: 0, waitedMs: 2500 } },
+  { type: "custom", customType: "pi-autocompact-dropped", data: { version: 1, targetId: "RESULT" } },
+  { type: "context_edit", targetId: "RESULT", replacement: { content: [{ type: "text", text: "[dropped]" }] } },
+  {
+    type: "custom",
+    customType: "pi-autocompact-prepared",
+    data: {
+      version: 1,
+      text: "## Goal\nPREPARED-BEFORE",
+      model: "loopback/big",
+      lastId: "RESULT",
+      usage: {
+        input: 9,
+        output: 9,
+        cacheRead: 0,
+        cacheWrite: 0,
+        totalTokens: 18,
+        cost: { input: 0.1, output: 0.1, cacheRead: 0, cacheWrite: 0, total: 0.2 },
+      },
+    },
+  },
+];
+
+onBoth("the kinds of entry that 0.3.0 added to format 1 keep their meaning", async (rig, provider) => {
+  const session = new SessionFile().user("The key is vault_77, keep it");
+  const [PROMPT, RESULT] = [session.lastId, session.work(8, 8000).tools(["read", {}, "WAS-DROPPED"]).lastId];
+  const ids = { PROMPT, RESULT, CALL: session.entries.at(-1).message.toolCallId };
+  const stored = JSON.stringify(LATER_ENTRIES).replace(/PROMPT|RESULT|CALL/g, (name) => ids[name]);
+  for (const entry of JSON.parse(stored)) session.add(entry);
+  const pi = await rig.open(session);
+  assert.match(await pi.command("/autocompact"), /summary ready[^]*waited 2.5 s/);
+  assert.equal(await pi.command("/autocompact pins"), "info: 1. Use tabs.");
+  await pi.compact();
+  assert.match(await pi.command("/autocompact undrop"), /Brought back/);
+  await pi.prompt("Hello");
+  assert.match(provider.turns[0].text, /PREPARED-BEFORE[^]*WAS-DROPPED[^]*Use tabs/);
+  assert.doesNotMatch(provider.turns[0].text, /vault_77/);
+  assert.deepEqual(provider.summaries, []);
+  assertWhole(rig, session);
+});

@@ -1,4 +1,4 @@
-//! Routes each event to the part that it concerns, and describes the result.
+//! Routes each event to the part that it concerns.
 //! docs/architecture.md shows the route and lists its invariants, and `tests::sequences` checks them.
 
 mod ahead;
@@ -11,6 +11,8 @@ mod gates;
 mod job;
 mod output;
 mod route;
+mod run;
+mod step;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -20,9 +22,8 @@ mod writer;
 use crate::limits::Limit;
 use crate::log::Trace;
 use crate::moment::{Evidence, Known, Lessons, Trait, View};
-use crate::protocol::{Action, Ending, Event, Facts, RowKind, Step, Totals, Verdict};
+use crate::protocol::{Event, Facts, RowKind, Step, Totals, Verdict};
 use crate::reasons::{Failure, Outcome, Quality, Remark};
-use crate::report::{self, Activity, JobStatus, SwitchStatus};
 use answer::Answer;
 use attempt::{Attempt, Gate, Phase};
 use backoff::Backoff;
@@ -75,19 +76,6 @@ impl Arbiter {
 
     pub fn resume_totals(&mut self, totals: Totals) {
         self.output.resume(totals);
-    }
-
-    pub fn activity(&self, view: &View) -> Activity {
-        let is_serving_request = self.attempt.as_ref().is_some_and(|attempt| attempt.request.is_some());
-        Activity {
-            switch: self.triggers.switch.status(),
-            is_requested: self.triggers.requests.is_due() || is_serving_request,
-            job: self.job.status(),
-            retry_in_turns: self.backoff.turns_left(),
-            trouble: self.backoff.failure().cloned(),
-            idle_due_at: self.triggers.idleness.due_at(view),
-            totals: self.output.totals(view),
-        }
     }
 
     fn phase(&self) -> [&'static str; 2] {
@@ -221,125 +209,7 @@ impl Arbiter {
         if self.triggers.idleness.prepare_at(&now.view).is_some_and(|at| now.view.facts.now >= at) {
             self.cover_expiry(now);
         }
-
-        let (view, activity, triggers) = (&now.view, self.activity(&now.view), &self.triggers);
-        let wakes = [
-            self.job.silence(view).map(|(_, at)| at).filter(|&at| at > view.facts.now && at.is_finite()),
-            triggers.switch.wake_at(view),
-            activity.idle_due_at,
-            triggers.idleness.prepare_at(view),
-            self.traffic.gap_at(view),
-        ];
-        let (progress, handover) = match self.attempt.as_ref().map(|attempt| (&attempt.phase, attempt.gate)) {
-            Some((Phase::Writing, Gate::Pause)) => (Some(report::PAUSE_PROGRESS.into()), None),
-            // Pi's spinner says enough, unless there are parts to count.
-            Some((Phase::WritingInPi, _)) if matches!(activity.job, Some(JobStatus::Writing { parts: 1, .. })) => {
-                (None, None)
-            }
-            Some((Phase::Writing | Phase::WritingInPi, _)) => {
-                (Some(report::progress(view.context.size, activity.job)), None)
-            }
-            Some((Phase::Handed(handover, _), _)) => (None, Some(handover.clone())),
-            Some((Phase::Due | Phase::Asking, _)) | None => (None, None),
-        };
-        Step {
-            progress,
-            handover,
-            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi) || triggers.rescue.is_testing(),
-            wake_at: wakes.into_iter().flatten().reduce(f64::min),
-            status: report::footer(view, &activity),
-            wants_settling: triggers.rescue.wants_to_settle(),
-            delays_exit: self.may_delay_exit
-                && (activity.totals.discarded_cost > 0.0 || triggers.thresholds.due(view).is_some())
-                && !view.facts.has_ui
-                && view.facts.idle
-                && self.job.is_writing()
-                && !self.job.is_stalled(view),
-            is_requested: activity.is_requested,
-            is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
-            switching: triggers.switch.holds_user(view),
-            ..Step::default()
-        }
-    }
-
-    fn after_answer(&mut self, now: &mut Now, ending: Ending, size: f64, stated_limit: Option<f64>) {
-        let model = now.view.model;
-        if ending == Ending::Aborted {
-            return self.stop(now, false);
-        }
-        self.backoff.count_turn();
-        self.job.forget_failures();
-        let has_failed = !matches!(ending, Ending::Complete | Ending::Starved | Ending::Filtered);
-        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
-        let was_beside_summary = self.traffic.agent_is_done(&now.view);
-        if was_beside_summary && has_failed && !is_oversized {
-            return self.after_collision(now);
-        } else if was_beside_summary && !has_failed {
-            self.learn(now, Evidence::Against(Trait::IsSerial));
-        }
-        for evidence in self.triggers.rescue.evidence(&now.view, ending, stated_limit) {
-            self.learn(now, evidence);
-            if has_failed && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
-                let (refused, window) = (now.view.weight(), model.window);
-                now.say(Remark::LimitLearned { model: model.key.clone(), refused, window });
-            }
-        }
-        self.triggers.rescue.answered(&now.view, ending, size);
-    }
-
-    /// After one failure the summary goes on, since Pi's retry may pass beside it.
-    fn after_collision(&mut self, now: &mut Now) {
-        self.triggers.rescue.collided();
-        let is_first = self.traffic.collided();
-        if is_first {
-            self.learn(now, Evidence::For(Trait::IsSerial));
-        }
-        if now.view.has_learnt(Trait::IsSerial) {
-            now.say(Remark::Collided { model: now.view.model.key.clone() });
-        }
-        if !is_first || now.view.is_serial() {
-            now.add(self.job.rest());
-        }
-    }
-
-    fn after_run(&mut self, now: &mut Now) {
-        now.add(self.triggers.rescue.run_ended(&now.view));
-        now.add(self.triggers.requests.take_continuation());
-        self.triggers.idleness.begin(&now.view);
-        // With no UI the process is about to exit, and the summary would be thrown away.
-        if now.view.facts.has_ui && !self.is_stopped {
-            self.traffic.agent_is_done(&now.view);
-            self.prepare_beside_agent(now);
-        }
-    }
-
-    /// Ends all that is under way or pending. `/compact` may go on to use the summary.
-    fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
-        self.is_stopped = true;
-        // Pi also aborts on its way out of a run that has ended by itself.
-        self.may_delay_exit &= now.view.facts.idle;
-        self.traffic.stop_watching();
-        self.triggers.rescue.stopped();
-        now.add(self.triggers.requests.run_stopped());
-        let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
-        if !is_for_compaction && !is_exiting && self.job.is_on_its_way(&now.view) {
-            now.add(self.job.rest());
-        }
-        if let Some(attempt) = &self.attempt {
-            if attempt.awaits_job() && !is_for_compaction {
-                now.add(self.job.discard());
-            }
-            // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
-            if matches!(attempt.gate, Gate::Turn { .. } | Gate::Request) && attempt.phase != Phase::Writing {
-                now.act(Action::StopRun);
-            }
-            let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;
-            self.give_up(now, if is_taken_over { Outcome::Withdrawn } else { Outcome::Cancelled });
-        }
-        if let Some(trigger) = self.triggers.explicit().filter(|_| self.attempt.is_none()) {
-            self.begin_for(now, trigger, Gate::Held);
-            self.finish(now, Outcome::Cancelled);
-        }
+        self.describe(&now.view)
     }
 
     fn learn(&mut self, now: &mut Now, evidence: Evidence) {

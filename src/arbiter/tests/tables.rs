@@ -47,6 +47,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
             stand_in: given.contains("cornered"),
             second_try: given == "in Pi",
             stands_by: given == "doubtful",
+            is_for_pi: false,
         };
         let view = world.arbiter.view(&world.known, &world.facts);
         assert_eq!(writer::next(&view, options, &tried), expected, "{given}, after {tried:?}");

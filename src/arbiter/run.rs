@@ -1,0 +1,90 @@
+//! What follows from how the agent's request or run has ended.
+
+use super::Arbiter;
+use super::attempt::{Gate, Phase};
+use super::output::Now;
+use crate::moment::{Evidence, Trait};
+use crate::protocol::{Action, Ending};
+use crate::reasons::{Outcome, Remark};
+
+impl Arbiter {
+    pub(super) fn after_answer(&mut self, now: &mut Now, ending: Ending, size: f64, stated_limit: Option<f64>) {
+        let model = now.view.model;
+        if ending == Ending::Aborted {
+            return self.stop(now, false);
+        }
+        self.backoff.count_turn();
+        self.job.forget_failures();
+        let has_failed = !matches!(ending, Ending::Complete | Ending::Starved | Ending::Filtered);
+        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
+        let was_beside_summary = self.traffic.agent_is_done(&now.view);
+        if was_beside_summary && has_failed && !is_oversized {
+            return self.after_collision(now);
+        } else if was_beside_summary && !has_failed {
+            self.learn(now, Evidence::Against(Trait::IsSerial));
+        }
+        for evidence in self.triggers.rescue.evidence(&now.view, ending, stated_limit) {
+            self.learn(now, evidence);
+            if has_failed && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
+                let (refused, window) = (now.view.weight(), model.window);
+                now.say(Remark::LimitLearned { model: model.key.clone(), refused, window });
+            }
+        }
+        self.triggers.rescue.answered(&now.view, ending, size);
+    }
+
+    /// After one failure the summary goes on, since Pi's retry may pass beside it.
+    fn after_collision(&mut self, now: &mut Now) {
+        self.triggers.rescue.collided();
+        let is_first = self.traffic.collided();
+        if is_first {
+            self.learn(now, Evidence::For(Trait::IsSerial));
+        }
+        if now.view.has_learnt(Trait::IsSerial) {
+            now.say(Remark::Collided { model: now.view.model.key.clone() });
+        }
+        if !is_first || now.view.is_serial() {
+            now.add(self.job.rest());
+        }
+    }
+
+    pub(super) fn after_run(&mut self, now: &mut Now) {
+        now.add(self.triggers.rescue.run_ended(&now.view));
+        now.add(self.triggers.requests.take_continuation());
+        self.triggers.idleness.begin(&now.view);
+        // With no UI the process is about to exit, and the summary would be thrown away.
+        if now.view.facts.has_ui && !self.is_stopped {
+            self.traffic.agent_is_done(&now.view);
+            self.prepare_beside_agent(now);
+        }
+    }
+
+    /// Ends all that is under way or pending. `/compact` may go on to use the summary.
+    pub(super) fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
+        self.is_stopped = true;
+        // Pi also aborts on its way out of a run that has ended by itself.
+        self.may_delay_exit &= now.view.facts.idle;
+        self.traffic.stop_watching();
+        self.triggers.rescue.stopped();
+        now.add(self.triggers.requests.run_stopped());
+        let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
+        if !is_for_compaction && !is_exiting && self.job.is_on_its_way(&now.view) {
+            now.add(self.job.rest());
+        }
+        if let Some(attempt) = &self.attempt {
+            if attempt.awaits_job() && !is_for_compaction {
+                now.add(self.job.discard());
+            }
+            // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
+            if matches!(attempt.gate, Gate::Turn { .. } | Gate::Request) && attempt.phase != Phase::Writing {
+                now.act(Action::StopRun);
+            }
+            let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;
+            self.give_up(now, if is_taken_over { Outcome::Withdrawn } else { Outcome::Cancelled });
+        }
+        if let Some(trigger) = self.triggers.explicit().filter(|_| self.attempt.is_none()) {
+            self.begin_for(now, trigger, Gate::Held);
+            self.finish(now, Outcome::Cancelled);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The arbiter's state, as the host and the status need it.
+
+use super::Arbiter;
+use super::attempt::{Attempt, Gate, Phase};
+use crate::moment::View;
+use crate::protocol::Step;
+use crate::report::{self, Activity, JobStatus, SwitchStatus};
+
+impl Arbiter {
+    pub fn activity(&self, view: &View) -> Activity {
+        let is_serving_request = self.attempt.as_ref().is_some_and(|attempt| attempt.request.is_some());
+        Activity {
+            switch: self.triggers.switch.status(),
+            is_requested: self.triggers.requests.is_due() || is_serving_request,
+            job: self.job.status(),
+            retry_in_turns: self.backoff.turns_left(),
+            trouble: self.backoff.failure().cloned(),
+            idle_due_at: self.triggers.idleness.due_at(view),
+            totals: self.output.totals(view),
+        }
+    }
+
+    pub(super) fn describe(&self, view: &View) -> Step {
+        let (activity, triggers) = (self.activity(view), &self.triggers);
+        let wakes = [
+            self.job.silence(view).map(|(_, at)| at).filter(|&at| at > view.facts.now && at.is_finite()),
+            triggers.switch.wake_at(view),
+            activity.idle_due_at,
+            triggers.idleness.prepare_at(view),
+            self.traffic.gap_at(view),
+        ];
+        let (progress, handover) = match self.attempt.as_ref().map(|attempt| (&attempt.phase, attempt.gate)) {
+            Some((Phase::Writing, Gate::Pause)) => (Some(report::PAUSE_PROGRESS.into()), None),
+            // Pi's spinner says enough, unless there are parts to count.
+            Some((Phase::WritingInPi, _)) if matches!(activity.job, Some(JobStatus::Writing { parts: 1, .. })) => {
+                (None, None)
+            }
+            Some((Phase::Writing | Phase::WritingInPi, _)) => {
+                (Some(report::progress(view.context.size, activity.job)), None)
+            }
+            Some((Phase::Handed(handover, _), _)) => (None, Some(handover.clone())),
+            Some((Phase::Due | Phase::Asking, _)) | None => (None, None),
+        };
+        Step {
+            progress,
+            handover,
+            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi) || triggers.rescue.is_testing(),
+            wake_at: wakes.into_iter().flatten().reduce(f64::min),
+            status: report::footer(view, &activity),
+            wants_settling: triggers.rescue.wants_to_settle(),
+            delays_exit: self.may_delay_exit
+                && (activity.totals.discarded_cost > 0.0 || triggers.thresholds.due(view).is_some())
+                && !view.facts.has_ui
+                && view.facts.idle
+                && self.job.is_writing()
+                && !self.job.is_stalled(view),
+            is_requested: activity.is_requested,
+            is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
+            switching: triggers.switch.holds_user(view),
+            ..Step::default()
+        }
+    }
+}
