@@ -282,3 +282,11 @@ onBoth("an answer to a cached request that lost its history replaces nothing", a
   assert.deepEqual(kinds(provider), ["cached", "summary"]);
   assert.match((await pi.compactions())[0].summary, /SUMMARY-2/);
 });
+
+onBoth("nothing is prepared after a run that an outage has ended", async (rig, provider) => {
+  const pi = await rig.logs().open(new SessionFile("org/mid").chat(22, 8000));
+  provider.script.push({ status: 401 });
+  await pi.prompt("Work");
+  await rig.decided(({ event, job }) => event.kind === "Settled" && job[1] === "None");
+  assert.deepEqual(provider.summaries, []);
+});

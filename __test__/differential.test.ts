@@ -7,6 +7,7 @@ const SEEDS = {
   3: "true summaries of one line",
   7: "an inflated figure after a large prompt",
   57: "a system prompt that changes, and Escape",
+  202: "a stop above Pi's trigger",
   269: "dense talk before a large file",
   292: "a content filter",
   359: "a template that drops old reasoning",

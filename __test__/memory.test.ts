@@ -144,6 +144,16 @@ onBoth("the output of a tool that asks for consent pushes out no rule", async (r
   assert.equal(provider.summaries.length, 1);
 });
 
+onBoth("keepUserTokens: 0 also leaves out a prompt that was stopped", async (rig, provider) => {
+  const session = new SessionFile().work(2, 2000).user("The key is vault_77").assistant("I");
+  session.entries.at(-1).message.stopReason = "aborted";
+  session.compaction({ summary: "Earlier.", firstKeptEntryId: session.lastId }, 100);
+  for (const keepUserTokens of [1000, 0]) {
+    await (await rig.settings({ piAutocompact: { keepUserTokens, keepNameTokens: 0 } }).open(session)).prompt("Hello");
+    assert.equal(provider.turns.at(-1).text.includes("vault_77"), keepUserTokens > 0);
+  }
+});
+
 onBoth("a command that failed is listed as that", async (rig, provider) => {
   const pi = await rig.open(new SessionFile());
   provider.script.push({
@@ -272,7 +282,7 @@ onBoth("noise, a failed edit and a skill with no budget are left out", async (ri
     `${rig.agentDir}/skills/tidy/SKILL.md`,
     "---\nname: tidy\ndescription: A skill\n---\nTHE STEPS",
   );
-  rig.write("AGENTS.md", "##  Compact\u00a0\tInstructions\nKEEP-PORTS");
+  rig.write("AGENTS.md", "## 7.  Compact\u00a0\tInstructions\nKEEP-PORTS");
   const bars = Array.from({ length: 200 }, (_, n) => `${n}% 48.${n}it/s`).join("\n");
   const pi = await rig.settings({ piAutocompact: { keepSkillTokens: 0 } }).open(new SessionFile());
   const edit = ["edit", { path: "missing.ts", edits: [{ oldText: "a", newText: "b" }] }];

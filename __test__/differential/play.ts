@@ -57,6 +57,8 @@ class Play {
   #now = { n: -1, turn: 0, replies: [] };
   #summariesAsked = 0;
   #faultsSent = 0;
+  /** A provider that is down for every request bills none. */
+  #summariesInOutage = 0;
   #summaryDelay = 0;
 
   constructor(rig, scenario) {
@@ -93,12 +95,15 @@ class Play {
     const planned = { ...this.#planned(request), usage: this.server.report(request) };
     const isFaulty = this.#isFaulty(kind);
     const reply = isFaulty ? FAULTS[fault.name].send(planned, request, api) : planned;
+    if (isFaulty && kind === "summary" && fault.on === "agent" && reply.status) this.#summariesInOutage++;
     const hasFailed = Boolean(reply.status || reply.drop || reply.isFiltered);
     const isHeld = this.#stopIfDue(kind, hasFailed);
     this.#isOpening &&= !isFaulty && !request.text.includes("<summary>") && this.provider.refusals.length === 0;
     if (kind === "summary") this.#written.push({ record: this.provider.requests.at(-1), text: planned.text });
     if (kind === "agent") this.#observe(request, hasFailed || isHeld || request.isCutOff);
-    if (isHeld) return { stall: true };
+    // A stop leaves a summary that is being prepared, so that one must end.
+    if (isHeld)
+      return kind === "summary" ? this.#now.stopping.then(() => ({ ...reply, delay: STOPPING_MS })) : { stall: true };
     return this.#now.stoppedAt ? { ...reply, delay: STOPPING_MS } : reply;
   }
 
@@ -217,7 +222,12 @@ class Play {
     const requests = provider.requests.map(({ kind, tokens, refused, usage, wasAborted }) => {
       return `${kind} ${tokens}${refused ? " refused" : wasAborted ? " aborted" : usage ? "" : " failed"}`;
     });
-    return { ...outcome, summaries: provider.summaries.length, requests, notices: pi.notices };
+    return {
+      ...outcome,
+      summaries: provider.summaries.length - this.#summariesInOutage,
+      requests,
+      notices: pi.notices,
+    };
   }
 
   async #pause(kind, n) {

@@ -45,12 +45,12 @@ impl Arbiter {
         Goal { pi_cut, ..self.triggers.goal(view, trigger) }
     }
 
-    /// Pi's trigger waits out the back-off, once any other extension has had its chance to write.
+    /// Pi's trigger waits for the prompt after a stop. It waits out the back-off, once any other extension has had its chance to write.
     fn holds_back_pi(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
         let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
         let is_backing_off = self.backoff.turns_left() > 0 && others_had_a_turn;
-        (self.is_stopped && self.backoff.was_stopped())
+        self.is_stopped
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }

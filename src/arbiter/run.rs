@@ -49,13 +49,16 @@ impl Arbiter {
     }
 
     pub(super) fn after_run(&mut self, now: &mut Now) {
+        let has_failed = self.triggers.rescue.is_failing();
         now.add(self.triggers.rescue.run_ended(&now.view));
         now.add(self.triggers.requests.take_continuation());
         self.triggers.idleness.begin(&now.view);
         // With no UI the process is about to exit, and the summary would be thrown away.
         if now.view.facts.has_ui && !self.is_stopped {
             self.traffic.agent_is_done(&now.view);
-            self.prepare_beside_agent(now);
+            if !has_failed {
+                self.prepare_beside_agent(now);
+            }
         }
     }
 

@@ -60,8 +60,8 @@ impl Line<'_> {
     }
 }
 
-/// `has_moved_on`: the user has started another run since the compaction.
-pub fn lines(past: &Past, has_moved_on: bool) -> Vec<Line<'_>> {
+/// A task with a message of over `most_task_bytes` no longer counts as under way.
+pub fn lines(past: &Past, most_task_bytes: usize) -> Vec<Line<'_>> {
     let mut lines: Vec<Line> = Vec::new();
     // The agent's last message in the run that the lines from `run_start` on belong to.
     let (mut run_start, mut last): (usize, Option<&PastMessage>) = (0, None);
@@ -94,9 +94,7 @@ pub fn lines(past: &Past, has_moved_on: bool) -> Vec<Line<'_>> {
     lines.pop_if(|line| line.speaker == Speaker::Extension && line.end.is_none() && last.is_none());
     let end = last.and_then(|last| last.run_end).filter(|&end| end != RunEnd::Retried).unwrap_or(RunEnd::UnderWay);
     let run = lines.get_mut(run_start..).unwrap_or_default();
-    // Any other change would only lose the cache.
-    let must_shrink = has_moved_on && run.iter().any(|line| line.message.text.len() > MOST_BYTES);
-    if end == RunEnd::UnderWay && !must_shrink {
+    if end == RunEnd::UnderWay && run.iter().all(|line| line.message.text.len() <= most_task_bytes) {
         run.iter_mut().for_each(|line| line.standing = Standing::Task);
     }
     // The tail shows how a run ended only if the agent answered.

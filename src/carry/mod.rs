@@ -56,7 +56,13 @@ pub fn carry(past: &Past, order: &CarryOrder) -> Carried {
     let recall_note = room.take(if *can_recall { RECALL_NOTE } else { "" }.into());
 
     let plan = room.take(plan::block(past, room.0 / 4, *can_recall));
-    let lines = dialogue::lines(past, *has_moved_on == Some(true));
+    // When the user moves on, the text changes only where it must, since that loses the cache.
+    let most_task_bytes = match has_moved_on {
+        Some(true) if budget.words == 0.0 => 0,
+        Some(true) => dialogue::MOST_BYTES,
+        _ => usize::MAX,
+    };
+    let lines = dialogue::lines(past, most_task_bytes);
     let words = words::block(&lines, room.0, bytes(budget.words), *can_recall);
     let dialogue = room.take(words.text);
     let skills = room.take(skills::block(past, room.0, bytes(budget.skills)));

@@ -52,6 +52,7 @@ pub fn block(lines: &[Line], room: usize, words_room: usize, can_recall: bool) -
         let own_room = match standing {
             Standing::Task if whole <= room => room,
             Standing::Task => room / 3,
+            Standing::Recent if words_room == 0 => 0,
             Standing::Recent => room / 2,
             Standing::Earlier => room.min(words_room.saturating_sub(framing)),
         };

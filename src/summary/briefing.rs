@@ -70,7 +70,7 @@ fn heading<'a>(line: &'a str, next: Option<&str>) -> Option<(usize, &'a str)> {
         level @ 1..=6 if after_marks.starts_with(char::is_whitespace) => level,
         _ => return None,
     };
-    Some((level, after_marks.trim_matches(|c: char| c.is_whitespace() || "#*:".contains(c))))
+    Some((level, after_marks.trim_matches(|c: char| !c.is_alphabetic())))
 }
 
 fn underline_level(line: &str) -> Option<usize> {

@@ -31,10 +31,10 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
         ("in Pi", vec![blank(), blank()], None),
         ("in Pi", vec![down(SessionModel)], None),
         ("doubtful", vec![], Some(NoModel)),
-        ("cornered", vec![], Some(SessionModel)),
-        ("cornered other", vec![down(SummaryModel), down(SessionModel)], Some(NoModel)),
+        ("must-compact", vec![], Some(SessionModel)),
+        ("must-compact other", vec![down(SummaryModel), down(SessionModel)], Some(NoModel)),
         ("instant cache other", vec![], Some(NoModel)),
-        ("instant cornered", vec![down(NoModel)], None),
+        ("instant must-compact", vec![down(NoModel)], None),
     ];
     for (given, tried, expected) in cases {
         let mut world = World::new(Setup {
@@ -44,7 +44,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
         world.play(given.contains("other").then_some(Op::Flip(Switchable::SummaryModel)));
         let options = Options {
             cache: given.contains("cache"),
-            stand_in: given.contains("cornered"),
+            stand_in: given.contains("must-compact"),
             second_try: given == "in Pi",
             stands_by: given == "doubtful",
             is_for_pi: false,
