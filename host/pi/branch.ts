@@ -7,7 +7,7 @@ import type {
 } from "@earendil-works/pi-coding-agent";
 import type { Engine } from "#native";
 import { messagesOf, outlineOf, toRow, type Message } from "./rows.ts";
-import { DROPPED_TYPE, field } from "./stored.ts";
+import { DROPPED_TYPE, field, FILTERED_TYPE, WATCHED_TYPE } from "./stored.ts";
 
 /** The rows of a long session are garbage while they are still cheap to collect. */
 const BATCH_ROWS = 1000;
@@ -21,6 +21,7 @@ export class Branch {
   #revision = 0;
   #editCount = 0;
   #compaction: CompactionEntry | undefined;
+  #hasFilterRecords = false;
   readonly #engine: RowSink;
   readonly #indices = new Map<string, number>();
   readonly #edits = new Map<string, ContextEditEntry>();
@@ -50,6 +51,11 @@ export class Branch {
 
   get editCount(): number {
     return this.#editCount;
+  }
+
+  /** Whether any entry says that filters were at work. Without one, a start need not read the branch for them. */
+  get hasFilterRecords(): boolean {
+    return this.#hasFilterRecords;
   }
 
   get compaction(): CompactionEntry | undefined {
@@ -104,6 +110,7 @@ export class Branch {
     this.#indices.set(entry.id, this.#entries.length);
     this.#entries.push(entry);
     if (entry.type === "compaction") this.#compaction = entry;
+    if (entry.type === "custom") this.#hasFilterRecords ||= [FILTERED_TYPE, WATCHED_TYPE].includes(entry.customType);
     if (entry.type === "context_edit") {
       const before = this.#entries.at(-2);
       this.#dropped.delete(entry.targetId);

@@ -61,12 +61,12 @@ export class Shown implements History {
   }
 
   get hasHidden(): boolean {
-    return this.#read().changes.size > 0;
+    return this.#branch.hasFilterRecords && this.#read().changes.size > 0;
   }
 
   /** Filters are at work, or have been on this branch. */
   get isGuarded(): boolean {
-    return this.#isFiltering() || this.#read().isGuarded;
+    return this.#isFiltering() || (this.#branch.hasFilterRecords && this.#read().isGuarded);
   }
 
   /** The branch says that filters have been at work, and that we have watched them since the last prompt. */
@@ -75,7 +75,7 @@ export class Shown implements History {
   }
 
   changeOf(id: string): Change | undefined {
-    return this.#read().changes.get(id);
+    return this.hasHidden ? this.#read().changes.get(id) : undefined;
   }
 
   /** No filter has changed it, and none could have unseen. */
@@ -103,8 +103,8 @@ export class Shown implements History {
   }
 
   #filtered(index: number, messages: Message[]): Message[] {
+    if (!this.hasHidden && !this.isGuarded) return messages;
     const { changes, secrets } = this.#read();
-    if (changes.size === 0 && !this.isGuarded) return messages;
     const change = changes.get(this.entries[index]?.id ?? "");
     const isUnknown = this.#isUnknown(index) && change?.text === undefined;
     const leaksSecret = (message: Message): boolean =>

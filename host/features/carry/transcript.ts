@@ -15,6 +15,8 @@ import type { Skills } from "./skills.ts";
 /** What crosses to Rust in one go. The event loop runs between batches. */
 const BATCH_CHARS = 400_000;
 const BATCH_ENTRIES = 200;
+/** Names from further back would score next to nothing. */
+const NEAR_ENTRIES = 2000;
 /** A longer result of a dialog is more than the user's answer. */
 const ANSWER_CHARS = 1000;
 const ATTACHMENT = /<file name="((?:\/|[A-Za-z]:)[^"\n]*)">/g;
@@ -38,13 +40,21 @@ export async function transcriptOf(source: Source, cut: number, end: number): Pr
     const batch: PastMessage[] = [];
     const stop = Math.min(isKept ? end : cut, index + BATCH_ENTRIES);
     for (let chars = 0; index < stop && chars < BATCH_CHARS; index++) {
-      const message = reader.read(index, isKept);
+      const whole = reader.read(index, isKept);
+      const message = whole && index < cut - NEAR_ENTRIES ? distant(whole) : whole;
       if (message) batch.push(Object.assign(message, { row: index }));
       chars += message?.text.length ?? 0;
     }
     transcript.add(batch, isKept);
   }
   return transcript;
+}
+
+/** Crossing takes most of the time, and old steps matter only for what they say of the dialogue, a plan or a skill. */
+function distant(message: Omit<PastMessage, "row">): Omit<PastMessage, "row"> | undefined {
+  const { id, role, runEnd, plan, asked, skills } = message;
+  if (runEnd || plan || asked || skills?.length) return message;
+  return role === "tool" ? undefined : role === "assistant" ? { id, role, text: "" } : message;
 }
 
 class TranscriptReader {
