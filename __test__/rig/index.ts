@@ -28,7 +28,8 @@ const VERSIONS = process.env.BOTH_PIS || DIFFERS.test(process.argv[1]) ? Object.
 
 /** The tests of a file share a rig, and so its processes. */
 const sharedRigs = new Map();
-after(() => Promise.all([...sharedRigs.values()].map((rig) => rig.stop())));
+// Benchmarks import this file too, and a hook would make Node print a report of no tests.
+if (process.argv[1]?.endsWith(".test.ts")) after(() => Promise.all([...sharedRigs.values()].map((rig) => rig.stop())));
 
 /** With `isAlone`, a test gets a home and processes of its own. */
 function inPi(versions, name, body, { isAlone = false, ...options } = {}) {

@@ -13,7 +13,6 @@ import { MOST_FILE_MB, openSession, otherSessions, type Folder, type SessionFile
 
 const MOST_MB = 1000;
 const BATCH = { chars: 400_000, entries: 1000 };
-const READ_AHEAD_BYTES = 20e6;
 const MOST_NAMED = 3;
 /** The end of a session's id, and an entry's place in its file. */
 const FOREIGN_ID = /^\W*(?:id\W+)?(s([a-z\d]{1,12})_\d+)\b/i;
@@ -81,15 +80,8 @@ export class ProjectSearch {
       await before;
     };
     if (own) await add(0, own);
-    const files = this.#withinLimit(await this.#files());
-    let next: Promise<Source | undefined> | undefined;
-    for (const [position, file] of files.entries()) {
-      const [source, following] = [await (next ?? this.#read(file)), files[position + 1]];
-      next = following && following.size < READ_AHEAD_BYTES ? this.#read(following) : undefined;
-      // It is awaited in the next round, unless the search is cancelled first.
-      next?.catch(() => {});
-      if (source) await add(position + 1, source).catch((error: unknown) => this.#skip(file.path, error));
-    }
+    for (const [position, file] of this.#withinLimit(await this.#files()).entries())
+      await this.#read(file, (source) => add(position + 1, source));
     await sifting;
     return sieve.answer(context);
   }
@@ -97,14 +89,14 @@ export class ProjectSearch {
   async open(lookup: Lookup): Promise<Recalled> {
     const [, id, session] = FOREIGN_ID.exec(lookup.id?.trim() || (lookup.query ?? "")) ?? [];
     const index = new this.#scope.native.RecallIndex();
-    for (const file of (await this.#files()).filter((one) => shortId(one) === session)) {
-      const source = await this.#read(file);
-      if (!source) continue;
-      for await (const batch of batchesOf(source.view, this.#scope.signal)) {
-        const all = batch.pasts.flatMap((_, position) => presented(batch, position, source) ?? []);
-        await index.add(all.filter((entry) => entry.id === id).map((entry) => ({ ...entry, images: undefined })));
-      }
-    }
+    for (const file of (await this.#files()).filter((one) => shortId(one) === session))
+      await this.#read(file, async (source) => {
+        for await (const batch of batchesOf(source.view, this.#scope.signal)) {
+          const all = batch.pasts.flatMap((_, position) => presented(batch, position, source) ?? []);
+          const wanted = all.filter((entry) => entry.id === id);
+          await index.add(wanted.map((entry) => ({ ...entry, images: undefined })));
+        }
+      });
     return index.answer({ ...lookup, id: lookup.id?.trim() || lookup.query, query: undefined }, []);
   }
 
@@ -126,7 +118,7 @@ export class ProjectSearch {
     return newest;
   }
 
-  async #read(file: SessionFile): Promise<Source | undefined> {
+  async #read(file: SessionFile, use: (source: Source) => Promise<void>): Promise<void> {
     const { isFiltering, signal } = this.#scope;
     try {
       const { branch, name, places } = await openSession(file.path, signal);
@@ -138,9 +130,9 @@ export class ProjectSearch {
         const [id, date] = [`s${shortId(file)}_${places.get(entry.id)}`, String(entry.timestamp).slice(0, 10)];
         return this.#isCopy(entry) ? undefined : { ...past, id, session: `${title} of ${date}` };
       };
-      return isUnwatched ? undefined : { view: shown ?? branch, present };
+      if (!isUnwatched) await use({ view: shown ?? branch, present });
     } catch (error) {
-      return void this.#skip(file.path, error);
+      this.#skip(file.path, error);
     }
   }
 
