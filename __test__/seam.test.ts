@@ -433,3 +433,20 @@ inOwnPi(
     assert.match(await pi.command("/autocompact redo"), /^info: Redo: /);
   },
 );
+
+onBoth("a stop while another extension is asked ends the run once, and we go on working", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on("session_before_compact", ({ signal }) => new Promise((go) => signal.addEventListener("abort", () => go()))),
+  );
+  const pi = await rig
+    .settings({ piAutocompact: { defaultLimit: "50k" } })
+    .reads(9, 8000)
+    .open(new SessionFile());
+  await pi.send("prompt", { message: "Work" });
+  await pi.until(() => pi.all("compaction_start").length);
+  const asked = provider.requests.length;
+  await pi.send("abort");
+  await pi.until(() => pi.all("agent_settled").length);
+  assert.deepEqual([provider.requests.length, await pi.compactions(), pi.warnings], [asked, [], []]);
+  assert.match(await pi.command("/autocompact"), /Threshold +50,000/);
+});

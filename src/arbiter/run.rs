@@ -64,7 +64,7 @@ impl Arbiter {
 
     /// Ends all that is under way or pending. `/compact` may go on to use the summary.
     pub(super) fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
-        self.is_stopped = true;
+        let was_stopped = std::mem::replace(&mut self.is_stopped, true);
         // Pi also aborts on its way out of a run that has ended by itself.
         self.may_delay_exit &= now.view.facts.idle;
         self.traffic.stop_watching();
@@ -79,7 +79,9 @@ impl Arbiter {
                 now.add(self.job.discard());
             }
             // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
-            if matches!(attempt.gate, Gate::Turn { .. } | Gate::Request) && attempt.phase != Phase::Writing {
+            // Stopping the run comes back here as one more stop.
+            let is_in_run = matches!(attempt.gate, Gate::Turn { .. } | Gate::Request);
+            if is_in_run && attempt.phase != Phase::Writing && !was_stopped {
                 now.act(Action::StopRun);
             }
             let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;
