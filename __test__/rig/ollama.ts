@@ -1,6 +1,7 @@
 // A real Ollama behind the loopback provider. The provider scripts each reply, and Ollama renders, cuts and counts.
 import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { until } from "./process.ts";
@@ -10,7 +11,7 @@ import { toyModel } from "./toy-model.ts";
 const PATH = [process.env.PATH, join(ROOT, "target/tools/ollama/bin")].join(delimiter);
 
 export const missingOllama = () =>
-  spawnSync("ollama", ["--help"], { env: { PATH } }).status !== 0 &&
+  spawnSync("ollama", ["--help"], { env: { PATH, HOME: tmpdir() } }).status !== 0 &&
   "there is no ollama on PATH or in target/tools, where .ci/run installs one";
 
 /** Serves `rig`'s default model, declared with a window of 128k. Gives a function that returns Ollama's log. */

@@ -114,9 +114,10 @@ impl History {
     fn measure_overhead(&mut self, end: usize, prompt: f64, model: usize) {
         // A long first prompt in a dense script would otherwise pass for a huge system prompt.
         let is_long = self.system_estimate > 0.0 && self.typed_before(end) >= self.system_estimate / 2.0;
-        if self.compaction().is_none() && is_long {
+        if self.overhead.is_none() && is_long {
             let system = self.entries[..end].iter().position(|entry| entry.row.kind == RowKind::System);
-            self.share(system.map_or(0, |at| at + 1)..end, prompt - self.system_estimate * SYSTEM_RATIO, model);
+            let fixed = self.system_estimate * SYSTEM_RATIO + self.summary_tokens(Some(model)) + self.carried.size;
+            self.share(system.map_or(0, |at| at + 1).max(self.first_kept)..end, prompt - fixed, model);
         }
         self.usage_did_not_fall = self.size_before_compaction.is_some_and(|before| prompt >= before);
         let tokens = prompt - self.sum(self.first_kept..end, model) - self.summary_tokens(Some(model));

@@ -17,6 +17,8 @@ impl World {
         self.census.count(&event);
         let logged = self.is_traced.then(|| log::event(&event));
         let is_timer = matches!(event, Event::Tick | Event::PartReturned { .. });
+        // An idle compaction may ask for its next part, and give way to another terminal in the same step.
+        let was_awaited = self.arbiter.attempt.as_ref().is_some_and(|attempt| attempt.goal.trigger == Trigger::Idle);
         let was_explicit = self.steps.last().is_some_and(|step| step.is_requested) || self.wanted_model.is_some();
         self.was_requested = self.steps.last().is_some_and(|step| step.is_requested);
         let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
@@ -47,7 +49,7 @@ impl World {
                 Action::Summarize { part } if part.instant.is_none() && !was_explicit => {
                     let is_in_run = matches!(self.run, Run::AfterTurn { .. } | Run::Between { .. } | Run::Held { .. });
                     assert!(!self.failed_here || !is_in_run, "7: a retry in the same turn");
-                    let is_awaited = self.arbiter.attempt.is_some();
+                    let is_awaited = was_awaited || self.arbiter.attempt.is_some();
                     assert!(!self.is_stopped || is_awaited, "6: a request after a stop");
                 }
                 Action::Compact { .. }
