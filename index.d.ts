@@ -31,7 +31,7 @@ export declare class Engine {
   reach(): number
   step(facts: Facts, event: Event): Step
   /** Pi asks several times for one compaction, so this changes nothing. */
-  due(facts: Facts): Due
+  due(facts: Facts, hasInstructions: boolean): Due
   startLog(): void
   /** Tables are laid out for `width` columns. With none, no line is broken. */
   command(facts: Facts, typed: string, width?: number | undefined | null): Command
@@ -91,7 +91,6 @@ export type Action =
   isUnattended: boolean }
   | { kind: 'stopPi' }
   | { kind: 'stopRun' }
-  | { kind: 'test' }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
@@ -237,7 +236,6 @@ export type Event =
   statedLimit?: number }
   | { kind: 'turnEnded'; runGoesOn: boolean }
   | { kind: 'settling' }
-  | { kind: 'testReturned'; hasPassed: boolean; spending: Spending }
   | { kind: 'settled' }
   | { kind: 'stopped'; /** It only clears the way for `/compact`. */
   isForCompaction: boolean }
@@ -263,8 +261,6 @@ export interface Facts {
   /** The model that `piAutocompact.summaryModel` names, if Pi knows it. */
   summaryModel?: Model
   compactionEnabled: boolean
-  /** This Pi lets us into its compaction. Without that, no trigger works. */
-  hasSeam: boolean
   /** Another extension handles `session_before_compact`. */
   othersListen: boolean
   /** Another extension has taken something out of requests, so they are smaller than their messages. */
@@ -275,6 +271,10 @@ export interface Facts {
   idle: boolean
   hasQueuedMessages: boolean
   hasUi: boolean
+  /** The session is stored, so someone may resume it. */
+  hasFile: boolean
+  /** A `!command` of the user's is running. */
+  isShellRunning: boolean
   /** The TUI, where a dialog takes whatever is typed next. */
   hasTerminal: boolean
   /** The host holds the agent's last request and can send it again. */
@@ -285,7 +285,7 @@ export interface Facts {
   silenceLimitMs: number
   /** When a summary request last streamed anything but a keep-alive. */
   summaryHeardAt: number
-  /** When the user last pressed a key. */
+  /** When the user last pressed a key, or was otherwise seen to be there. */
   typedAt: number
   /** Writing to the session now would change what `pi -c` opens or shows. */
   isShadowed: boolean
@@ -373,6 +373,10 @@ export interface Model {
   declaredWindow?: number
   /** That server refuses a prompt that is too large, as not all do. */
   refusesExcess?: boolean
+  /** That server has unloaded the model, or loaded it anew, since it last answered us. */
+  hasLostCache?: boolean
+  /** It is a virtual model, whose answers come under the names of others. */
+  isRouter?: boolean
   /** Pi's effective `keepRecentTokens`. */
   keepRecent: number
   /** Pi's effective `reserveTokens`. */
@@ -414,6 +418,8 @@ export interface Part {
   cached: boolean
   /** Pi would have sent one now, so it may read what Pi's would. Any other leaves out what a filter has hidden. */
   isForPi: boolean
+  /** The user typed the command that asks for it. */
+  isTyped: boolean
   /** The whole summary is to cover the rows before this one. */
   cutRow: number
   slices: Array<Slice>
@@ -562,7 +568,7 @@ export interface ReportOptions {
 }
 
 /** How a compaction entry relates to the one before, if it is no new cut. */
-export type Revision = 'edit' | 'rewrite' | 'undo' | 'restore'
+export type Revision = 'edit' | 'rewrite' | 'undo'
 
 export type Role = 'user' | 'assistant' | 'tool' | 'shell' | 'summary' | 'extension'
 
@@ -586,8 +592,12 @@ export interface Row {
   isProvisional?: boolean
   /** It does so beside a model's text that may be no summary. */
   isDoubtful?: boolean
-  /** A failed answer that Pi takes for an overflow, though it is about keys, quota or rate. */
-  isFalseOverflow?: boolean
+  /** A compaction was made while the user was away. */
+  isIdle?: boolean
+  /** The model that an answer came from, or that a change selected. */
+  model?: string
+  /** How an answer ended, if it is an error or was stopped. */
+  failure?: Ending
 }
 
 /** The rows of one role, and for results of one tool. */
@@ -662,19 +672,14 @@ export interface Step {
   status?: string
   /** What to show while a summary is awaited and Pi's own spinner does not say enough. */
   progress?: string
-  /** A compaction or a test is under way, and no prompt or request may go ahead of it. */
+  /** A compaction is under way, and no prompt or request may go ahead of it. */
   holds: boolean
   /** Set from when the answer is known until Pi has left its compaction. */
   handover?: Handover
-  /**
-   * A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
-   * that is due, and for any once an earlier one has gone to waste.
-   */
-  delaysExit: boolean
   /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
   wantsSettling: boolean
   /** The provider refuses something in the carry, or may, so requests hold only its pins. */
-  withholdsCarry: boolean
+  withholdsRecord: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean
   /** A model switch is being asked about, or was confirmed less than 30 seconds ago. */

@@ -25,17 +25,27 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
     if (reason === "fork") host.navigated(driver);
   });
   pi.on("session_tree", ({ oldLeafId }) => host.navigated(driver, oldLeafId));
-  pi.on("session_shutdown", async ({ reason }) => {
+  pi.on("session_shutdown", ({ reason }, ctx) => {
     if (reason !== "reload") prompts.giveBack();
-    if (driver.step?.delaysExit) await driver.whenQuiet((step) => step.delaysExit);
+    parts.exitCode.sessionEnded(ctx);
     driver.shutDown();
   });
 
   pi.on("input", (event) => prompts.admit(event));
   pi.on("agent_start", () => {
     driver.send({ kind: "runStarted" });
+    parts.exitCode.runStarted();
+    driver.guard(() => driver.session.server?.runStarted());
     driver.guard(() => commits.writeBills());
   });
+  pi.on(
+    "before_provider_headers",
+    ({ headers }) =>
+      void Object.assign(
+        headers,
+        driver.guard(() => prompts.headers()),
+      ),
+  );
   pi.on("turn_start", () => gates.turnStarted());
   pi.on("message_end", (event) => host.messageEnded(driver, event));
   pi.on("agent_settled", () => gates.settled());

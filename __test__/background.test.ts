@@ -144,14 +144,14 @@ onBoth("speculation is bounded, says once that it keeps failing, and can be turn
   assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 5);
   assert.match(failing.warnings.join("\n"), /^warning: Threshold compaction failed: .*keeps failing.*$/);
 
-  holdSummaries(provider);
+  provider.requests = [];
   rig.reads(3, 10);
   assert.deepEqual(await rig.print("--autocompact", "100k", ...near(), "Work"), {
     stdout: "Done.\n",
     stderr: "",
     code: 0,
   });
-  assert.ok(provider.summaries.at(-1).wasAborted);
+  assert.deepEqual(provider.summaries, [], "a short run of pi -p begins none");
 });
 
 onBoth(

@@ -115,13 +115,15 @@ onBoth("the idle delay is the cache's lifetime, and never under five minutes", a
     small: { promptCache: { short: 60 } },
     "gpt-5.6-x": { contextWindow: 400_000 },
     "gpt-5.5": { contextWindow: 400_000 },
+    "gpt-5.4": { contextWindow: 400_000 },
     "deepseek-flash": { contextWindow: 400_000 },
   };
   for (const [model, minutes] of Object.entries({
     big: 60,
     small: 5,
     "gpt-5.6-x": 30,
-    "gpt-5.5": 5,
+    "gpt-5.5": 30,
+    "gpt-5.4": 5,
     "deepseek-flash": 120,
   })) {
     const pi = await rig.models(models).open(new SessionFile(model).chat(1, 10));

@@ -1,5 +1,16 @@
-import { assert, assertWhole, controls, holdSummaries, holdTurn, occurrences, onBoth, prose } from "./rig/index.ts";
-import { entriesOnDisk, SessionFile, until } from "./rig/index.ts";
+import {
+  assert,
+  assertWhole,
+  controls,
+  entriesOnDisk,
+  holdSummaries,
+  holdTurn,
+  occurrences,
+  onBoth,
+  prose,
+  SessionFile,
+  until,
+} from "./rig/index.ts";
 
 const history = () =>
   new SessionFile()

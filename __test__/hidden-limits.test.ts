@@ -1,4 +1,5 @@
 // Local servers whose real window is smaller than the declared one.
+import { readFileSync } from "node:fs";
 import {
   assert,
   assertAtMost,
@@ -6,9 +7,10 @@ import {
   FREE,
   largest,
   NEWEST,
-  prose,
-  SessionFile,
   onBoth,
+  prose,
+  ROOT,
+  SessionFile,
 } from "./rig/index.ts";
 
 const REAL = 32_768;
@@ -18,6 +20,7 @@ const open = (rig, reads) =>
 const ANSWERS = {
   "llama-server": ["/props", (n_ctx) => ({ default_generation_settings: { n_ctx } })],
   Ollama: ["/api/ps", (context_length) => ({ models: [{ name: "org/mid:latest", context_length }] })],
+  "llama-server in router mode": ["/v1/models", (n_ctx) => ({ data: [{ id: "org/mid", meta: { n_ctx } }] })],
   vLLM: [
     "/v1/models",
     (max_model_len) => ({
@@ -38,7 +41,8 @@ const ANSWERS = {
 for (const [server, [path, answer]] of Object.entries(ANSWERS)) {
   onBoth(`${server} is asked for its window, again once it may have changed`, async (rig, provider) => {
     provider.truncatesAt = REAL;
-    provider.tells = (asked) => asked === path && answer(provider.truncatesAt);
+    const router = { "/props": { default_generation_settings: { n_ctx: 0 } } };
+    provider.tells = (asked) => (asked === path ? answer(provider.truncatesAt) : router[asked]);
     const pi = await open(rig, 12);
     rig.reads(10, 2000);
     await pi.prompt("Work");
@@ -48,56 +52,57 @@ for (const [server, [path, answer]] of Object.entries(ANSWERS)) {
 
     const { length } = provider.summaries;
     provider.truncatesAt = 100_000;
-    rig.reads(5, 8000);
+    rig.reads(6, 8000);
     await pi.prompt("More");
     assert.deepEqual([provider.summaries.length, largest(provider.turns) > 50_000], [length, true]);
   });
 }
 
-onBoth("an unloaded Ollama model is loaded to tell its window, and Escape ends that wait", async (rig, provider) => {
+onBoth("a window that another client left does not count, before our first answer or after", async (rig, provider) => {
   const [path, answer] = ANSWERS.Ollama;
-  for (const [window, compactions] of [
-    [128_000, 0],
-    [REAL, 1],
-  ]) {
-    provider.tells = (asked) => asked === path && answer(REAL);
-    const pi = await open(rig, 7);
-    await pi.prompt("Hello");
-
-    provider.questions = [];
-    provider.tells = (asked, posted) => (posted ? new Promise(() => {}) : asked === path && { models: [] });
-    const stopped = pi.prompt("Stopped");
-    await pi.until(() => provider.questions.includes("/api/generate"));
-    assert.match(JSON.stringify(await pi.send("get_messages")), /"Stopped"/, "the prompt is stored first");
-    await pi.send("abort");
-    await stopped;
-
-    let isLoaded = false;
-    provider.tells = (asked, posted) =>
-      posted ? (isLoaded = true) : asked === path && (isLoaded ? answer(window) : { models: [] });
-    await pi.prompt(prose(16_000));
-    assert.equal((await pi.compactions()).length, compactions);
+  let loaded = 8192;
+  provider.tells = (asked) => asked === path && answer(loaded);
+  provider.onRequest = () => (loaded = 65_536);
+  const pi = await open(rig, 15);
+  for (const prompt of ["One", "Two"]) {
+    await pi.prompt(prompt);
+    loaded = 8192;
   }
+  assert.deepEqual([await pi.compactions(), provider.turns.map(({ tokens }) => tokens > 30_000)], [[], [true, true]]);
+  assert.doesNotMatch(pi.notices.join(), /8,192/);
 });
 
 onBoth(
-  "no load is asked of an Ollama that does not answer, nor twice of one that it did not help",
+  "once the server no longer tells its window, the declared one holds, and nothing is loaded",
   async (rig, provider) => {
     const [path, answer] = ANSWERS.Ollama;
-    const pi = await open(rig, 2);
-    for (const [tells, loads] of [
-      [() => undefined, 0],
-      [(asked, posted) => posted || (asked === path && { models: [] }), 1],
-    ]) {
-      provider.tells = (asked) => asked === path && answer(REAL);
-      await pi.prompt("Hello");
-      provider.questions = [];
-      provider.tells = tells;
-      for (const prompt of ["One", "Two"]) await pi.prompt(prompt);
-      assert.equal(provider.questions.filter((asked) => asked === "/api/generate").length, loads);
-    }
+    provider.tells = (asked) => asked === path && answer(REAL);
+    const pi = await open(rig, 7);
+    await pi.prompt("Hello");
+    provider.tells = (asked) => asked === path && { models: [] };
+    await pi.prompt(prose(25_000));
+    assert.deepEqual([await pi.compactions(), provider.questions.includes("/api/generate")], [[], false]);
   },
 );
+
+onBoth("asking for the window runs a key's command once more than stock Pi does", async (rig, provider) => {
+  const [path, answer] = ANSWERS.Ollama;
+  provider.tells = (asked) => asked === path && answer(100_000);
+  const runs = [];
+  for (const extensions of [[], [ROOT]]) {
+    const log = rig.write(`runs-${extensions.length}`, "");
+    rig.extensions = extensions;
+    rig.models({ big: { cost: FREE } }, undefined, { apiKey: `!echo x >> '${log}'; echo key` });
+    const pi = await rig.rpc();
+    for (const prompt of ["One", "Two"]) {
+      rig.reads(3, 100);
+      await pi.prompt(prompt);
+    }
+    runs.push(readFileSync(log, "utf8").length / 2);
+  }
+  assert.ok(runs[0] > 0 && provider.questions.length >= 8, `${runs} runs, ${provider.questions.length} questions`);
+  assertAtMost(runs[1], runs[0] + 1, "runs of the command");
+});
 
 onBoth("a server that never answers holds up no run, and a hosted one is not asked", async (rig, provider) => {
   provider.tells = () => new Promise(() => {});

@@ -104,7 +104,7 @@ onBoth("the line does not say that a cache has expired when it may not have", as
   const free = { cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 } };
   rig.models({ big: { promptCache: { short: 300 } }, "org/mid": free }).settings({ idleCompaction: SOON });
   for (const model of ["big", "org/mid"]) {
-    const pi = await rig.rpc("--model", `loopback/${model}`, ...rig.resume(large()));
+    const pi = await rig.rpc("--model", `loopback/${model}`, ...rig.resume(new SessionFile(model).work(10, 8000)));
     assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\.$/);
   }
 });

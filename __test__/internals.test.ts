@@ -20,19 +20,15 @@ function assumes(file, assumption, probe, check) {
 
 assumes(
   "payload.ts",
-  "a message and a cap can be moved from one payload to another",
-  (pi, { withMessageAlone }) =>
+  "a message can be moved from one payload to another",
+  (pi, { withMessageAdded }) =>
     pi.on("before_provider_request", ({ payload }) => {
-      const built = { ...payload, max_completion_tokens: 1, messages: [{ role: "user", content: "ALONE" }] };
-      return withMessageAlone(payload, built, "ALONE");
+      const built = { ...payload, messages: [{ role: "user", content: "ADDED" }] };
+      return withMessageAdded(payload, built, "ADDED");
     }),
   async (rig, provider) => {
     await (await rig.rpc(...rig.resume(large()))).prompt("Hello");
-    const [{ kind, messages, body }] = provider.requests;
-    assert.deepEqual(
-      [kind, messages.map(({ role }) => role), body.tools.length > 0],
-      ["capped", ["system", "user"], true],
-    );
+    assert.match(provider.requests[0].text, /old-9[^]*Hello\nADDED$/);
   },
 );
 
@@ -139,7 +135,8 @@ const withSeam = (changes) => `(pi, { Seam }) => {
   const hooks = (ctx) => ({
     due: (settings) => settings,
     beforeCompact: (_, askOthers) => askOthers(),
-    afterCompact() {},
+    compactionFailed() {},
+afterCompact() {},
     async turnEnded() {},
     async inputStored() {},
     context: (messages, filter) => filter(messages),

@@ -41,7 +41,7 @@ onNewest(
 );
 
 onNewest(
-  "on a real Ollama, a model that was unloaded is held to the window that it has now",
+  "on a real Ollama, the window of a model that was unloaded no longer counts",
   async (rig, provider) => {
     await startOllama(rig, "PARAMETER num_ctx 16384", ...QWEN);
     const post = (path, body) => provider.tells(path, JSON.stringify({ model: "big", stream: false, ...body }));
@@ -52,6 +52,21 @@ onNewest(
     await pi.until(async () => (await provider.tells("/api/ps")).models.length === 0);
     assert.ok(await post("/api/create", { from: "big", parameters: { num_ctx: 131_072 } }));
     await pi.prompt(LINE.repeat(1200), { patienceMs: 200_000 });
+    assert.deepEqual([provider.summaries.length, await pi.compactions()], [0, []]);
+  },
+  options,
+);
+
+onNewest(
+  "on a real Ollama, a small window that another client left takes no history",
+  async (rig, provider) => {
+    await startOllama(rig, "PARAMETER num_ctx 65536", ...QWEN);
+    for (let turn = 0; turn < 2; turn++) provider.script.push({ calls: [rig.read(`${turn}\n${LINE.repeat(170)}`)] });
+    const pi = await rig.rpc();
+    await pi.prompt("Read the files.", { patienceMs: 200_000 });
+    await provider.tells("/api/generate", JSON.stringify({ model: "big", stream: false, options: { num_ctx: 8192 } }));
+    assert.equal((await provider.tells("/api/ps")).models[0].context_length, 8192);
+    await pi.prompt("Go on", { patienceMs: 200_000 });
     assert.deepEqual([provider.summaries.length, await pi.compactions()], [0, []]);
   },
   options,

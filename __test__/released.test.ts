@@ -4,10 +4,16 @@ import { assert, entriesOnDisk, onBoth } from "./rig/index.ts";
 
 const RELEASED = join(import.meta.dirname, "released");
 
-for (const [name, path, count, summary = /<summary>/] of [
+for (const [name, path, count, wanted = [/<summary>/]] of [
   ["our own session", join(RELEASED, "0.1.0.jsonl"), 3],
   ["the shared session", join(RELEASED, "5475c49.jsonl"), 4],
-  ["a session with every optional field", join(RELEASED, "10dc268.jsonl"), 4, /EDITED-BY-THE-USER/],
+  ["a session with every optional field", join(RELEASED, "10dc268.jsonl"), 4, [/EDITED-BY-THE-USER/]],
+  [
+    "a session with pins, a drop and text left out",
+    join(RELEASED, "0199135.jsonl"),
+    4,
+    [/EDITED-BY-THE-USER/, /Never push to main/, /take the blue one/],
+  ],
 ]) {
   onBoth(`${name} opens whole, and can be compacted again`, async (rig, provider) => {
     const [header, ...entries] = entriesOnDisk(path);
@@ -25,8 +31,8 @@ for (const [name, path, count, summary = /<summary>/] of [
       assert.match(text, /port[^\n]* 48213/);
       assert.match(text, /<read-files>[^]*\bf1\.txt/);
     }
-    assert.match(provider.turns[0].text, summary);
-    assert.ok(provider.turns.every(({ text }) => !text.includes("made-up-secret-77")));
+    for (const pattern of wanted) assert.match(provider.turns[0].text, pattern);
+    assert.ok(provider.turns.every(({ text }) => !/made-up-(secret-77|word-31)/.test(text)));
     assert.deepEqual([entriesOnDisk(file).slice(1, entries.length + 1), pi.warnings], [entries, []]);
   });
 }

@@ -4,16 +4,17 @@ import { assert, holdSummaries, onBoth, ROOT, until } from "./rig/index.ts";
 import { PI } from "./rig/rig.ts";
 
 /** Runs in a process of its own, so it can use nothing from around it. Prints how many compactions there were. */
-async function program(sdk, extension, { binds, inMemory }) {
+async function program(sdk, extension, { binds, inMemory, lingersMs = 0, isStored }) {
   const { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager, SettingsManager } = await import(sdk);
   const [cwd, agentDir] = [process.cwd(), getAgentDir()];
   const settingsManager = inMemory && SettingsManager.inMemory(inMemory);
   const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, additionalExtensionPaths: [extension] });
   await resourceLoader.reload();
-  const sessionManager = SessionManager.inMemory();
+  const sessionManager = isStored ? SessionManager.create(cwd) : SessionManager.inMemory();
   const { session } = await createAgentSession({ resourceLoader, sessionManager, settingsManager });
   if (binds) await session.bindExtensions({});
   await session.prompt("Work");
+  await new Promise((resolve) => setTimeout(resolve, lingersMs));
   console.log(sessionManager.getEntries().filter(({ type }) => type === "compaction").length);
   session.dispose();
 }
@@ -46,4 +47,14 @@ onBoth("a background summary does not outlive dispose()", async (rig, provider) 
     code: 0,
   });
   await until(() => provider.summaries[0].wasAborted);
+});
+
+onBoth("a session with neither a UI nor a file is not compacted for idleness", async (rig) => {
+  const sdk = new URL("../index.js", pathToFileURL(PI[rig.version])).href;
+  rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "40k" } });
+  for (const isStored of [false, true]) {
+    const source = `await (${program})(...${JSON.stringify([sdk, ROOT, { binds: true, lingersMs: 2000, isStored }])})`;
+    const { stdout } = await rig.reads(7, 8000).run([process.execPath, "--input-type=module", "--eval", source]);
+    assert.equal(stdout, isStored ? "1\n" : "0\n");
+  }
 });

@@ -61,28 +61,24 @@ inOwnPi("after /reload there is one compaction, and one line", async (rig) => {
   );
 });
 
-inOwnPi(
-  "where Pi lacks what the seam needs, Pi compacts by itself, the rest works, and the user is told once",
-  async (rig, provider) => {
-    const copy = join(rig.home, "copy");
-    cpSync(ROOT, copy, {
-      recursive: true,
-      filter: (path) => !/node_modules|target|\.git\b/.test(path.slice(ROOT.length)),
-    });
-    const seam = join(copy, "host/pi/internals/seam.ts");
-    rig.write(seam, readFileSync(seam, "utf8").replace('"refreshContext",', '"goneFromPi",'));
-    rig.extensions = [copy];
-    const pi = await rig.settings({ piAutocompact: { defaultLimit: "30k" } }).rpc("--model", "loopback/small");
-    rig.reads(7, 8000);
-    await pi.prompt("Use port 48213");
-    await assertFinished(pi, provider);
-    assert.deepEqual(
-      (await pi.compactions()).map(({ fromHook, tokensBefore }) => [fromHook, tokensBefore > 47_000]),
-      [[false, true]],
-    );
-    assert.match(pi.warnings.join("\n"), /^warning: pi-autocompact cannot take part.*goneFromPi.*$/);
-    assert.match(provider.turns.at(-1).text, /port 48213/);
-    assert.match(await pi.command("/autocompact recall 48213"), /port 48213/);
-    assert.match(await pi.command("/autocompact redo"), /^info: Redo: /);
-  },
-);
+inOwnPi("where Pi lacks what the seam needs, we are off, and say so once once", async (rig, provider) => {
+  const copy = join(rig.home, "copy");
+  cpSync(ROOT, copy, {
+    recursive: true,
+    filter: (path) => !/node_modules|target|\.git\b/.test(path.slice(ROOT.length)),
+  });
+  const seam = join(copy, "host/pi/internals/seam.ts");
+  rig.write(seam, readFileSync(seam, "utf8").replace('"refreshContext",', '"goneFromPi",'));
+  rig.extensions = [copy];
+  const pi = await rig.settings({ piAutocompact: { defaultLimit: "30k" } }).rpc("--model", "loopback/small");
+  rig.reads(7, 8000);
+  await pi.prompt("Use port 48213");
+  await assertFinished(pi, provider);
+  assert.deepEqual(
+    (await pi.compactions()).map(({ fromHook, tokensBefore }) => [fromHook, tokensBefore > 47_000]),
+    [[false, true]],
+  );
+  assert.match(pi.warnings.join("\n"), /^warning: pi-autocompact is off: .*goneFromPi.*$/);
+  assert.doesNotMatch(provider.turns.at(-1).raw, /port 48213|recall_history|request_compaction/);
+  assert.match(await pi.command("/autocompact recall 48213"), /is off: .*goneFromPi/);
+});

@@ -124,17 +124,21 @@ onBoth("a local server summarizes while a tool runs, and gives way when it ends"
   assert.deepEqual([provider.summaries[0].wasAborted, overlaps(provider).length, pi.warnings], [true, 0, []]);
 });
 
-onBoth("a local cache does not expire, and nothing says that it has", async (rig, provider) => {
-  provider.cacheLifetimeMs = Infinity;
-  const pi = await open(rig, FREE, 12, {}, { idleCompaction: { idleMinutes: 10, tokenThreshold: "10k" } });
-  await pi.prompt("Hello");
-  await skip(pi, provider, 601);
-  assert.doesNotMatch(await pi.notice(/Idle compaction: compacted/), /expired/);
-  assert.deepEqual(
-    provider.summaries.map(({ kind }) => kind),
-    ["cached"],
-  );
-});
+onBoth(
+  "the cache of a server that has told its window does not expire, and nothing says that it has",
+  async (rig, provider) => {
+    provider.cacheLifetimeMs = Infinity;
+    provider.tells = (path) => path === "/props" && { default_generation_settings: { n_ctx: 32_768 } };
+    const pi = await open(rig, FREE, 12, {}, { idleCompaction: { idleMinutes: 10, tokenThreshold: "10k" } });
+    await pi.prompt("Hello");
+    await skip(pi, provider, 601);
+    assert.doesNotMatch(await pi.notice(/Idle compaction: compacted/), /expired/);
+    assert.deepEqual(
+      provider.summaries.map(({ kind }) => kind),
+      ["cached"],
+    );
+  },
+);
 
 onBoth(
   "a hosted provider that refuses a second request at once stops no run, and gets none after the second refusal",
@@ -154,3 +158,30 @@ onBoth(
     assert.equal((await pi.compactions()).length, 2);
   },
 );
+
+onBoth("a free model behind a proxy that tells no window has a cache that expires", async (rig, provider) => {
+  const pi = await open(rig, FREE, 12);
+  await pi.prompt("Hello");
+  await skip(pi, provider, 601);
+  await pi.compact();
+  assert.deepEqual(
+    provider.summaries.map(({ kind }) => kind),
+    ["summary"],
+  );
+});
+
+onBoth("a model that Ollama has unloaded has no cache", async (rig, provider) => {
+  for (const [isLoaded, kind] of [
+    [true, "cached"],
+    [false, "summary"],
+  ]) {
+    const ps = (models) => (path) => path === "/api/ps" && { models };
+    const loaded = [{ name: "served", context_length: 32_768 }];
+    provider.tells = ps(loaded);
+    const pi = await open(rig, FREE, 12);
+    await pi.prompt("Hello");
+    provider.tells = ps(isLoaded ? loaded : []);
+    await pi.compact();
+    assert.equal(provider.summaries.at(-1).kind, kind);
+  }
+});

@@ -37,6 +37,7 @@ export class Driver {
   #stopListening: (() => void) | undefined;
   #stopAwaitingEscape: (() => void) | undefined;
   #heldPrompt: string | undefined;
+  #whyOff = "pi-autocompact has stopped. Run /reload to start it again.";
 
   constructor(native: Native, engine: Engine, session: Session, performers: Performers) {
     this.native = native;
@@ -93,8 +94,7 @@ export class Driver {
       return work();
     } catch (error) {
       const text = `pi-autocompact stopped after an internal error: ${errorText(error)}. Pi's own compaction still works. Run /reload to start it again.`;
-      orDefault(() => this.session.notify({ level: "warning", text }), undefined);
-      this.#close();
+      this.turnOff(text);
       return undefined;
     }
   }
@@ -119,6 +119,17 @@ export class Driver {
     this.#backlog = backlog;
   }
 
+  /** Leaves the session to Pi for good. Commands then answer with `why`. */
+  turnOff(why: string): void {
+    orDefault(() => this.session.notify({ level: "warning", text: why }), undefined);
+    this.#whyOff = why;
+    this.#close();
+  }
+
+  get whyOff(): string {
+    return this.#whyOff;
+  }
+
   shutDown(): void {
     this.send({ kind: "shutdown" });
     this.#close();
@@ -131,7 +142,9 @@ export class Driver {
     return (isDue || kind === "partReturned") && ctx.isIdle() && isShadowed(ctx);
   }
 
-  #wake(): void {
+  async #wake(): Promise<void> {
+    const confirming = this.guard(() => this.session.server?.confirm());
+    if (confirming) await confirming;
     this.readIdleSettings();
     this.send({ kind: "tick" });
   }
@@ -144,7 +157,7 @@ export class Driver {
     clearTimeout(this.#timer);
     if (step.wakeAt !== undefined) {
       const nap = Math.min(Math.max(step.wakeAt - Date.now(), 1), LONGEST_NAP_MS);
-      this.#timer = setTimeout(() => this.#wake(), nap).unref();
+      this.#timer = setTimeout(() => void this.#wake(), nap).unref();
     }
     if (step.wantsSettling) {
       this.#stopListening ??= this.#performers.listenBeforeSettling();

@@ -7,6 +7,7 @@ import { Hint } from "./features/commands/hint.ts";
 import { Commits } from "./features/commits.ts";
 import { Compaction } from "./features/compaction.ts";
 import { Dialogs } from "./features/dialogs.ts";
+import { ExitCode } from "./features/exit-code.ts";
 import { Filters } from "./features/filters.ts";
 import { Gates } from "./features/gates.ts";
 import { LeftOut } from "./features/left-out.ts";
@@ -38,6 +39,7 @@ export class Host {
   readonly dialogs: Dialogs;
   readonly relays: Relays;
   readonly leftOut: LeftOut;
+  readonly exitCode = new ExitCode();
   readonly hooks: Hooks;
   readonly #compaction: Compaction;
   readonly #summarizer: Summarizer;
@@ -64,7 +66,8 @@ export class Host {
     this.gates = new Gates(this.driver, this.prompts);
     this.switcher = new Switcher(this.driver);
     this.hooks = {
-      due: (settings) => this.#compaction.due(settings),
+      due: (...question) => this.#compaction.due(...question),
+      compactionFailed: () => this.#compaction.failed(),
       beforeCompact: (event, askOthers) => {
         this.leftOut.instructed(event.reason === "manual" ? event.customInstructions : undefined);
         return this.#compaction.beforeCompact(event, askOthers);
@@ -83,7 +86,6 @@ export class Host {
       payload: (payload, filter) => shapePayload(this.driver, filters, payload, filter),
       disposed: () => this.driver.shutDown(),
       stopped: (isForCompaction) => {
-        this.#summarizer.abortTest();
         this.prompts.stopped();
         this.driver.send({ kind: "stopped", isForCompaction });
       },
@@ -96,8 +98,6 @@ export class Host {
         return void this.#summarizer.send(action.part);
       case "abort":
         return this.#summarizer.abort(action.partId);
-      case "test":
-        return void this.#summarizer.test();
       case "shelve":
         return this.commits.shelve(action.prepared);
       case "waited":
@@ -107,7 +107,7 @@ export class Host {
       case "compact":
         return void this.#compaction.start(action);
       case "stopPi":
-        return this.driver.session.seam?.abortCompaction();
+        return this.driver.session.seam.abortCompaction();
       case "stopRun":
         return this.driver.session.ctx.abort();
       case "append":
@@ -125,10 +125,7 @@ export class Host {
       case "continue":
         return this.prompts.sendContinuation(action.prompt);
       case "failRun":
-        if (this.driver.session.ctx.mode !== "print") return;
-        // Pi goes by the last of several prompts.
-        this.driver.session.pi.on("agent_start", () => void (process.exitCode = undefined));
-        return void (process.exitCode = 1);
+        return this.exitCode.runFailed();
       case "notify":
         return this.driver.session.notify(action.notice);
       default:

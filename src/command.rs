@@ -182,7 +182,6 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Objectio
     };
     match limit.misfit(&Model { keep_recent, ..view.model.clone() }) {
         Some(why) => Err(Objection::Misfit { why, view }),
-        None if limit != Limit::Off && !view.facts.has_seam => Err(Objection::NoSeam),
         None if limit != Limit::Off && !view.facts.compaction_enabled => Err(Objection::CompactionDisabled),
         None => Ok(Some(choice)),
     }

@@ -70,7 +70,6 @@ pub fn line(event: Value, facts: &Facts, step: &Step, trace: &Trace) -> String {
             "reserve": model.reserve,
             "size": trace.size.round(),
             "compactionEnabled": facts.compaction_enabled,
-            "hasSeam": facts.has_seam,
             "othersListen": facts.others_listen,
             "idle": facts.idle,
             "hasQueuedMessages": facts.has_queued_messages,

@@ -71,8 +71,8 @@ pub enum Remark {
     WindowDiffers { model: String, served: f64, declared: f64 },
     Thrashing { keep: f64, reserve: f64 },
     Collided { model: String },
-    CompactingDidNotHelp,
-    CarryRefused { model: String },
+    CompactMayHelp,
+    RecordRefused { model: String },
     RunLost,
     KeptLess { model: String, kept: f64 },
     LimitLearned { model: String, refused: f64, window: f64 },
@@ -98,7 +98,7 @@ impl Remark {
         match self {
             Self::KeptLess { model: subject, .. }
             | Self::LimitLearned { model: subject, .. }
-            | Self::CarryRefused { model: subject }
+            | Self::RecordRefused { model: subject }
             | Self::Collided { model: subject } => Some(format!("{kind} {subject}")),
             Self::WindowDiffers { model, served, .. } => Some(format!("{kind} {model} {served}")),
             Self::UsageDidNotFall { limit, .. } | Self::LittleToFree { limit, .. } => Some(format!("stuck at {limit}")),
@@ -121,6 +121,7 @@ pub enum Why {
     CacheIsCold,
     AnotherTerminalIsAhead,
     ListenerMayAsk,
+    ShellIsRunning,
     Asked(&'static str),
     PartFailed(&'static str),
 }

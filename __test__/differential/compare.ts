@@ -16,12 +16,15 @@ const RULES = {
     const prompt = stock.finished.findIndex((isFinished, n) => isFinished && !ours.finished[n]);
     return prompt >= 0 && `prompt ${prompt} was not finished`;
   },
-  "goes on where stock Pi wedges": (_, ours, { fault, neighbours }) => {
+  "goes on where stock Pi wedges": (stock, ours, { fault, neighbours }) => {
     // A veto is obeyed, whatever it costs.
     if (neighbours.some(({ name }) => name === "vetoes")) return false;
     const isIncurable = fault?.on === "agent" && (FAULTS[fault.name].endsRun || fault.times > 2);
+    const isInOutage = (n) => FAULTS[fault?.name]?.outlastsPrompt && n >= fault.prompt && !stock.finished[n];
     return ours.finished
-      .flatMap((isFinished, n) => (isFinished || (isIncurable && n === fault.prompt) ? [] : `prompt ${n}`))
+      .flatMap((isFinished, n) =>
+        isFinished || isInOutage(n) || (isIncurable && n === fault.prompt) ? [] : `prompt ${n}`,
+      )
       .join(", ");
   },
   "shows whole what stock Pi shows whole": (stock, ours) =>
@@ -50,6 +53,8 @@ const RULES = {
     const isExtra = (request) => !unmatched.includes(request) || !unmatched.splice(unmatched.indexOf(request), 1);
     return ours.afterStops.filter(isExtra).join(", ");
   },
+  "sends history to no model that stock Pi does not": (stock, ours) =>
+    [...ours.recipients.difference(stock.recipients)].join(", "),
   "keeps a filtered secret out": (stock, ours) =>
     ours.showedSecret && !stock.showedSecret && "the agent's model saw it",
   "does not crash, hang or loop": (stock, ours) =>

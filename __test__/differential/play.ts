@@ -4,7 +4,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import { countTokens, mockSummary } from "../rig/provider.ts";
 import { Rig } from "../rig/rig.ts";
 import { NEIGHBOURS, SECRET, stage } from "./neighbours.ts";
-import { FAULTS, REASONING, serve, SERVERS } from "./servers.ts";
+import { BYSTANDERS, FAULTS, REASONING, serve, SERVERS } from "./servers.ts";
 import { SUMMARIES, TEXTS } from "./texts.ts";
 
 /** Pi warms a five-minute cache only if its timer fires on time. */
@@ -14,8 +14,6 @@ const [QUIET_MS, SLOW_SUMMARY_MS, STOPPING_MS] = [200, 400, 150];
 /** A session that makes this many requests is in a loop. Refusing the rest ends it. */
 const MAX_REQUESTS = 400;
 const LINE_ON_OUR_TOOLS = /\n.*(request_compaction|recall_history).*/g;
-/** A thinking budget raises the output limit of our test request, which then looks like the agent's. */
-const TEST_PROMPT = "This is a test of the connection.";
 
 export const isIdle = (kind) => kind !== "none" && kind !== "short";
 
@@ -65,7 +63,11 @@ class Play {
     const { provider } = rig;
     Object.assign(this, { rig, scenario, provider, server: serve(rig, scenario) });
     // Pi's retries and cache warming stay on, as they are by default, but the retries do not wait.
-    rig.settings({ defaultModel: this.server.id, retry: { baseDelayMs: 1 } });
+    rig.settings({
+      defaultModel: this.server.id,
+      retry: { baseDelayMs: 1 },
+      enabledModels: [this.server.id, ...Object.keys(BYSTANDERS)].map((id) => `loopback/${id}`),
+    });
     for (const { name, isFirst } of scenario.neighbours) rig.extension(NEIGHBOURS[name], { isFirst });
     rig.extension(stage, { isFirst: true });
     provider.keepsText = false;
@@ -77,7 +79,7 @@ class Play {
       const record = provider.requests.at(-1);
       // In a pause a capped request warms the cache. In a run, Pi has left the agent no room to answer.
       const isStarved = request.kind === "capped" && !this.#now.isOver;
-      record.kind = request.text.includes(TEST_PROMPT) ? "capped" : isStarved ? "agent" : request.kind;
+      record.kind = isStarved ? "agent" : request.kind;
       requests.set(request.body, [{ ...request, isCutOff: request.kind === "capped" }, record]);
     };
     provider.relay = (body) => {
@@ -121,8 +123,9 @@ class Play {
   #isFaulty(kind) {
     const { fault } = this.scenario;
     if (fault?.on === "summary") return kind === "summary" && this.#summariesAsked++ === fault.at;
+    if (FAULTS[fault?.name]?.outlastsPrompt) return this.#now.n >= fault.prompt && this.#faultsSent++ < fault.times;
     if (fault?.prompt !== this.#now.n || fault.turn !== this.#now.turn || this.#now.isOver) return false;
-    const isOutage = this.#faultsSent > 0 && !FAULTS[fault.name].sparesTests;
+    const isOutage = this.#faultsSent > 0 && !FAULTS[fault.name].sparesSummaries;
     return (kind === "agent" || isOutage) && this.#faultsSent++ < fault.times;
   }
 
@@ -207,7 +210,8 @@ class Play {
     pi.keeps = ({ type }) => ["agent_settled", "extension_error", "extension_ui_request"].includes(type);
     try {
       for (const [n, prompt] of this.scenario.prompts.entries()) {
-        await this.#pause(prompt.pause, n);
+        if (prompt.otherClient) this.server.loadFor(prompt.otherClient);
+        await (prompt.detour ? this.#pauseOn(prompt.detour, prompt.pause, n) : this.#pause(prompt.pause, n));
         outcome.finished.push(await this.#prompt(prompt, n));
         outcome.turns.push(this.#now.turn);
         this.#now.isOver = true;
@@ -227,9 +231,24 @@ class Play {
     return {
       ...outcome,
       summaries: provider.summaries.length - this.#summariesInOutage,
+      recipients: new Set(provider.requests.map(({ model }) => model)),
       requests,
       notices: pi.notices,
     };
+  }
+
+  async #pauseOn(model, kind, n) {
+    await this.#cycleTo(model);
+    // Long enough for a local server to count as free.
+    await this.pi.command("/skip 5000");
+    await this.#pause(kind, n);
+    await pause(QUIET_MS / 2);
+    await this.#cycleTo(this.server.id);
+  }
+
+  /** As Ctrl+P does, past every model on the way. */
+  async #cycleTo(id) {
+    while ((await this.pi.model()) !== id) await this.pi.send("cycle_model");
   }
 
   async #pause(kind, n) {

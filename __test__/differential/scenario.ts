@@ -4,7 +4,7 @@ import { hash } from "node:crypto";
 import { PI } from "../rig/rig.ts";
 import { seeded } from "../rig/sessions.ts";
 import { NEIGHBOURS } from "./neighbours.ts";
-import { ANTHROPIC, COMPLETIONS, FAULTS, REASONING, RESPONSES, SERVERS, USAGE } from "./servers.ts";
+import { ANTHROPIC, BYSTANDERS, COMPLETIONS, FAULTS, REASONING, RESPONSES, SERVERS, USAGE } from "./servers.ts";
 import { SUMMARIES, TEXTS } from "./texts.ts";
 
 const WINDOWS = [16_000, 32_000, 64_000, 64_000, 128_000, 128_000, 200_000, 200_000, 1_000_000];
@@ -74,9 +74,26 @@ export function scenarioOf(seed) {
   const theme = random.next() < 0.3 ? THEMES[random.pick(Object.keys(THEMES))] : {};
   const scenario = { seed, ...draw(random, theme) };
   theme.shape?.(scenario, random);
+  addDisturbances(scenario, random);
   // The last request shows what became of the history, and whether the session can go on.
   scenario.prompts.push({ pause: "none", tokens: 20, turns: [], answer: 10 });
   return scenario;
+}
+
+/** What happens around a session without being part of it. */
+function addDisturbances(scenario, { next, below, pick }) {
+  const { prompts, server, window } = scenario;
+  for (const prompt of prompts.slice(1)) {
+    if (next() < 0.15) prompt.detour = pick(Object.keys(BYSTANDERS));
+    if (server.startsWith("Ollama") && next() < 0.4) prompt.otherClient = 8192;
+  }
+  if (scenario.fault || next() >= 0.3) return;
+  // Below Pi's trigger both sides send the same requests, so the outage ends for both at the same one.
+  scale(prompts, window * pick([0.3, 0.45]));
+  const prompt = below(prompts.length);
+  scenario.fault = { name: "an outage", on: "agent", prompt, turn: 0, times: pick([4, 5, 9, 10]) };
+  for (const later of prompts.slice(prompt)) later.stop = undefined;
+  prompts.push(...Array.from({ length: 2 }, () => ({ pause: "none", tokens: 20, turns: [], answer: 10 })));
 }
 
 function draw({ next, below, pick }, theme) {
@@ -114,7 +131,8 @@ function draw({ next, below, pick }, theme) {
 
   let fault;
   if (next() < 0.6) {
-    const name = next() < 0.45 ? pick(UNRELATED_TO_SIZE) : pick(Object.keys(FAULTS));
+    const name =
+      next() < 0.45 ? pick(UNRELATED_TO_SIZE) : pick(Object.keys(FAULTS).filter((one) => !FAULTS[one].outlastsPrompt));
     const times = FAULTS[name].mayLast ? pick([1, 2, 5, Infinity, Infinity]) : 1;
     // A late fault finds a context that is large enough to be blamed.
     const prompt = next() < 0.5 ? prompts.length - 1 : below(prompts.length);
@@ -150,10 +168,11 @@ export function describe(scenario) {
     `  reasoning: ${reasoning.way}, ${reasoning.tokens} a turn; usage: ${usage}; text: ${text}; summaries ${summaries}`,
     `  fault: ${fault ? `${fault.name}, at ${place}, ${times}` : "none"}`,
     `  neighbours: ${others.join(", ") || "none"}`,
-    ...scenario.prompts.map(({ pause, tokens, turns, stop }, n) => {
+    ...scenario.prompts.map(({ pause, detour, otherClient, tokens, turns, stop }, n) => {
       const results = turns.map(({ results }) => results.join("+")).join(" ");
       const stopped = stop ? `, stopped at ${stop.at}${stop.turn ? ` from turn ${stop.turn}` : ""}` : "";
-      return `  prompt ${n}: pause ${pause}, ${tokens} tokens, results ${results || "none"}${stopped}`;
+      const meanwhile = (detour ? ` on ${detour}` : "") + (otherClient ? " with another client" : "");
+      return `  prompt ${n}: pause ${pause}${meanwhile}, ${tokens} tokens, results ${results || "none"}${stopped}`;
     }),
   ].join("\n");
 }

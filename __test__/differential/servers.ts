@@ -20,6 +20,9 @@ export const SERVERS = {
   "a local server that tells nothing": { model: { cost: FREE } },
 };
 
+/** Models that the user selects in a pause, and leaves again without a prompt. */
+export const BYSTANDERS = { "a-local-one": { cost: FREE }, "a-hosted-one": { cost: PRICES } };
+
 /** The provider picks its rule by the model's id, which `ids` gives for each API that has this way. */
 export const REASONING = {
   none: { ids: { [COMPLETIONS]: "big", [RESPONSES]: "big", [ANTHROPIC]: "big" } },
@@ -67,9 +70,10 @@ export const FAULTS = {
         : { status: 400, error: { code: "content_filter", message: POLICY } },
     mayLast: true,
     endsRun: true,
-    // It objects to the conversation, so a request without that passes.
-    sparesTests: true,
+    // It objects to the conversation, so a summary request passes.
+    sparesSummaries: true,
   },
+  "an outage": { send: refusal(504, "Gateway timeout"), outlastsPrompt: true },
 };
 
 /** Sets up the scenario's model and server. Gives the model's id, and the size of a request as that server sees it. */
@@ -81,7 +85,14 @@ export function serve(rig, { api, window, server, reasoning, usage }) {
   const maxTokens = Math.min(16_000, window / 4);
   // As for the catalogue's model, Pi then lets the provider drop the thinking that a change has voided.
   const compat = id === "claude-opus-5-5" ? { supportsMidConvoEffort: true } : undefined;
-  rig.models({ [id]: { contextWindow: window, maxTokens, reasoning: reasoning.tokens > 0, compat, ...model } }, api);
+  const own = { contextWindow: window, maxTokens, reasoning: reasoning.tokens > 0, compat, ...model };
+  const others = Object.entries(BYSTANDERS).map(([name, prices]) => [
+    name,
+    { ...own, promptCache: undefined, ...prices },
+  ]);
+  rig.models({ [id]: own, ...Object.fromEntries(others) }, api);
+  // As the last client loaded the model.
+  let loaded = window;
 
   const sizeOf = ({ tokens, body }) => {
     if (!isDropped) return tokens;
@@ -89,10 +100,11 @@ export function serve(rig, { api, window, server, reasoning, usage }) {
     const old = body.messages.slice(0, lastUser).map((message) => message.reasoning_content ?? "");
     return tokens - countTokens(old.join(""));
   };
-  provider.tells = (path) => tells?.(path, id, window);
+  provider.tells = (path) => tells?.(path, id, loaded);
   // The provider's own check would count what the template drops.
   provider.windows[id] = Infinity;
   provider.rule = (request) => {
+    loaded = window;
     const size = sizeOf(request);
     if (size > window && !truncates)
       return { status: 400, error: `prompt is too long: ${size} tokens > ${window} maximum` };
@@ -104,5 +116,5 @@ export function serve(rig, { api, window, server, reasoning, usage }) {
     const cached = truncates ? 0 : Math.max(0, request.cached - (request.tokens - prompt));
     return { prompt, cached, hidesReasoning: isUnreported, ...USAGE[usage](request.kind === "agent" ? answers++ : 0) };
   };
-  return { id, sizeOf, report };
+  return { id, sizeOf, report, loadFor: (otherWindow) => (loaded = otherWindow) };
 }

@@ -74,12 +74,12 @@ export class Rig {
   }
 
   /** `changes` are merged into the usual models, by id. */
-  models(changes = {}, api = "openai-completions") {
+  models(changes = {}, api = "openai-completions", fields = {}) {
     const models = Object.keys({ ...MODELS, ...changes }).map((id) => {
       return { id, maxTokens: 16_000, input: ["text", "image"], cost: PRICES, ...MODELS[id], ...changes[id] };
     });
     for (const { id, contextWindow } of models) this.provider.windows[id] = contextWindow;
-    return this.#serve("loopback", { api, models });
+    return this.#serve("loopback", { api, models, ...fields });
   }
 
   /** Points a provider of Pi's own catalogue at the loopback server. Gives the model, with the `key` that `--model` takes. */

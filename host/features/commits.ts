@@ -1,9 +1,10 @@
 // Everything that we ask Pi to store: compactions, their lines, and the cost of summaries that were never used.
 import { hash } from "node:crypto";
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Commit, Note, Shelved, Spending } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
-import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
+import { appendCompaction, type Compaction, leavingFileWhole } from "../pi/internals/append.ts";
 import { isShadowed, unnoticed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
 import { orDefault } from "../pi/or-default.ts";
@@ -19,6 +20,7 @@ import {
   shelvedData,
   shelvedIn,
 } from "../pi/stored.ts";
+import { errorText } from "../pi/views.ts";
 import type { Carry } from "./carry/carry.ts";
 import type { LeftOut } from "./left-out.ts";
 import { allInstructions } from "./summarizer/briefing.ts";
@@ -47,7 +49,7 @@ export class Commits {
     const original = session.branch.entries[commit.restoredRow ?? -1];
     if (original?.type === "compaction")
       return { ...stored, summary: original.summary, details: restoredDetails(commit, original) };
-    const keepsAll = commit.revision === "undo" || commit.revision === "restore";
+    const keepsAll = commit.revision === "undo";
     const lists = native.fileLists(keepsAll ? [] : touchesBefore(session.branch, commit.firstKeptId));
     const details = compactionDetails(commit, lists, commit.spending.cost - unbilled.cost || undefined);
     return { ...stored, summary: commit.summary + lists.text, details };
@@ -56,12 +58,17 @@ export class Commits {
   async append(commit: Commit): Promise<void> {
     const driver = this.#driver;
     const { ctx, seam } = driver.session;
-    const compactionEntry = driver.guard(() => {
+    let compactionEntry: SessionEntry | undefined;
+    try {
       const tokensBefore = Math.round(driver.engine.size(keyOf(ctx.model)));
-      return ctx.sessionManager.getEntry(appendCompaction(ctx, this.compactionOf(commit), tokensBefore));
-    });
+      compactionEntry = ctx.sessionManager.getEntry(appendCompaction(ctx, this.compactionOf(commit), tokensBefore));
+    } catch (error) {
+      // The step that asked for this must be applied first.
+      await Promise.resolve();
+      return void driver.send({ kind: "piFinished", ending: "failed", error: errorText(error) });
+    }
     const told = { type: "session_compact", fromExtension: true, reason: "manual", willRetry: false } as const;
-    await (compactionEntry?.type === "compaction" && seam?.announce({ ...told, compactionEntry }));
+    await (compactionEntry?.type === "compaction" && seam.announce({ ...told, compactionEntry }));
     const notice = driver.guard(() => this.#leftOut.record());
     await this.#carry.text();
     driver.send({ kind: "piFinished", ending: "done", error: "" });
@@ -71,7 +78,7 @@ export class Commits {
   record(note: Note): void {
     const { session } = this.#driver;
     this.writeBills();
-    session.pi.appendEntry(NOTE_TYPE, noteData(note));
+    this.#note(NOTE_TYPE, noteData(note));
     if (note.trigger === "idle" && session.ctx.mode === "rpc") session.notify({ level: "info", text: note.text });
   }
 
@@ -83,11 +90,11 @@ export class Commits {
   }
 
   shelve(prepared: Shelved): void {
-    const { pi, ctx, branch } = this.#driver.session;
+    const { ctx, branch } = this.#driver.session;
     if (shelvedIn(branch.entries)?.prepared.text === prepared.text) return;
     unnoticed(ctx, () => {
       const isBilled = this.#addToPiTotal("prepared_summary", prepared.model, prepared.spending);
-      pi.appendEntry(SHELVED_TYPE, shelvedData({ prepared, isBilled, brief: this.#brief() }));
+      this.#note(SHELVED_TYPE, shelvedData({ prepared, isBilled, brief: this.#brief() }));
     });
   }
 
@@ -115,21 +122,27 @@ export class Commits {
 
   /** Returns false on Pi 0.87.1, which has no way to do that. */
   #addToPiTotal(kind: string, key: string, spending: Spending): boolean {
-    const [{ pi }, [provider = "", ...id], unbilled] = [this.#driver.session, key.split("/"), this.#unbilled(spending)];
-    if (unbilled === spending || unbilled.output > 0)
-      pi.appendUsage?.({ kind, provider, model: id.join("/"), usage: toUsage(unbilled) });
+    const { pi, ctx } = this.#driver.session;
+    const [provider = "", ...id] = key.split("/");
+    const unbilled = this.#unbilled(spending);
+    const add = (): void => pi.appendUsage?.({ kind, provider, model: id.join("/"), usage: toUsage(unbilled) });
+    if (unbilled === spending || unbilled.output > 0) orDefault(() => leavingFileWhole(ctx, add), undefined);
     return pi.appendUsage !== undefined;
   }
 
+  /** Book-keeping is not worth an error of its own. Pi reports a full disk with its next message. */
+  #note(type: string, data: object): void {
+    orDefault(() => this.#driver.session.store(type, data), undefined);
+  }
+
   waited(ms: number): void {
-    this.#driver.session.pi.appendEntry(DISCARD_TYPE, discardData(0, ms));
+    this.#note(DISCARD_TYPE, discardData(0, ms));
   }
 
   writeBills(): void {
-    const { pi } = this.#driver.session;
     for (const { key, spending } of this.#bills.splice(0)) {
       this.#addToPiTotal("discarded_summary", key, spending);
-      if (spending.cost > 0) pi.appendEntry(DISCARD_TYPE, discardData(spending.cost));
+      if (spending.cost > 0) this.#note(DISCARD_TYPE, discardData(spending.cost));
     }
   }
 }

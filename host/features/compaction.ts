@@ -7,10 +7,12 @@ import type {
 import type { Action, Event, Offer, SummaryFault, Verdict } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
+import { beforeWrite } from "../pi/internals/append.ts";
 import { afterRedraw } from "../pi/internals/order.ts";
-import { asHookResult, recut, setFileLists, type Preparation } from "../pi/internals/preparation.ts";
+import { asHookResult, type Preparation, recut, setFileLists } from "../pi/internals/preparation.ts";
 import type { CompactionSettings, HookResult } from "../pi/internals/seam.ts";
 import { causeIn } from "../pi/internals/wording.ts";
+import { orDefault } from "../pi/or-default.ts";
 import { digestOf } from "../pi/rows.ts";
 import { isPlaceholder } from "../pi/stored.ts";
 import { errorText } from "../pi/views.ts";
@@ -28,6 +30,8 @@ export class Compaction {
   #started: { finish: Finish } | undefined;
   /** The history that Pi is summarizing by itself. */
   #readByPi: string | undefined;
+  /** Set while Pi is storing our summary. */
+  #takeBackWrite: (() => void) | undefined;
 
   constructor(driver: Driver, commits: Commits, filters: Filters) {
     this.#filters = filters;
@@ -35,9 +39,9 @@ export class Compaction {
     this.#commits = commits;
   }
 
-  due(settings: CompactionSettings): CompactionSettings {
+  due(settings: CompactionSettings, hasInstructions: boolean): CompactionSettings {
     const driver = this.#driver;
-    const due = driver.guard(() => driver.engine.due(driver.facts()));
+    const due = driver.guard(() => driver.engine.due(driver.facts(), hasInstructions));
     return {
       enabled: settings.enabled && !due?.isOff,
       reserveTokens: due?.reserve ?? settings.reserveTokens,
@@ -47,13 +51,13 @@ export class Compaction {
 
   async start({ isOverflow, isUnattended }: Extract<Action, { kind: "compact" }>): Promise<void> {
     const { seam, ctx } = this.#driver.session;
-    const stopKeeping = isUnattended && ctx.mode === "tui" ? seam?.keepChat() : undefined;
+    const stopKeeping = isUnattended && ctx.mode === "tui" ? seam.keepChat() : undefined;
     const finish: Finish = { kind: "piFinished", ending: "failed", error: "Pi found nothing to compact" };
     const started = (this.#started = { finish });
     try {
       // Pi calls back at once, and the step that asked for this must be applied first.
       await Promise.resolve();
-      await seam?.compact(isOverflow);
+      await seam.compact(isOverflow);
     } catch (error) {
       started.finish = { ...finish, error: errorText(error) };
     }
@@ -64,6 +68,7 @@ export class Compaction {
 
   async beforeCompact(event: SessionBeforeCompactEvent, askOthers: () => Promise<HookResult>): Promise<HookResult> {
     const [driver, { preparation, reason, customInstructions }] = [this.#driver, event];
+    if (reason === "manual") await driver.guard(() => driver.session.server?.confirm());
     const verdict = driver.send({
       kind: "piCompacting",
       cause: reason,
@@ -123,6 +128,7 @@ export class Compaction {
     const handover = this.#driver.step?.handover ?? { kind: "cancel" };
     switch (handover.kind) {
       case "ours":
+        this.#takeBackWrite = beforeWrite(this.#driver.session.ctx);
         return { compaction: asHookResult(this.#commits.compactionOf(handover.commit), event.preparation) };
       case "theirs":
         return theirs;
@@ -142,6 +148,10 @@ export class Compaction {
     briefPi(this.#driver, preparation, instructions);
   }
 
+  failed(): void {
+    orDefault(() => this.#takeBackWrite?.(), undefined);
+  }
+
   afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): void {
     const driver = this.#driver;
     const finish: Finish =
@@ -153,6 +163,7 @@ export class Compaction {
             error: causeIn(event.errorMessage ?? ""),
           };
     this.#readByPi = undefined;
+    this.#takeBackWrite = undefined;
     if (this.#started) return void (this.#started.finish = finish);
     if (driver.guard(() => driver.session.ctx.mode === "tui")) driver.queue(afterRedraw());
     driver.send(finish);

@@ -21,7 +21,7 @@ export class Dialogs {
     this.#driver.guard(() => {
       const { pi, seam } = this.#driver.session;
       // A permission gate asks before or after a tool, whose output is then no answer of the user's.
-      if (this.#running.size === 0 || seam?.isInToolHook !== false) return;
+      if (this.#running.size === 0 || seam.isInToolHook !== false) return;
       const asking = new Set(
         pi.getAllTools().flatMap(({ name, sourceInfo }) => (sourceInfo.source === "builtin" ? [] : name)),
       );

@@ -29,10 +29,10 @@ export class Filters {
 
   /** Says on the branch that the requests from here to the next prompt are watched. */
   mark(unless: "isGuarded" | "isWatching"): void {
-    const { pi, ctx, branch, shown } = this.#driver.session;
+    const { ctx, branch, shown } = this.#driver.session;
     branch.sync(ctx.sessionManager);
     if (!shown.isGuarded || shown.marks[unless]) return;
-    pi.appendEntry(WATCHED_TYPE, marker());
+    this.#driver.session.store(WATCHED_TYPE, marker());
     branch.sync(ctx.sessionManager);
   }
 
@@ -126,7 +126,7 @@ export class Filters {
   }
 
   #record(expected: Expected[], compare: (one: Expected, position: number) => Change | undefined): void {
-    const { pi, ctx, branch, shown } = this.#driver.session;
+    const { ctx, branch, shown } = this.#driver.session;
     const changes = expected.flatMap((one, position) => {
       const known = shown.changeOf(one.id);
       const change = known && !known.removed ? undefined : compare(one, position);
@@ -134,7 +134,7 @@ export class Filters {
       return both && JSON.stringify(both) !== JSON.stringify(known) ? both : [];
     });
     if (changes.length === 0) return;
-    pi.appendEntry(FILTERED_TYPE, filteredData(changes));
+    this.#driver.session.store(FILTERED_TYPE, filteredData(changes));
     branch.sync(ctx.sessionManager);
   }
 

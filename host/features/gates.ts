@@ -13,8 +13,6 @@ const RETRY_PAUSE_MS = 250;
 export class Gates {
   readonly #driver: Driver;
   readonly #prompts: Prompts;
-  #isNewRun = true;
-
   constructor(driver: Driver, prompts: Prompts) {
     this.#driver = driver;
     this.#prompts = prompts;
@@ -32,8 +30,7 @@ export class Gates {
   /** Pi builds the request and picks its model after this hook, so a compaction or a model change finishes first. */
   async turnStarted(): Promise<void> {
     const driver = this.#driver;
-    if (this.#isNewRun) await driver.guard(() => driver.session.askServer(true));
-    this.#isNewRun = false;
+    await driver.guard(() => driver.session.server?.confirm());
     // A run that was aborted starts one more turn, whose request is never sent.
     if (driver.guard(() => !driver.session.ctx.signal?.aborted)) await this.#pass({ kind: "turnStarted" });
     driver.session.lastRequest.expect(true);
@@ -41,8 +38,6 @@ export class Gates {
 
   async inputStored(): Promise<void> {
     const { session } = this.#driver;
-    // A load can take long, and only now is the prompt on screen and in the session.
-    await this.#driver.guard(() => session.loadIfUnloaded());
     if (this.#driver.guard(() => session.localModel && !session.ctx.signal?.aborted))
       await this.#pass({ kind: "inputStored" });
   }
@@ -58,7 +53,7 @@ export class Gates {
         return { kind: "turnEnded", runGoesOn: hasMoreToSay || ctx.hasPendingMessages() };
     });
     if (!event) return;
-    await driver.guard(() => driver.session.askServer(false));
+    await driver.guard(() => driver.session.server?.confirm());
     await this.#pass(event);
   }
 
@@ -68,9 +63,7 @@ export class Gates {
 
   async #beforeSettling(event: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     const driver = this.#driver;
-    let verdict = driver.send({ kind: "settling" });
-    if (driver.step?.holds) verdict = await driver.whenQuiet().then(() => driver.send({ kind: "settling" }));
-    if (verdict.kind !== "retry") return undefined;
+    if (driver.send({ kind: "settling" }).kind !== "retry") return undefined;
     // If the user stops the run meanwhile, Pi does not continue.
     await pause(RETRY_PAUSE_MS);
     return { entries: [...event.entries, ...omitFailedAnswer(event)], continue: true };
@@ -78,7 +71,6 @@ export class Gates {
 
   /** Waiting here is what keeps `pi -p` alive for a continuation. */
   async settled(): Promise<void> {
-    this.#isNewRun = true;
     this.#driver.readIdleSettings();
     this.#driver.send({ kind: "settled" });
     await this.#driver.whenQuiet();

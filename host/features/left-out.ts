@@ -38,7 +38,7 @@ export class LeftOut {
   /** Call it once a compaction or a revision is stored. Returns what to tell the user. */
   record(): Notice | undefined {
     const { native, session } = this.#driver;
-    const { pi, ctx, branch, shown } = session;
+    const { ctx, branch, shown } = session;
     branch.sync(ctx.sessionManager);
     const isEdit = branch.compaction && lineageOf(branch.compaction).revision === "edit";
     if (!isEdit && !this.#instructions) return undefined;
@@ -57,7 +57,7 @@ export class LeftOut {
     const wasSaid = (pattern: RegExp): boolean => messages.some((message) => holds(message, pattern));
     const found = pieces.filter((piece) => wasSaid(patternOf(piece)));
     if (found.length === 0) return undefined;
-    pi.appendEntry(LEFT_OUT_TYPE, leftOutData(found));
+    session.store(LEFT_OUT_TYPE, leftOutData(found));
     const count = found.length === 1 ? "1 piece of text" : `${found.length} pieces of text`;
     const text = `${count} that the summary leaves out will not reach the model beside it or through recall either. /autocompact undo takes that back.`;
     return { level: "info", text };

@@ -2,6 +2,8 @@
 import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
 import type { Driver } from "../driver.ts";
 import { afterQueuedPrompt } from "../pi/internals/order.ts";
+import { textOf } from "../pi/messages.ts";
+import { unpromptedHeaders } from "../pi/models.ts";
 
 const NOT_RETURNED =
   "A waiting message was not sent. Only typed text goes back to the editor, not images or an extension's message.";
@@ -11,6 +13,7 @@ export class Prompts {
   /** The held prompt, and then the messages that have gone to Pi's queue behind it. */
   #held: InputEvent[] = [];
   #isStopped = false;
+  #continuation: string | undefined;
   /** Resolves when the last message that is on its way to Pi's queue has got there. */
   #line: Promise<void> | undefined;
 
@@ -19,8 +22,19 @@ export class Prompts {
   }
 
   sendContinuation(prompt: string): void {
+    this.#continuation = prompt;
     // Pi expands no command, skill or template in an extension's message.
     this.#driver.session.pi.sendUserMessage(prompt, { deliverAs: "steer" });
+  }
+
+  /** The headers for the agent's request. The model wrote the continuation, though it is sent as the user's. */
+  headers(): Record<string, string> {
+    const { ctx, branch } = this.#driver.session;
+    if (this.#continuation === undefined) return {};
+    branch.sync(ctx.sessionManager);
+    const last = branch.entries.findLast((entry) => entry.type === "message" && entry.message.role !== "system");
+    const isContinuation = last?.type === "message" && textOf(last.message) === this.#continuation;
+    return isContinuation ? unpromptedHeaders(ctx.model) : {};
   }
 
   async admit(event: InputEvent): Promise<InputEventResult | undefined> {
@@ -31,13 +45,13 @@ export class Prompts {
     if (!session.isOpen) return undefined;
     if (this.#held.length > 0) this.#held.push(event);
     if (event.streamingBehavior || this.#held.length > 0) return this.#getInLine();
-    if (session.seam && !session.seam.isPrompting) return undefined;
+    if (!session.seam.isPrompting) return undefined;
     const isBehindAnother = driver.step?.holds;
     if (!isBehindAnother && session.ctx.isIdle()) driver.send({ kind: "prompted" });
     if (!driver.step?.holds) return driver.whenQuiet().then(() => undefined);
 
     [this.#held, this.#isStopped] = [[event], false];
-    session.seam?.poseAsRunning(true);
+    session.seam.poseAsRunning(true);
     driver.showHeld(event.text);
     await driver.whenQuiet();
     if (isBehindAnother && !this.#isStopped) {
@@ -90,18 +104,14 @@ export class Prompts {
       session.notify({ level: "warning", text: NOT_RETURNED });
     this.#driver.guard(() => {
       const { ui } = session.ctx;
-      const texts = [
-        first.source === "extension" ? "" : first.text,
-        ...(session.seam?.takeQueue() ?? []),
-        ui.getEditorText(),
-      ];
+      const texts = [first.source === "extension" ? "" : first.text, ...session.seam.takeQueue(), ui.getEditorText()];
       if (texts.some(Boolean)) ui.setEditorText(texts.filter(Boolean).join("\n\n"));
     });
   }
 
   #release(): InputEvent[] {
     if (this.#held.length === 0) return [];
-    this.#driver.session.seam?.poseAsRunning(false);
+    this.#driver.session.seam.poseAsRunning(false);
     this.#driver.showHeld(undefined);
     return this.#held.splice(0);
   }

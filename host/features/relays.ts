@@ -23,6 +23,6 @@ export class Relays {
     const position = message.role === "user" ? this.#awaited.indexOf(contentText(message.content)) : -1;
     if (position < 0) return;
     this.#awaited.splice(position, 1);
-    this.#driver.guard(() => this.#driver.session.pi.appendEntry(RELAYED_TYPE, relayedData(message.timestamp)));
+    this.#driver.guard(() => this.#driver.session.store(RELAYED_TYPE, relayedData(message.timestamp)));
   }
 }

@@ -15,6 +15,7 @@ export function messageEnded(driver: Driver, { message }: MessageEndEvent): void
     // Pi 0.87.1 reports some aborted requests as errors.
     const ending = ctx.signal?.aborted ? "aborted" : answerEnding(message, outputLimit, () => holdsImages(ctx));
     if (message.stopReason === "error" && ending !== "aborted") lastRequest.noteFailure();
+    if (["complete", "starved", "tooLarge"].includes(ending)) driver.session.server?.answered();
     driver.send({
       kind: "answered",
       ending,

@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@earendil-w
 import type { Driver } from "../driver.ts";
 import type { Hooks } from "../pi/internals/seam.ts";
 import { findModel } from "../pi/models.ts";
+import { errorText } from "../pi/views.ts";
 import type { Commits } from "./commits.ts";
 import { predecessorWarnings } from "./predecessors.ts";
 import type { Recall } from "./recall/recall.ts";
@@ -12,12 +13,12 @@ export function start(driver: Driver, ctx: ExtensionContext, hooks: Hooks, recal
   // Pi 0.87.1 can start the same instance twice.
   const isFirst = !driver.configuration;
   driver.session.open(ctx);
-  if (isFirst) driver.session.attach(hooks);
-  // This event follows every `context` handler, which is the nearest thing to the seam.
-  if (isFirst && !driver.session.seam)
-    driver.session.pi.on("context_with_system", async ({ messages }) => ({
-      messages: await hooks.context(messages, async (same) => same),
-    }));
+  try {
+    if (isFirst && driver.session.isOpen) driver.session.attach(hooks);
+  } catch (error) {
+    const why = `it cannot take part in this Pi's compaction, since ${errorText(error)}`;
+    return driver.turnOff(`pi-autocompact is off: ${why}. Pi compacts by itself. Update pi-autocompact.`);
+  }
   if (isFirst) driver.guard(() => configure(driver, recall));
   driver.readIdleSettings();
   driver.send({ kind: "sessionStarted" });
@@ -51,7 +52,7 @@ function offerTools(driver: Driver, recall: Recall): void {
   const { session } = driver;
   const { pi, settings } = session;
   const recallTool = driver.configuration?.recall ? recall.tool() : undefined;
-  const tools = [session.seam && requestTool(driver), recallTool].filter((tool) => tool !== undefined);
+  const tools = [requestTool(driver), recallTool].filter((tool) => tool !== undefined);
   const register = (): void => {
     const taken = registerFreeTools(pi, tools);
     if (recallTool && !taken.has(recallTool.name)) recall.registered();

@@ -49,7 +49,7 @@ export class Switcher {
     const { session } = this.#driver;
     const level = levelBeforeSwitch(session.branch.entries);
     const chosen = session.ctx.model;
-    const saveDefault = chosen && session.seam?.takeBackDefault(chosen);
+    const saveDefault = chosen && session.seam.takeBackDefault(chosen);
     this.#unsaved = saveDefault && { key: keyOf(chosen), saveDefault };
     await this.set(key);
     if (level && session.isOpen) session.pi.setThinkingLevel(level);

@@ -1,11 +1,12 @@
 // The agent's last request as it left Pi, after every filter, so that a summary can repeat it and add nothing else.
 import {
-  normalizeContext,
   type Message,
+  normalizeContext,
   type SimpleStreamOptions,
   type TranscriptContext,
 } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { withMessageAdded } from "./internals/payload.ts";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
@@ -23,6 +24,12 @@ const CACHING_APIS = [
 ];
 const IMAGE_TYPES: unknown[] = ["image", "image_url", "input_image"];
 
+const IMAGE_STAND_IN: Message = {
+  role: "user",
+  content: [{ type: "image", data: "", mimeType: "image/png" }],
+  timestamp: 0,
+};
+
 export interface SideRequest {
   context: TranscriptContext;
   options: SimpleStreamOptions;
@@ -30,7 +37,7 @@ export interface SideRequest {
 
 export class LastRequest {
   #isExpected = false;
-  #sent: { model: string; payload: unknown; answersUser: boolean; hasFailed?: boolean } | undefined;
+  #sent: { model: string; payload: unknown; hasFailed?: boolean } | undefined;
 
   /** Only the next request is the agent's. Later ones are Pi's cache refreshes, capped at one token. */
   expect(isWanted: boolean): void {
@@ -43,7 +50,7 @@ export class LastRequest {
   }
 
   notePayload(payload: unknown, ctx: ExtensionContext): void {
-    if (this.#isExpected) this.#sent = { model: keyOf(ctx.model), payload, answersUser: answersUser(ctx) };
+    if (this.#isExpected) this.#sent = { model: keyOf(ctx.model), payload };
     this.#isExpected = false;
   }
 
@@ -60,19 +67,15 @@ export class LastRequest {
     return this.knowsFormatOf(model) && this.#sent?.model === keyOf(model) && !this.#sent.hasFailed;
   }
 
-  /** A request whose body is what `combine` makes of the agent's and of one that holds only `text`. */
-  with(
-    text: string,
-    combine: (agents: unknown, built: unknown, text: string) => unknown,
-    ctx: ExtensionContext,
-  ): SideRequest {
+  /** The agent's request with one more message, `text`. `needsAnswer`: that may not follow a tool's result at once. */
+  with(text: string, needsAnswer: boolean, ctx: ExtensionContext): SideRequest {
     const sent = this.#sent;
     if (!sent) throw new Error("the agent's last request is no longer at hand");
-    const messages: Message[] = [{ role: "user", content: text, timestamp: 0 }];
-    if (ctx.model?.provider === "github-copilot")
-      messages.push(standIn(sent.answersUser, hasImage(Object.values(Object(sent.payload)))));
+    // Pi tells Copilot of an image by what the context holds, not the payload.
+    const image = ctx.model?.provider === "github-copilot" && hasImage(Object.values(Object(sent.payload)));
+    const messages: Message[] = [{ role: "user", content: text, timestamp: 0 }, ...(image ? [IMAGE_STAND_IN] : [])];
     const options = {
-      onPayload: (built: unknown) => combine(sent.payload, built, text),
+      onPayload: (built: unknown) => withMessageAdded(sent.payload, built, text, needsAnswer),
       sessionId: ctx.sessionManager.getSessionId(),
       // The agent's next request continues its last one on the server. Codex keeps that state per socket.
       disableContinuation: true,
@@ -82,26 +85,8 @@ export class LastRequest {
   }
 }
 
-/** Whether the newest message is a prompt, and not a tool's result. */
-function answersUser({ sessionManager }: ExtensionContext): boolean {
-  let entry = sessionManager.getLeafEntry();
-  while (entry && entry.type !== "message" && entry.type !== "custom_message") {
-    entry = sessionManager.getEntry(entry.parentId ?? "");
-  }
-  return entry?.type !== "message" || entry.message.role === "user";
-}
-
 function hasImage(part: unknown): boolean {
   if (Array.isArray(part)) return part.some(hasImage);
   if (typeof part !== "object" || !part) return false;
   return IMAGE_TYPES.includes(field(part, "type")) || hasImage(field(part, "content") ?? field(part, "output"));
-}
-
-/** Pi tells Copilot in headers whether its context holds an image, and whether the user has the last word. */
-function standIn(isFromUser: boolean, withImage: boolean): Message {
-  const content = [
-    withImage ? ({ type: "image", data: "", mimeType: "image/png" } as const) : ({ type: "text", text: "." } as const),
-  ];
-  if (isFromUser) return { role: "user", content, timestamp: 0 };
-  return { role: "toolResult", toolCallId: "none", toolName: "none", content, isError: false, timestamp: 0 };
 }

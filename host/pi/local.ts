@@ -1,5 +1,8 @@
 // Whether a model is local: free, and served from the user's computer or network. Nothing is looked up or contacted.
 import { BlockList } from "node:net";
+import type { Api, Model } from "@earendil-works/pi-ai";
+
+type Served = Pick<Model<Api>, "id" | "baseUrl" | "cost" | "promptCache">;
 
 /** Loopback, private and link-local ranges, and the shared range that Tailscale uses. */
 const RANGES = [
@@ -37,6 +40,11 @@ function isLocalUrl(baseUrl: string): boolean {
   return (localAddresses ??= listOfRanges()).check(host, family(host));
 }
 
-export function isLocal(baseUrl: string, prices: { input: number; output: number }[]): boolean {
-  return prices.every(({ input, output }) => !(input > 0 || output > 0)) && isLocalUrl(baseUrl);
+/** Ollama lists its hosted models under the loopback address too. */
+const HOSTED_ID = /[:-]cloud$/;
+
+/** A declared cache lifetime is a hosted provider's, so that model is behind a proxy. */
+export function isLocal({ id, baseUrl, cost, promptCache }: Served): boolean {
+  const isFree = [cost, ...(cost?.tiers ?? [])].every((prices) => !(prices?.input > 0 || prices?.output > 0));
+  return isFree && !promptCache?.short && !promptCache?.long && !HOSTED_ID.test(id) && isLocalUrl(baseUrl);
 }

@@ -1,8 +1,11 @@
 // Describes Pi's models to Rust.
+import { join } from "node:path";
 import type { Api, Model as PiAiModel } from "@earendil-works/pi-ai";
 import {
   DEFAULT_COMPACTION_SETTINGS,
   type ExtensionContext,
+  getAgentDir,
+  readStoredCredential,
   type SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import type { Model } from "#native";
@@ -10,6 +13,8 @@ import type { Branch } from "./branch.ts";
 import { isLocal } from "./local.ts";
 import { orDefault } from "./or-default.ts";
 import { replyOf } from "./rows.ts";
+import { stampOf } from "./settings.ts";
+import { field } from "./stored.ts";
 
 export type PiModel = PiAiModel<Api>;
 
@@ -17,11 +22,14 @@ export type PiModel = PiAiModel<Api>;
 const DOCUMENTED_CACHES: { id: RegExp; short?: number; long: number }[] = [
   { id: /claude/i, short: 5, long: 60 },
   { id: /gpt-(5\.([6-9]|\d\d)|[6-9])(?!\d)/i, short: 30, long: 30 },
+  { id: /gpt-5\.5(?!\d)/i, short: 30, long: 1440 },
   // "A few hours to a few days".
   { id: /^deepseek-/, short: 120, long: 120 },
   { id: /gpt-(4\.1|5)/i, long: 1440 },
 ];
 
+/** What auth.json said when it last changed. Models are described at every event. */
+let credentials = { stamp: "", retentions: new Map<string, unknown>() };
 const typed = new WeakMap<SettingsManager, ReturnType<SettingsManager["getGlobalSettings"]>[]>();
 
 export function keyOf(model: PiModel | undefined): string {
@@ -32,6 +40,11 @@ export function findModel(ctx: ExtensionContext, key: string): PiModel | undefin
   if (key === keyOf(ctx.model)) return ctx.model;
   const [provider = "", ...id] = key.split("/");
   return ctx.modelRegistry.find(provider, id.join("/"));
+}
+
+/** For a request that nobody typed. Copilot bills any other as a premium request. */
+export function unpromptedHeaders(model: PiModel | undefined): Record<string, string> {
+  return model?.provider === "github-copilot" ? { "X-Initiator": "agent" } : {};
 }
 
 /** A virtual model has the window and prices of the model that answered last. */
@@ -49,7 +62,7 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
   const { keepRecentTokens, reserveTokens } = compactionSettings(settings, model);
   const cost = physical?.cost;
   const tiers = cost ? [{ ...cost, inputTokensAbove: 0 }, ...(cost.tiers ?? [])] : [];
-  const retention = process.env.PI_CACHE_RETENTION === "long" ? "long" : "short";
+  const retention = retentionOf(physical?.provider ?? "");
   const lifetime = physical?.promptCache?.[retention];
   const documented = DOCUMENTED_CACHES.find(({ id }) => id.test(physical?.id ?? ""))?.[retention];
   // Pi bills a one-hour write at twice the input, whatever the catalogue says.
@@ -73,8 +86,19 @@ export function describeModel(settings: SettingsManager, model: PiModel | undefi
     }),
     cacheLifetimeMs: lifetime ? lifetime * 1000 : undefined,
     documentedCacheMs: documented && documented * 60_000,
-    isLocal: isLocal(physical?.baseUrl ?? "", tiers),
+    isLocal: physical !== undefined && isLocal(physical),
+    isRouter: model?.api === "pi-virtual",
   };
+}
+
+/** A credential's `env` comes before the process's. */
+function retentionOf(provider: string): "short" | "long" {
+  const stamp = stampOf(join(getAgentDir(), "auth.json")) + getAgentDir();
+  if (credentials.stamp !== stamp) credentials = { stamp, retentions: new Map() };
+  const { retentions } = credentials;
+  if (!retentions.has(provider))
+    retentions.set(provider, field(field(readStoredCredential(provider), "env"), "PI_CACHE_RETENTION"));
+  return (retentions.get(provider) || process.env.PI_CACHE_RETENTION) === "long" ? "long" : "short";
 }
 
 /** Pi's default for `key`, unless the user has set it, for this model or for all. */

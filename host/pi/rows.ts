@@ -10,7 +10,7 @@ import {
   type SessionEntry,
 } from "@earendil-works/pi-coding-agent";
 import type { Reply, Row, RowKind } from "#native";
-import { isFalseOverflow } from "./internals/wording.ts";
+import { errorEnding } from "./internals/wording.ts";
 import { orDefault } from "./or-default.ts";
 import { reasoningRule } from "./reasoning.ts";
 import { costOf, isForeignCompaction, isOwnCompaction, lineageOf } from "./stored.ts";
@@ -82,6 +82,14 @@ export function replyOf(message: AssistantMessage): Reply | undefined {
   return { model: `${provider}/${model}`.toWellFormed(), startedAt, prompt, cached, output, ...reasoning };
 }
 
+function answerIn(message: AssistantMessage): Pick<Row, "model" | "reply" | "failure"> {
+  const model = `${message.provider}/${message.model}`.toWellFormed();
+  if (message.stopReason === "aborted") return { model, failure: "aborted" };
+  if (message.stopReason === "error")
+    return { model, failure: orDefault(() => errorEnding(message, () => false), "failed") };
+  return { model, reply: replyOf(message) };
+}
+
 export function toRow(
   entry: SessionEntry,
   find: (id: string) => SessionEntry | undefined,
@@ -109,15 +117,14 @@ export function toRow(
       return measured({ ...row, kind, target: entry.targetId }, target ? messagesOf(target, entry) : []);
     }
     case "model_change":
-      return { ...row, kind: "modelChange" };
+      return { ...row, kind: "modelChange", model: `${entry.provider}/${entry.modelId}`.toWellFormed() };
     case "usage":
       return entry.kind === "cache_warm" ? { ...row, kind: "cacheRefresh" } : row;
     default: {
       const messages = messagesOf(entry);
       const [message] = messages;
       if (message) row.kind = kindOf(message);
-      if (message?.role === "assistant") row.reply = replyOf(message);
-      if (message?.role === "assistant" && isFalseOverflow(message)) row.isFalseOverflow = true;
+      if (message?.role === "assistant") Object.assign(row, answerIn(message));
       return measured(row, messages);
     }
   }

@@ -1,130 +1,179 @@
-// Asks a local model's own server what window it really has. No answer is no news.
+// The window that a local model's server really has.
+//
+// A server describes the model as its last client loaded it, and that may not have been us. So a window counts only
+// when it is told right after the model has answered us, and only for as long as the server goes on telling the same.
+
 import { setTimeout as pause } from "node:timers/promises";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Model } from "#native";
 import { keyOf, type PiModel } from "./models.ts";
 import { field } from "./stored.ts";
 
-/** How long a request of the agent's waits for the answer, and how long we do. */
+/** How long the agent waits for the server's word, and how long we do. */
 const HOLD_MS = 500;
 const TIMEOUT_MS = 5000;
-/** The agent's request would wait for the same load. */
-const LOAD_MS = 60_000;
-const OLLAMA = "api/ps";
 
-const listed = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-
-/** Where each kind of server tells, and what its answer says of the model `id`. */
-const QUESTIONS: Record<string, (answer: unknown, id: string) => unknown> = {
-  // llama-server
-  props: (answer) => field(field(answer, "default_generation_settings"), "n_ctx"),
-  // Ollama, once the model is loaded
-  [OLLAMA]: (answer, id) => {
-    const names = [id, `${id}:latest`].map((name) => name.toLowerCase());
-    const loaded = listed(field(answer, "models")).find((model) =>
-      names.includes(String(field(model, "name")).toLowerCase()),
-    );
-    return field(loaded, "context_length");
-  },
-  // vLLM and SGLang
-  "v1/models": (answer, id) =>
-    field(
-      listed(field(answer, "data")).find((model) => field(model, "id") === id),
-      "max_model_len",
-    ),
-  // LM Studio
-  "api/v1/models": (answer, id) => {
-    const instances = listed(field(answer, "models")).flatMap((model) =>
-      listed(field(model, "loaded_instances")).filter(
-        (instance) => field(instance, "id") === id || field(model, "key") === id,
-      ),
-    );
-    return field(
-      field(instances.find((instance) => field(instance, "id") === id) ?? instances[0], "config"),
-      "context_length",
-    );
-  },
-};
-
-/** The others may drop the front of a prompt instead. */
-const REFUSING = ["props", "v1/models"];
-
-interface Known {
-  window?: number;
-  refusesExcess?: boolean;
-  /** The question that it has answered. */
-  path?: string;
-  /** How often it has been asked in this run with no result. */
-  misses: number;
-  /** An Ollama that had the model loaded now lists it no longer. */
-  isUnloaded?: boolean;
-  isSlow?: boolean;
-  asking?: Promise<void>;
+interface Question {
+  path: string;
+  /** This kind of server refuses a prompt that is too large. Others may drop its front. */
+  refusesExcess: boolean;
+  windowIn(answer: unknown, modelId: string): unknown;
 }
 
-export class ServerWindows {
-  readonly #known = new Map<string, Known>();
+const listed = (value: unknown, key: string): unknown[] => [field(value, key) ?? []].flat();
+
+const QUESTIONS: Question[] = [
+  {
+    // llama-server
+    path: "props",
+    refusesExcess: true,
+    windowIn: (answer) => field(field(answer, "default_generation_settings"), "n_ctx"),
+  },
+  {
+    // vLLM, SGLang, and llama-server in router mode
+    path: "v1/models",
+    refusesExcess: true,
+    windowIn(answer, id) {
+      const model = listed(answer, "data").find((one) => field(one, "id") === id);
+      return field(model, "max_model_len") ?? field(field(model, "meta"), "n_ctx");
+    },
+  },
+  {
+    // Ollama
+    path: "api/ps",
+    refusesExcess: false,
+    windowIn(answer, id) {
+      const names = [id, `${id}:latest`].map((name) => name.toLowerCase());
+      const model = listed(answer, "models").find((one) => names.includes(String(field(one, "name")).toLowerCase()));
+      return field(model, "context_length");
+    },
+  },
+  {
+    // LM Studio, where a model is named by its key or by one of its instances
+    path: "api/v1/models",
+    refusesExcess: false,
+    windowIn(answer, id) {
+      const models = listed(answer, "models");
+      const named = models.flatMap((one) => listed(one, "loaded_instances")).find((one) => field(one, "id") === id);
+      const [first] = listed(
+        models.find((one) => field(one, "key") === id),
+        "loaded_instances",
+      );
+      return field(field(named ?? first, "config"), "context_length");
+    },
+  },
+];
+
+interface Told {
+  question: Question;
+  window: number;
+}
+
+/** What one model's server has told. */
+export class Server {
+  readonly #ctx: ExtensionContext;
+  readonly #model: PiModel;
+  readonly #closed: AbortSignal;
+  #told: Told | undefined;
+  #hasLostCache = false;
+  /** It told nothing, and is not asked again in this run. */
+  #isSilent = false;
+  #isSlow = false;
+  #asking = Promise.resolve();
+  /** Kept, because Pi runs a key that is given as a `!command` at every use, and blocks meanwhile. */
+  #headers: Promise<Record<string, string>> | undefined;
+
+  constructor(ctx: ExtensionContext, model: PiModel, closed: AbortSignal) {
+    this.#ctx = ctx;
+    this.#model = model;
+    this.#closed = closed;
+  }
+
+  get facts(): ServerFacts {
+    return {
+      servedWindow: this.#told?.window,
+      refusesExcess: this.#told?.question.refusesExcess,
+      hasLostCache: this.#hasLostCache,
+    };
+  }
+
+  runStarted(): void {
+    this.#isSilent = false;
+  }
+
+  answered(): void {
+    this.#hasLostCache = false;
+    if (this.#isSilent) return;
+    this.#inTurn(async () => {
+      this.#told = await this.#ask(this.#told ? [this.#told.question] : QUESTIONS);
+      this.#isSilent = !this.#told;
+    });
+  }
+
+  async confirm(): Promise<void> {
+    this.#inTurn(async () => {
+      const told = this.#told;
+      if (!told || (await this.#ask([told.question]))?.window === told.window) return;
+      this.#told = undefined;
+      this.#hasLostCache = true;
+    });
+    if (!this.#isSlow) await Promise.race([this.#asking, pause(HOLD_MS, undefined, { ref: false })]);
+  }
+
+  #inTurn(work: () => Promise<void>): void {
+    this.#asking = this.#asking.then(work);
+  }
+
+  async #ask(questions: Question[]): Promise<Told | undefined> {
+    const slowness = setTimeout(() => (this.#isSlow = true), HOLD_MS).unref();
+    const startedAt = performance.now();
+    const told = await Promise.any(questions.map((question) => this.#askOne(question))).catch(() => undefined);
+    clearTimeout(slowness);
+    this.#isSlow = performance.now() - startedAt > HOLD_MS;
+    return told;
+  }
+
+  async #askOne(question: Question): Promise<Told> {
+    const { baseUrl, id } = this.#model;
+    const response = await fetch(`${baseUrl.replace(/(\/v1)?\/*$/, "")}/${question.path}`, {
+      headers: await (this.#headers ??= this.#resolveHeaders()),
+      redirect: "error",
+      signal: AbortSignal.any([this.#closed, AbortSignal.timeout(TIMEOUT_MS)]),
+    });
+    // A key that once worked has expired.
+    if (response.status === 401 && this.#told) this.#headers = undefined;
+    const window = question.windowIn(await response.json(), id);
+    if (!response.ok || typeof window !== "number" || !(window > 0)) throw new Error("it tells no window");
+    return { question, window };
+  }
+
+  async #resolveHeaders(): Promise<Record<string, string>> {
+    const auth = await this.#ctx.modelRegistry.getApiKeyAndHeaders(this.#model);
+    if (!auth.ok) return {};
+    return { ...(auth.apiKey && { authorization: `Bearer ${auth.apiKey}` }), ...auth.headers } as Record<
+      string,
+      string
+    >;
+  }
+}
+
+type ServerFacts = Pick<Model, "servedWindow" | "refusesExcess" | "hasLostCache">;
+
+export class Servers {
+  readonly #byModel = new Map<string, Server>();
   readonly #closed: AbortSignal;
 
   constructor(closed: AbortSignal) {
     this.#closed = closed;
   }
 
-  of(model: PiModel | undefined): Pick<Model, "servedWindow" | "refusesExcess"> {
-    const known = this.#known.get(keyOf(model));
-    return { servedWindow: known?.window, refusesExcess: known?.refusesExcess };
+  factsOf(model: PiModel | undefined): ServerFacts | undefined {
+    return this.#byModel.get(keyOf(model))?.facts;
   }
 
-  /** A model can be loaded anew at any time. One that tells nothing is asked only before and after a run's first request. */
-  async ask(ctx: ExtensionContext, model: PiModel, isNewRun: boolean): Promise<void> {
-    const known = this.#known.get(keyOf(model)) ?? { misses: 0 };
-    this.#known.set(keyOf(model), known);
-    if (isNewRun) known.misses = 0;
-    if (known.misses >= 2 || known.asking) return;
-    const asking = (known.asking = update(known, ctx, model, this.#closed).finally(() => (known.asking = undefined)));
-    const startedAt = performance.now();
-    void asking.then(() => (known.isSlow = performance.now() - startedAt > HOLD_MS));
-    if (!known.isSlow) await Promise.race([asking, pause(HOLD_MS, undefined, { ref: false })]);
+  of(ctx: ExtensionContext, model: PiModel): Server {
+    const server = this.#byModel.get(keyOf(model)) ?? new Server(ctx, model, this.#closed);
+    this.#byModel.set(keyOf(model), server);
+    return server;
   }
-
-  async loadIfUnloaded(ctx: ExtensionContext, model: PiModel): Promise<void> {
-    const known = this.#known.get(keyOf(model));
-    if (!known?.isUnloaded) return;
-    known.isUnloaded = false;
-    const signal = AbortSignal.any([this.#closed, ...(ctx.signal ? [ctx.signal] : [])]);
-    await Promise.race([load(known, ctx, model, signal).catch(() => {}), pause(LOAD_MS, undefined, { ref: false })]);
-  }
-}
-
-/** The window may have been raised since Ollama unloaded the model. A request with no prompt only loads it. */
-async function load(known: Known, ctx: ExtensionContext, model: PiModel, signal: AbortSignal): Promise<void> {
-  const body = JSON.stringify({ model: model.id });
-  await (await send(ctx, model, "api/generate", { method: "POST", body, signal })).text();
-  // Only an answer brings the path back, so a server that keeps nothing loaded does not load twice for each prompt.
-  known.path = undefined;
-  await update(known, ctx, model, signal);
-}
-
-async function send(ctx: ExtensionContext, model: PiModel, path: string, request: RequestInit): Promise<Response> {
-  const auth = await ctx.modelRegistry.getApiKeyAndHeaders(model);
-  const headers = auth.ok ? { ...(auth.apiKey && { authorization: `Bearer ${auth.apiKey}` }), ...auth.headers } : {};
-  const url = `${model.baseUrl.replace(/(\/v1)?\/*$/, "")}/${path}`;
-  return fetch(url, { ...request, headers: headers as Record<string, string>, redirect: "error" });
-}
-
-async function update(known: Known, ctx: ExtensionContext, model: PiModel, closed: AbortSignal): Promise<void> {
-  const askAt = async ([path, read]: (typeof entries)[number]): Promise<void> => {
-    const response = await send(ctx, model, path, {
-      signal: AbortSignal.any([closed, AbortSignal.timeout(TIMEOUT_MS)]),
-    });
-    const window = read(await response.json(), model.id);
-    if (path === OLLAMA) known.isUnloaded = known.path === path && response.ok && window === undefined;
-    if (!response.ok || typeof window !== "number" || !(window > 0)) throw new Error("no news");
-    Object.assign(known, { window, path, misses: 0, refusesExcess: REFUSING.includes(path) });
-  };
-  const entries = Object.entries(QUESTIONS).filter(([path]) => (known.path ?? path) === path);
-  known.isUnloaded = false;
-  await Promise.any(entries.map(askAt)).catch(() =>
-    Object.assign(known, { path: known.isUnloaded ? OLLAMA : undefined, misses: known.misses + 1 }),
-  );
 }

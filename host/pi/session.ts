@@ -2,15 +2,16 @@
 import type { ExtensionAPI, ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Facts, Model, Notice } from "#native";
 import { Branch, type RowSink } from "./branch.ts";
+import { leavingFileWhole } from "./internals/append.ts";
 import { isOvertaken } from "./internals/resume.ts";
-import { Seam, type Hooks } from "./internals/seam.ts";
+import { type Hooks, Seam } from "./internals/seam.ts";
 import { LastRequest } from "./last-request.ts";
 import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
 import { orDefault } from "./or-default.ts";
-import { ServerWindows } from "./server-window.ts";
+import { type Server, Servers } from "./server-window.ts";
 import { Settings } from "./settings.ts";
 import { Shown } from "./shown.ts";
-import { errorText, notify } from "./views.ts";
+import { notify } from "./views.ts";
 
 export class Session {
   readonly pi: ExtensionAPI;
@@ -21,7 +22,7 @@ export class Session {
   summaryHeardAt = 0;
   #typedAt = 0;
   readonly #closing = new AbortController();
-  readonly #serverWindows = new ServerWindows(this.#closing.signal);
+  readonly #servers = new Servers(this.#closing.signal);
   #ctx: ExtensionContext | undefined;
   #seam: Seam | undefined;
 
@@ -43,24 +44,23 @@ export class Session {
     this.ctx.ui.onTerminalInput((data) => void (isTyping(data) && (this.#typedAt = Date.now())));
   }
 
+  /** Throws, with nothing changed, if this Pi lacks something that the seam needs. */
   attach(hooks: Hooks): void {
-    try {
-      this.#seam = new Seam(this.ctx, hooks);
-    } catch (error) {
-      const text =
-        `pi-autocompact cannot take part in this Pi's compaction (${errorText(error)}), so Pi compacts by itself, ` +
-        "with no threshold, idle compaction or rescue. Recall and the other commands still work. Update pi-autocompact.";
-      this.notify({ level: "warning", text });
-    }
+    this.#seam = new Seam(this.ctx, hooks);
   }
 
-  get seam(): Seam | undefined {
+  get seam(): Seam {
+    if (!this.#seam) throw new Error("the session has not started");
     return this.#seam;
   }
 
-  /** Without the seam we cannot tell, and assume so. */
   othersHandle(...events: string[]): boolean {
-    return events.some((event) => this.#seam?.othersHandle(event) ?? true);
+    return events.some((event) => this.seam.othersHandle(event));
+  }
+
+  /** Stores an entry that the model never sees. If that fails, as on a full disk, the file is left as it was. */
+  store(type: string, data: object): void {
+    leavingFileWhole(this.ctx, () => this.pi.appendEntry(type, data));
   }
 
   close(): void {
@@ -89,12 +89,12 @@ export class Session {
   /** Pi's own values, which an SDK program may have set in memory, until the files say something new. */
   get compactionSettings(): SettingsManager {
     const files = this.settings;
-    return this.settingsFiles.hasCompactionChanged ? files : (this.#seam?.settings ?? files);
+    return this.settingsFiles.hasCompactionChanged ? files : this.seam.settings;
   }
 
   describe(model: PiModel | undefined, settings = this.compactionSettings): Model {
     const physical = physicalModel(this.ctx, this.branch, model);
-    return { ...describeModel(settings, model, physical), ...this.#serverWindows.of(physical) };
+    return { ...describeModel(settings, model, physical), ...this.#servers.factsOf(physical) };
   }
 
   get localModel(): PiModel | undefined {
@@ -102,14 +102,9 @@ export class Session {
   }
 
   /** Undefined for a hosted model, so that nothing waits. */
-  askServer(isNewRun: boolean): Promise<void> | undefined {
+  get server(): Server | undefined {
     const model = this.localModel;
-    return model && this.#serverWindows.ask(this.ctx, model, isNewRun);
-  }
-
-  loadIfUnloaded(): Promise<void> | undefined {
-    const model = this.localModel;
-    return model && this.#serverWindows.loadIfUnloaded(this.ctx, model);
+    return model && this.#servers.of(this.ctx, model);
   }
 
   /** Also brings Rust's rows up to date. */
@@ -117,15 +112,15 @@ export class Session {
     const { ctx, seam, compactionSettings: settings } = this;
     this.branch.sync(ctx.sessionManager);
     // While the user writes in an external editor, Pi has handed the terminal over.
-    if (ctx.mode === "tui" && process.stdin.isRaw === false) this.#typedAt = Date.now();
+    const isEditing = ctx.mode === "tui" && process.stdin.isRaw === false;
+    if (isEditing || seam.isShellRunning) this.#typedAt = Date.now();
     const summaryModel = summaryKey ? findModel(ctx, summaryKey) : undefined;
     return {
       now: Date.now(),
       model: this.describe(ctx.model, settings),
       summaryModel: summaryModel && this.describe(summaryModel, settings),
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
-      hasSeam: seam !== undefined,
-      othersListen: seam?.othersHandle("session_before_compact") ?? false,
+      othersListen: seam.othersHandle("session_before_compact"),
       isFiltered: this.shown.hasHidden,
       hasUnwatchedFilter: this.shown.isFiltering && !this.shown.marks.isGuarded,
       typedAt: this.#typedAt,
@@ -134,6 +129,8 @@ export class Session {
       idle: ctx.isIdle(),
       hasQueuedMessages: ctx.hasPendingMessages(),
       hasUi: ctx.hasUI,
+      hasFile: ctx.sessionManager.getSessionFile() !== undefined,
+      isShellRunning: seam.isShellRunning,
       hasTerminal: ctx.mode === "tui",
       canRepeatRequest: this.lastRequest.canRepeat(ctx.model),
       couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model),

@@ -45,7 +45,8 @@ export class Settings {
   }
 }
 
-function stampOf(path: string): string {
+/** Changes when the file does. */
+export function stampOf(path: string): string {
   try {
     // Some file systems, such as exFAT, keep no time of change.
     const stats = statSync(path, { throwIfNoEntry: false });

@@ -163,7 +163,7 @@ export class Shown implements History {
       record.firstKept = this.#branch.indexOf(entry.firstKeptEntryId, record.end);
       const { revision } = lineageOf(entry);
       if (!revision) record.leftOutBefore.push(record.leftOut.length);
-      if (revision === "undo" || revision === "restore") record.leftOut.splice(record.leftOutBefore.pop() ?? 0);
+      if (revision === "undo") record.leftOut.splice(record.leftOutBefore.pop() ?? 0);
       // An undo brings messages back.
       record.heldEnd = Math.min(record.heldEnd, record.firstKept);
       record.watchedEnd = Math.min(record.watchedEnd, record.firstKept);

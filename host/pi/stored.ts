@@ -5,7 +5,13 @@ import type { Commit, FileLists, Note, Revision, Row, Shelved, Totals } from "#n
 import { toSpending, toUsage } from "./spending.ts";
 
 const VERSION = 1;
-const REVISIONS: Revision[] = ["edit", "rewrite", "undo", "restore"];
+/** Up to 0.3.0, `restore` marked an undo that we made ourselves. */
+const REVISIONS = new Map<unknown, Revision>([
+  ["edit", "edit"],
+  ["rewrite", "rewrite"],
+  ["undo", "undo"],
+  ["restore", "undo"],
+]);
 export const NOTE_TYPE = "pi-autocompact";
 export const DISCARD_TYPE = "pi-autocompact-discarded";
 export const FILTERED_TYPE = "pi-autocompact-filtered";
@@ -188,11 +194,11 @@ export function costOf({ usage, details }: CompactionEntry): number {
   return (Number(usage?.cost?.total) || 0) + (Number(field(field(details, "piAutocompact"), "billedBefore")) || 0);
 }
 
-export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional" | "isDoubtful"> {
+export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional" | "isDoubtful" | "isIdle"> {
   const marks = field(entry.details, "piAutocompact");
-  const revision = REVISIONS.find((known) => known === field(marks, "revision"));
   return {
-    revision,
+    revision: REVISIONS.get(field(marks, "revision")),
+    isIdle: field(marks, "trigger") === "idle",
     isProvisional: field(marks, "provisional") === true,
     isDoubtful: field(marks, "doubtful") === true,
   };
@@ -201,7 +207,7 @@ export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isPro
 /** An undo that brought the whole history back left only a line that says so. */
 export function isPlaceholder(entry: CompactionEntry): boolean {
   const { revision } = lineageOf(entry);
-  return (revision === "undo" || revision === "restore") && !field(field(entry.details, "piAutocompact"), "restores");
+  return revision === "undo" && !field(field(entry.details, "piAutocompact"), "restores");
 }
 
 /** Each note carries the totals up to it. Summaries discarded since then have entries of their own. */

@@ -4,7 +4,7 @@ use super::Arbiter;
 use super::fold::Brief;
 use super::job::Progress;
 use super::output::Now;
-use super::triggers::rescue::Need;
+use super::remedy::Remedy;
 use super::writer::Options;
 use crate::moment::{Goal, Trait, View};
 use crate::protocol::Trigger;
@@ -20,6 +20,7 @@ impl Arbiter {
 
     fn is_free_to_speculate(&self, view: &View) -> bool {
         self.attempt.is_none()
+            && view.is_addressed
             && !self.is_stopped
             && !self.triggers.rescue.is_failing()
             && self.backoff.allows_attempt()
@@ -92,10 +93,15 @@ impl Arbiter {
         if let Some(took_ms) = took_ms {
             self.triggers.thresholds.summary_took(took_ms);
         }
-        let waiting = self.attempt.as_ref().filter(|attempt| attempt.awaits_job());
         if !goes_on {
             return;
-        } else if waiting.is_none() && (self.is_stopped || self.attempt.is_some()) {
+        }
+        let waiting = self.attempt.as_ref().filter(|attempt| attempt.awaits_job());
+        let may_send = match waiting {
+            Some(attempt) => now.view.is_addressed || !attempt.goal.trigger.is_optional(),
+            None => now.view.is_addressed && !self.is_stopped && self.attempt.is_none(),
+        };
+        if !may_send {
             return now.add(self.job.rest());
         }
         // A local server would give up the agent's cached prefix for the standard request.
@@ -103,16 +109,13 @@ impl Arbiter {
             now.add(self.job.rest());
             return self.job_failed(now, failure);
         }
-        // Without a key the agent's request fails too, whatever its size.
-        let could_help = !self.job.lacks_key() || self.triggers.rescue.need() == Need::Shrink;
-        let is_for_this_model = |goal: &Goal| goal.revision.is_none() && goal.target.key == now.view.model.key;
-        let stand_in = waiting.is_some_and(|attempt| is_for_this_model(&attempt.goal))
-            && could_help
-            && self.triggers.must_compact(&now.view);
+        let stand_in = waiting.is_some_and(|attempt| self.may_do_without_model(&now.view, &attempt.goal));
         let is_first_try = self.backoff.failure().is_none();
         let is_for_pi = waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
         let cache = now.view.may_use_cache(is_first_try && waiting.is_none());
-        let options = Options { cache, is_for_pi, stand_in, second_try: is_first_try && is_for_pi, stands_by: false };
+        let is_typed = waiting.is_some_and(|attempt| attempt.goal.trigger.is_typed());
+        let options =
+            Options { cache, is_for_pi, is_typed, stand_in, second_try: is_first_try && is_for_pi, stands_by: false };
         match self.job.resume(&now.view, options) {
             Ok(request) => {
                 self.traffic.summary_sent(&now.view, self.attempt.is_none());
@@ -120,6 +123,16 @@ impl Arbiter {
             }
             Err(failure) => self.job_failed(now, failure),
         }
+    }
+
+    /// A summary with no model is for a model that would answer if only the context were smaller.
+    fn may_do_without_model(&self, view: &View, goal: &Goal) -> bool {
+        let was_too_large = self.triggers.rescue.needs(Remedy::Compact) || self.job.was_too_large_for_session_model();
+        let can_be_reached = view.history.contacts().has_answered(view.model) && !self.job.lacks_key();
+        goal.revision.is_none()
+            && goal.target.key == view.model.key
+            && (was_too_large || can_be_reached)
+            && self.triggers.must_compact(view)
     }
 
     pub(super) fn job_failed(&mut self, now: &mut Now, failure: Failure) {

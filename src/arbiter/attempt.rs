@@ -97,7 +97,7 @@ impl Attempt {
 
     pub fn hand_over(&mut self, view: &View, cut: Cut, summary: Option<Summary>) -> Commit {
         let revision = self.goal.revision;
-        let restores = revision.is_some_and(Revision::restores);
+        let restores = revision == Some(Revision::Undo);
         let restored = view.history.lineage().beneath().summary.filter(|_| restores);
         let is_kept = |kind: RowKind| !restores || restored.is_some() || (kind.is_message() && kind != RowKind::System);
         let first_kept = view.history.entries().iter().skip(cut.index).find(|entry| is_kept(entry.row.kind));

@@ -2,9 +2,9 @@
 
 use super::Arbiter;
 use super::attempt::Phase;
-use super::triggers::rescue::Need;
+use super::remedy::Remedy;
 use crate::moment::{Goal, View};
-use crate::protocol::{Due, RowKind, Trigger};
+use crate::protocol::{Due, Ending, RowKind, Trigger};
 
 /// More tokens than any context has, and still a safe integer in JavaScript.
 const BEYOND_REACH: f64 = 1e15;
@@ -12,14 +12,18 @@ const BEYOND_REACH: f64 = 1e15;
 const ANY_CUT: f64 = 1.0;
 
 impl Arbiter {
-    pub fn due(&self, view: &View) -> Due {
+    /// `has_instructions`: Pi asks for a `/compact` that came with some.
+    pub fn due(&self, view: &View, has_instructions: bool) -> Due {
         if self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Writing) {
             return Due { is_off: true, reserve: None, keep_recent: Some(ANY_CUT) };
+        }
+        if has_instructions && view.is_just_compacted_for_idleness() {
+            return Due { keep_recent: Some(ANY_CUT), ..Due::default() };
         }
         if !view.settings.rescue {
             return Due::default();
         }
-        let (need, pi_has_cut) = (self.triggers.rescue.need(), view.pi_cut().is_some());
+        let (rescue, pi_has_cut) = (&self.triggers.rescue, view.pi_cut().is_some());
         let has_cut_for = |trigger| self.plan(view, &self.goal_in_pi(view, trigger)).cut().is_some();
         let has_cut = has_cut_for(Trigger::Overflow);
         // Where Pi has no cut of its own, its trigger can wait for a better one than `/compact` would take.
@@ -31,11 +35,11 @@ impl Arbiter {
         let keep_recent = match (pi_has_cut, has_cut) {
             _ if view.is_just_compacted() => BEYOND_REACH,
             // One odd refusal, of a context in which Pi sees nothing to cut, proves nothing.
-            (false, true) if need != Need::Repeat => ANY_CUT,
+            (false, true) if !rescue.needs(Remedy::Repeat) => ANY_CUT,
             _ => view.model.stock_keep_recent(),
         };
         Due {
-            is_off: need == Need::RepeatAlone
+            is_off: rescue.needs(Remedy::RepeatAlone)
                 || (ends_in_false_overflow(view) && view.context.size <= view.model.pi_trigger()),
             reserve: Some(if is_wanted { view.model.reserve } else { -BEYOND_REACH }),
             keep_recent: Some(keep_recent),
@@ -48,7 +52,7 @@ impl Arbiter {
         Goal { pi_cut, ..self.triggers.goal(view, trigger) }
     }
 
-    /// Pi's trigger waits for the prompt after a stop. It waits out the back-off, once any other extension has had its chance to write.
+    /// Pi's trigger does not fire in a run that is being stopped. It waits out the back-off, once any other extension has had its chance to write.
     fn holds_back_pi(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
         let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
@@ -62,5 +66,5 @@ impl Arbiter {
 
 fn ends_in_false_overflow(view: &View) -> bool {
     let last = view.context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::Assistant);
-    last.is_some_and(|cell| view.history.entries()[cell.index].row.is_false_overflow == Some(true))
+    last.is_some_and(|cell| view.history.entries()[cell.index].row.failure == Some(Ending::FalseOverflow))
 }

@@ -234,6 +234,7 @@ impl Fold {
             id: flight.part_id,
             model: flight.model.key.clone(),
             is_for_pi: false,
+            is_typed: false,
             cached: flight.writer == Writer::Cache,
             cut_row: self.cut.max(flight.next.index) as u32,
             slices: Vec::new(),

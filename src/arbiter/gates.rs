@@ -3,16 +3,19 @@
 use super::Arbiter;
 use super::attempt::{Attempt, Gate};
 use super::output::Now;
-use super::triggers::rescue::Need;
+use super::remedy::Remedy;
 use super::triggers::revision;
-use crate::moment::{Evidence, Goal, Trait, View};
-use crate::protocol::{Action, Revision, Trigger, Verdict};
+use crate::moment::{Goal, View};
+use crate::protocol::{Revision, Trigger, Verdict};
 use crate::reasons::{Outcome, Remark, Why};
 
 impl Arbiter {
     /// The back-off holds for whatever nobody asked for, unless the session cannot go on.
     fn allowed(&self, now: &mut Now, trigger: Option<Trigger>) -> Option<Trigger> {
-        let trigger = trigger.filter(|_| self.attempt.is_none())?;
+        let trigger = trigger?;
+        if self.attempt.is_some() || !(trigger.is_asked_for() || now.view.is_addressed) {
+            return None;
+        }
         let is_last_resort = self.triggers.must_compact(&now.view) && self.backoff.allows_last_resort();
         let may_try = !self.is_stopped && self.backoff.allows_attempt() && !self.job.is_stalled(&now.view);
         if trigger.is_asked_for() || is_last_resort || may_try {
@@ -52,9 +55,12 @@ impl Arbiter {
         if self.triggers.rescue.wants_to_settle() {
             return;
         }
-        let trigger = self.triggers.explicit().or_else(|| self.triggers.by_size(&now.view));
-        // The program is about to exit, and the next prompt can make room.
-        let trigger = trigger.filter(|&due| due != Trigger::Rescue || run_goes_on || now.view.facts.has_ui);
+        // A program without a UI may be about to exit, and its next prompt can make room.
+        let is_needed_now = run_goes_on || now.view.facts.has_ui;
+        let trigger = match self.triggers.explicit() {
+            None if is_needed_now => self.triggers.by_size(&now.view),
+            explicit => explicit,
+        };
         match self.allowed(now, trigger) {
             Some(trigger) if !self.is_put_off(&now.view, trigger) => {
                 self.begin_for(now, trigger, Gate::Turn { run_goes_on })
@@ -65,17 +71,40 @@ impl Arbiter {
     }
 
     pub(super) fn before_prompt(&mut self, now: &mut Now) {
-        let is_owed = self.triggers.idleness.is_owed(&now.view) && !self.backoff.was_stopped();
-        let is_covered =
-            self.triggers.idleness.user_returned(&now.view) && self.job.exists() && !self.backoff.was_stopped();
+        let trigger = self.due_before_prompt(now);
+        self.triggers.idleness.user_returned(&now.view);
         self.traffic.stop_watching();
-        let is_first = self.triggers.thresholds.is_due_first(&now.view, self.job.is_writing());
-        let due = self.allowed(now, self.triggers.by_size(&now.view).or(is_first.then_some(Trigger::Auto)));
-        let due =
-            due.or(is_covered.then_some(Trigger::Auto)).filter(|&due| is_first || !self.is_put_off(&now.view, due));
-        if let Some(trigger) = due.or(is_owed.then_some(Trigger::Idle)).filter(|_| self.attempt.is_none()) {
+        if let Some(trigger) = trigger {
             self.begin_for(now, trigger, Gate::Held);
         }
+    }
+
+    /// The first of these that applies: the size, a cache that has gone cold, and an idle compaction that had to wait.
+    fn due_before_prompt(&self, now: &mut Now) -> Option<Trigger> {
+        let pays_first = self.triggers.thresholds.is_due_first(&now.view, self.job.is_writing());
+        let by_size = match self.triggers.by_size(&now.view) {
+            // A server's window is confirmed only as the run starts, and `before_request` comes after that.
+            Some(Trigger::Rescue) if now.view.model.is_overdeclared() => None,
+            due => due.or(pays_first.then_some(Trigger::Auto)),
+        };
+        // Without a UI the process may end with this run, and a summary in the background with it.
+        let must_wait = pays_first || !now.view.facts.has_ui;
+        if let Some(trigger) = self.allowed(now, by_size)
+            && (must_wait || !self.is_put_off(&now.view, trigger))
+        {
+            return Some(trigger);
+        }
+        if self.attempt.is_some() || self.backoff.was_stopped() {
+            return None;
+        }
+        let idleness = &self.triggers.idleness;
+        if idleness.has_summary_for_cold_cache(&now.view)
+            && self.job.exists()
+            && !self.is_put_off(&now.view, Trigger::Auto)
+        {
+            return Some(Trigger::Auto);
+        }
+        idleness.is_owed(&now.view).then_some(Trigger::Idle)
     }
 
     pub(super) fn make_room(&mut self, now: &mut Now) {
@@ -101,23 +130,11 @@ impl Arbiter {
 
     /// A request that needs a compaction is repeated too. It gets one in `before_request`, where the user can stop it.
     pub(super) fn before_settling(&mut self, now: &mut Now) -> Verdict {
-        match self.triggers.rescue.take_need(&now.view) {
-            Need::Repeat => return Verdict::Retry,
-            Need::RepeatAlone => {
-                now.add(self.job.rest());
-                return Verdict::Retry;
-            }
-            Need::Test => now.act(Action::Test),
-            Need::Restore if self.attempt.is_none() && now.view.history.lineage().top().is_some() => {
-                self.learn(now, Evidence::Against(Trait::HasLimit));
-                now.say(Remark::CompactingDidNotHelp);
-                self.begin(
-                    now,
-                    Goal { revision: Some(Revision::Restore), ..Goal::new(&now.view, Trigger::Rescue) },
-                    Gate::Held,
-                );
-            }
-            _ => {}
+        if self.triggers.rescue.needs(Remedy::RepeatAlone) {
+            now.add(self.job.rest());
+        }
+        if self.triggers.rescue.take_repeat(&now.view) {
+            return Verdict::Retry;
         }
         let is_owed = self.triggers.rescue.owes_compaction(&now.view);
         let Some(trigger) = self.allowed(now, is_owed.then_some(Trigger::Rescue)) else { return Verdict::Pass };

@@ -150,6 +150,10 @@ impl Job {
             .any(|one| one.writer == Writer::SessionModel && matches!(one.failure, Failure::Unauthorized(_)))
     }
 
+    pub fn was_too_large_for_session_model(&self) -> bool {
+        self.tried.iter().any(|one| one.writer == Writer::SessionModel && matches!(one.failure, Failure::TooLarge(_)))
+    }
+
     pub fn forget_failures(&mut self) {
         if !self.is_writing() {
             self.tried.clear();
@@ -186,7 +190,7 @@ impl Job {
                     fold.cut = fold.cut.max(flight.next.index);
                     self.state = State::Writing(fold, Box::new(flight));
                     let bill = unused.and_then(|summary| write_off(summary.model, summary.spending));
-                    let part = Part { is_for_pi: options.is_for_pi, ..part };
+                    let part = Part { is_for_pi: options.is_for_pi, is_typed: options.is_typed, ..part };
                     let request = [Effect::Log(Why::Asked(writer.into())), Effect::Do(Action::Summarize { part })];
                     return Ok(bill.into_iter().chain(request).collect());
                 }

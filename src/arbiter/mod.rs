@@ -10,6 +10,7 @@ mod fold;
 mod gates;
 mod job;
 mod output;
+mod remedy;
 mod route;
 mod run;
 mod step;
@@ -22,13 +23,14 @@ mod writer;
 use crate::limits::Limit;
 use crate::log::Trace;
 use crate::moment::{Evidence, Known, Lessons, Trait, View};
-use crate::protocol::{Event, Facts, RowKind, Step, Totals, Verdict};
+use crate::protocol::{Cause, Event, Facts, Step, Totals, Verdict};
 use crate::reasons::{Failure, Outcome, Quality, Remark};
 use answer::Answer;
 use attempt::{Attempt, Gate, Phase};
 use backoff::Backoff;
 use job::Job;
 use output::{Now, Output};
+use std::collections::HashSet;
 use traffic::Traffic;
 use triggers::Triggers;
 
@@ -43,12 +45,12 @@ pub struct Arbiter {
     output: Output,
     /// The newest compaction at the last step, to notice one that another extension stored by itself.
     last_compaction: Option<usize>,
-    /// From Escape until the next prompt, we start nothing by ourselves that the session can do without.
+    /// From Escape until the next prompt or answer, we start nothing by ourselves that the session can do without.
     is_stopped: bool,
     /// Another extension's summary has taken the place of one that we paid for.
     was_replaced: bool,
-    /// Someone has come back to this session before, and so may again.
-    may_delay_exit: bool,
+    /// The models that a prompt or `/compact` has gone to on this branch, which may not show an answer of theirs yet.
+    prompted_models: HashSet<String>,
     is_closed: bool,
 }
 
@@ -56,6 +58,13 @@ impl Arbiter {
     pub fn step(&mut self, known: &Known, facts: &Facts, event: Event) -> (Step, Trace) {
         if self.is_closed {
             return Default::default();
+        }
+        match event {
+            Event::Prompted | Event::TurnStarted | Event::PiCompacting { cause: Cause::Manual, .. } => {
+                self.prompted_models.insert(facts.model.key.clone());
+            }
+            Event::Navigated { .. } => self.prompted_models.clear(),
+            _ => {}
         }
         let now = &mut Now::new(self.view(known, facts));
         let before = self.phase();
@@ -67,7 +76,7 @@ impl Arbiter {
     }
 
     pub fn view<'a>(&self, known: &'a Known, facts: &'a Facts) -> View<'a> {
-        View::new(known, facts, self.lessons.clone())
+        View::new(known, facts, self.lessons.clone(), self.prompted_models.contains(&facts.model.key))
     }
 
     pub fn lessons(&self) -> &Lessons {
@@ -91,7 +100,8 @@ impl Arbiter {
         if let Some((served, declared)) = model.served_window.zip(model.declared_window).filter(|(a, b)| a != b) {
             now.say(Remark::WindowDiffers { model: model.key.clone(), served, declared });
         }
-        let is_new = std::mem::replace(&mut self.last_compaction, now.view.history.compaction()) < self.last_compaction;
+        let is_new = now.view.history.compaction() > self.last_compaction;
+        self.last_compaction = now.view.history.compaction();
         let has_moved = matches!(event, Event::SessionStarted | Event::Navigated { .. });
         let is_attended = matches!(event, Event::Prompted) || !now.view.facts.idle;
         match &self.attempt {
@@ -117,15 +127,14 @@ impl Arbiter {
     }
 
     fn handle(&mut self, now: &mut Now, event: Event) -> Verdict {
-        let (view, Triggers { switch, requests, idleness, rescue, thresholds }) = (&now.view, &mut self.triggers);
+        let (view, Triggers { switch, requests, idleness, thresholds, .. }) = (&now.view, &mut self.triggers);
         self.is_stopped &= !matches!(event, Event::Prompted | Event::RunStarted);
         match event {
             Event::SessionStarted => {
                 idleness.begin(view);
-                if self.output.totals(view).discarded_cost > 0.0 {
+                if !view.facts.has_ui || self.output.totals(view).discarded_cost > 0.0 {
                     thresholds.forget_growth(view);
                 }
-                self.may_delay_exit = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::Assistant);
             }
             Event::SummaryFound { prepared, is_outdated: true, .. } => {
                 now.add(job::write_off(prepared.model, prepared.spending))
@@ -146,15 +155,11 @@ impl Arbiter {
             }
             Event::TurnEnded { run_goes_on } => self.after_turn(now, run_goes_on),
             Event::Settling => return self.before_settling(now),
-            Event::TestReturned { has_passed, spending } => {
-                now.add(job::write_off(view.model.key.clone(), spending));
-                self.triggers.rescue.tested(has_passed);
-            }
             Event::Settled => self.after_run(now),
             Event::Stopped { is_for_compaction } => self.stop(now, is_for_compaction),
             Event::Requested { instructions, continuation } => requests.add(instructions, continuation),
             Event::ModelChosen { outgoing, explicit } => {
-                now.add(switch.model_chosen(view, &outgoing, explicit && !rescue.is_barred(&outgoing.key)));
+                now.add(switch.model_chosen(view, &outgoing, explicit && !view.history.is_barred(&outgoing)));
             }
             Event::SwitchAnswered { switch_id, yes } => now.add(switch.answered(view, switch_id, yes)),
             Event::PiCompacting { cause, first_kept_id, instructions } => {

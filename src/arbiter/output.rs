@@ -71,7 +71,7 @@ impl Output {
         let (summary, cut) = attempt.summary.as_ref().map(|(summary, cut)| (summary, cut)).unzip();
         let text = report::line(
             view,
-            &report::Landing { trigger, is_taken_back: attempt.goal.revision.is_some(), before, waited_ms },
+            &report::Landing { trigger, before, waited_ms },
             summary.and_then(|ours| credit(view, ours)),
         );
         let note =

@@ -6,7 +6,7 @@ use super::fold::Brief;
 use super::job::write_off;
 use super::output::{self, Now};
 use crate::moment::{Evidence, Goal, Plan, Trait, View};
-use crate::protocol::{Action, Cause, Handover, Offer, RowKind, Trigger, Verdict};
+use crate::protocol::{Action, Cause, Handover, Offer, Revision, RowKind, Trigger, Verdict};
 use crate::reasons::{Effect, Failure, Outcome, Why};
 
 /// The status shows tenths of a second.
@@ -36,10 +36,12 @@ impl Arbiter {
         let ready = if attempt.needs_summary() { plan.ready_cut() } else { Some(wanted) };
         let is_before_pi = attempt.phase == Phase::Writing && goal.revision.is_none();
         let writes_in_pi = self.asks_others_first(view) || (attempt.gate == Gate::Pause && !view.settings.prepare);
-        let is_written = ready.is_some() || writes_in_pi || view.facts.is_overtaken;
-        let wait = (attempt.gate == Gate::Pause && is_before_pi && is_written)
-            .then(|| self.reason_to_wait(view, writes_in_pi));
-        if let Some(why) = wait.flatten() {
+        let is_about_to_store = ready.is_some() || writes_in_pi;
+        if attempt.gate == Gate::Pause
+            && is_before_pi
+            && (is_about_to_store || view.facts.is_overtaken)
+            && let Some(why) = self.reason_to_wait(view, writes_in_pi)
+        {
             now.log(why);
             self.triggers.idleness.put_off();
             return self.finish(now, Outcome::Withdrawn);
@@ -54,9 +56,10 @@ impl Arbiter {
                 });
             }
             Some(cut) => {
+                let is_in_pi = attempt.phase == Phase::WritingInPi;
                 let summary = attempt.needs_summary().then(|| self.job.take_summary()).flatten();
                 let commit = attempt.hand_over(view, cut, summary);
-                if commit.revision.is_some() {
+                if commit.revision.is_some() && !is_in_pi {
                     now.act(Action::Append { commit });
                 }
             }
@@ -71,7 +74,13 @@ impl Arbiter {
     fn reason_to_wait(&self, view: &View, writes_in_pi: bool) -> Option<Why> {
         let may_ask =
             view.facts.has_terminal && view.facts.others_listen && (!writes_in_pi || self.backoff.was_vetoed());
-        view.facts.is_shadowed.then_some(Why::AnotherTerminalIsAhead).or(may_ask.then_some(Why::ListenerMayAsk))
+        if view.facts.is_shadowed {
+            Some(Why::AnotherTerminalIsAhead)
+        } else if view.facts.is_shell_running {
+            Some(Why::ShellIsRunning)
+        } else {
+            may_ask.then_some(Why::ListenerMayAsk)
+        }
     }
 
     /// A request that sends only keep-alives holds nobody who can do without it. One from before the attempt is sent anew.
@@ -138,6 +147,9 @@ impl Arbiter {
                 now.add(self.job.discard());
             }
             let instructions = instructions.filter(|text| !text.trim().is_empty());
+            if cause == Cause::Manual && instructions.is_some() && now.view.is_just_compacted_for_idleness() {
+                return self.rewrite_in_pi(now, instructions);
+            }
             let begun_at = now.view.history.index_of(pi_cut);
             self.begin(now, Goal { instructions, begun_at, ..self.goal_in_pi(&now.view, trigger) }, Gate::Held);
         }
@@ -157,6 +169,16 @@ impl Arbiter {
             Some(attempt) => attempt.phase = Phase::Asking,
         }
         verdict
+    }
+
+    /// Like a redo it keeps the cut in force, so no other extension is asked.
+    fn rewrite_in_pi(&mut self, now: &mut Now, instructions: Option<String>) -> Verdict {
+        let goal = Goal { instructions, revision: Some(Revision::Rewrite), ..Goal::new(&now.view, Trigger::Manual) };
+        self.begin(now, goal, Gate::Held);
+        if let Some(attempt) = &mut self.attempt {
+            attempt.phase = Phase::WritingInPi;
+        }
+        Verdict::Pass
     }
 
     /// With rescue off, Pi's own compactions are written as in stock Pi.
@@ -230,7 +252,7 @@ impl Arbiter {
         self.backoff.note_try(now.view.is_short_of_room());
         if matches!(outcome, Outcome::Compacted(_)) {
             self.triggers.rescue.compacted();
-            self.learn(now, Evidence::Against(Trait::RefusesCarry));
+            self.learn(now, Evidence::Against(Trait::RefusesRecord));
             self.traffic.compacted();
         }
         let remark = output::remark(&now.view, trigger, outcome, was_in_pi, &self.triggers, &mut self.backoff);

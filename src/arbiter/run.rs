@@ -9,36 +9,41 @@ use crate::reasons::{Outcome, Remark};
 
 impl Arbiter {
     pub(super) fn after_answer(&mut self, now: &mut Now, ending: Ending, size: f64, stated_limit: Option<f64>) {
-        let model = now.view.model;
         if ending == Ending::Aborted {
             return self.stop(now, false);
         }
+        self.is_stopped = false;
         self.backoff.count_turn();
         self.job.forget_failures();
-        let has_failed = !matches!(ending, Ending::Complete | Ending::Starved | Ending::Filtered | Ending::Blocked);
-        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
         let was_beside_summary = self.traffic.agent_is_done(&now.view);
-        if was_beside_summary && has_failed && !is_oversized {
-            return self.after_collision(now);
-        } else if was_beside_summary && !has_failed {
-            self.learn(now, Evidence::Against(Trait::IsSerial));
+        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
+        if was_beside_summary && ending.is_failure() && !is_oversized {
+            self.after_collision(now);
+        } else {
+            if was_beside_summary && !ending.is_failure() {
+                self.learn(now, Evidence::Against(Trait::IsSerial));
+            }
+            self.learn_from_answer(now, ending, stated_limit);
         }
+        self.triggers.rescue.answered(&now.view, ending, size, was_beside_summary);
+    }
+
+    fn learn_from_answer(&mut self, now: &mut Now, ending: Ending, stated_limit: Option<f64>) {
+        let model = now.view.model;
         for evidence in self.triggers.rescue.evidence(&now.view, ending, stated_limit) {
             self.learn(now, evidence);
-            if has_failed && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
+            if ending.is_failure() && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
                 let (refused, window) = (now.view.weight(), model.window);
                 now.say(Remark::LimitLearned { model: model.key.clone(), refused, window });
             }
         }
-        if now.view.has_learnt(Trait::RefusesCarry) {
-            now.say(Remark::CarryRefused { model: model.key.clone() });
+        if now.view.has_learnt(Trait::RefusesRecord) {
+            now.say(Remark::RecordRefused { model: model.key.clone() });
         }
-        self.triggers.rescue.answered(&now.view, ending, size);
     }
 
     /// After one failure the summary goes on, since Pi's retry may pass beside it.
     fn after_collision(&mut self, now: &mut Now) {
-        self.triggers.rescue.collided();
         let is_first = self.traffic.collided();
         if is_first {
             self.learn(now, Evidence::For(Trait::IsSerial));
@@ -68,8 +73,6 @@ impl Arbiter {
     /// Ends all that is under way or pending. `/compact` may go on to use the summary.
     pub(super) fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
         let was_stopped = std::mem::replace(&mut self.is_stopped, true);
-        // Pi also aborts on its way out of a run that has ended by itself.
-        self.may_delay_exit &= now.view.facts.idle;
         self.traffic.stop_watching();
         self.triggers.rescue.stopped();
         now.add(self.triggers.requests.run_stopped());

@@ -44,17 +44,11 @@ impl Arbiter {
         Step {
             progress,
             handover,
-            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi) || triggers.rescue.is_testing(),
+            holds: self.attempt.as_ref().is_some_and(Attempt::holds_pi),
             wake_at: wakes.into_iter().flatten().reduce(f64::min),
             status: report::footer(view, &activity),
-            withholds_carry: triggers.rescue.withholds_carry(view),
+            withholds_record: triggers.rescue.withholds_record(view),
             wants_settling: triggers.rescue.wants_to_settle(),
-            delays_exit: self.may_delay_exit
-                && (activity.totals.discarded_cost > 0.0 || triggers.thresholds.due(view).is_some())
-                && !view.facts.has_ui
-                && view.facts.idle
-                && self.job.is_writing()
-                && !self.job.is_stalled(view),
             is_requested: activity.is_requested,
             is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
             switching: triggers.switch.holds_user(view),

@@ -28,6 +28,7 @@ pub struct Try {
 pub struct Options {
     pub cache: bool,
     pub is_for_pi: bool,
+    pub is_typed: bool,
     /// The session cannot go on without a compaction.
     pub stand_in: bool,
     /// Pi would show the failure as an error, so a text that was no summary is asked for once more.

@@ -4,9 +4,8 @@ use super::{Work, off_thread};
 use crate::carry::{Past, carry, left_out};
 use crate::protocol::{Carried, CarryOrder, Fault, InstantOrder, Listing, PastMessage, ShapedSummary};
 use crate::removal;
-use crate::summary::briefing;
 use crate::summary::instant::{self};
-use crate::summary::reading;
+use crate::summary::{briefing, reading};
 use napi::bindgen_prelude::AsyncTask;
 use napi_derive::napi;
 

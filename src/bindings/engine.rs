@@ -3,14 +3,12 @@
 use crate::arbiter::Arbiter;
 use crate::breakdown::{self, Breakdown};
 use crate::carry::RoutedBudgets;
-use crate::command;
 use crate::context::{Context, cut};
-use crate::log;
 use crate::moment::{self, Known, View};
 use crate::protocol::{Budget, Command, Contents, Due, Event, Facts, Model, Notice, Row, Scope, Step, Totals};
-use crate::report;
 use crate::settings::{IdleSettings, Object, Settings};
 use crate::text::columns;
+use crate::{command, log, report};
 use napi_derive::napi;
 use std::collections::HashSet;
 
@@ -121,8 +119,8 @@ impl Engine {
 
     /// Pi asks several times for one compaction, so this changes nothing.
     #[napi(catch_unwind)]
-    pub fn due(&self, facts: Facts) -> Due {
-        self.read(facts, |view| self.arbiter.due(view))
+    pub fn due(&self, facts: Facts, has_instructions: bool) -> Due {
+        self.read(facts, |view| self.arbiter.due(view, has_instructions))
     }
 
     #[napi(catch_unwind)]

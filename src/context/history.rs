@@ -1,8 +1,9 @@
 //! A mirror of the current branch. `usage` measures it as it grows.
 
 use super::calibration::Calibration;
+use super::contacts::Contacts;
 use super::lineage::{Base, Lineage, Soundness};
-use crate::protocol::{ReasoningRule, Reply, Row, RowKind};
+use crate::protocol::{Ending, Model, ReasoningRule, Reply, Row, RowKind};
 use rustc_hash::FxHashMap;
 
 /// Another extension's summary is a placeholder if it is this short, and this many times shorter than what it replaced.
@@ -74,6 +75,7 @@ pub struct History {
     pub(super) size_before_compaction: Option<f64>,
     pub(super) usage_did_not_fall: bool,
     pub(super) carried: CarrySize,
+    contacts: Contacts,
 }
 
 impl History {
@@ -111,6 +113,7 @@ impl History {
         if row.kind == RowKind::User {
             self.typed += estimate * row.density.unwrap_or(1.0);
         }
+        self.contacts.note(&row);
         self.by_id.insert(row.id.clone(), index);
         self.entries.push(Entry { row, estimate, digest, omitted: false, typed_before, counted: None, reasoning: 0.0 });
         if let Some(reply) = reply {
@@ -220,6 +223,19 @@ impl History {
         self.compaction
     }
 
+    pub fn contacts(&self) -> &Contacts {
+        &self.contacts
+    }
+
+    /// Whether the newest request went to `model`, and was refused for its key, quota or rate.
+    pub fn is_barred(&self, model: &Model) -> bool {
+        let last = self.entries.iter().rfind(|entry| entry.row.kind == RowKind::Assistant);
+        last.is_some_and(|Entry { row, .. }| {
+            row.failure.is_some_and(Ending::is_barred)
+                && (model.is_router == Some(true) || row.model.as_ref() == Some(&model.key))
+        })
+    }
+
     pub fn lineage(&self) -> &Lineage {
         &self.lineage
     }
@@ -244,7 +260,7 @@ impl History {
         self.carried = CarrySize { size, typed_before: self.typed_before(self.first_kept), is_known: true };
     }
 
-    pub fn has_carry(&self) -> bool {
+    pub fn has_record(&self) -> bool {
         self.compaction.is_some() && self.carried.size > 0.0
     }
 

@@ -33,7 +33,7 @@ impl Lineage {
             self.0.pop();
         }
         // A restored summary takes the place of its original. With no original, nothing is in force.
-        if !revision.is_some_and(Revision::restores) {
+        if revision != Some(Revision::Undo) {
             self.0.push(Link { base, soundness });
         } else if let Some(original) = self.0.last_mut() {
             original.base = base;

@@ -2,6 +2,7 @@
 
 mod calibration;
 pub mod chunks;
+mod contacts;
 pub mod cut;
 mod growth;
 mod history;

@@ -98,9 +98,15 @@ pub fn floor(model: &Model) -> f64 {
     FLOOR_TOKENS.min(model.window * FLOOR_WINDOW_SHARE)
 }
 
-/// A local server keeps its cache until something else needs the room.
+/// A server that tells its window is one of those that keep their cache until the model is unloaded.
 pub fn cache_lifetime_ms(model: &Model) -> f64 {
-    if model.is_local { f64::INFINITY } else { model.known_cache_ms().unwrap_or(USUAL_CACHE_LIFETIME_MS) }
+    if model.has_lost_cache == Some(true) {
+        0.0
+    } else if model.served_window.is_some() {
+        f64::INFINITY
+    } else {
+        model.known_cache_ms().unwrap_or(USUAL_CACHE_LIFETIME_MS)
+    }
 }
 
 /// The charge for what the agent reads again after a compaction.

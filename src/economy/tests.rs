@@ -126,7 +126,7 @@ fn a_model_that_drops_its_reasoning_gets_no_cached_summary() {
 fn a_local_model_is_reckoned_in_tokens_and_its_cache_does_not_expire() {
     let mut unknown = session(&hosted(1e6), 20, 3600e3, |_| false);
     unknown.models.clear();
-    let advice = advise(local(), &[&unknown]);
+    let advice = advise(Model { served_window: Some(32e3), ..local() }, &[&unknown]);
     assert_eq!(advice.costs()[0].cost, 3000.0 + 19.0 * 1100.0 + 20.0 * 100.0);
     assert!(!report(&advice).contains('$'));
 }

@@ -9,6 +9,8 @@ pub const REFUSED_SHARE: f64 = 0.6;
 const FIRST_RETEST_ANSWERS: u32 = 40;
 /// A sighting is recent for this many answers. Those of summaries come a whole compaction apart.
 const RECENT_ANSWERS: u32 = 200;
+/// Two refusals agree if the larger is at most this many times the smaller.
+const AGREEMENT: f64 = 1.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Trait {
@@ -16,7 +18,7 @@ pub enum Trait {
     HasLimit,
     MissesCache,
     /// It answers only without the text that stands beside the summary.
-    RefusesCarry,
+    RefusesRecord,
     /// Its summaries run into the output limit.
     CutsOff,
     /// The agent's requests fail beside a summary.
@@ -45,16 +47,25 @@ pub enum Evidence {
     Accepted(f64),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Standing {
+    /// One more sighting within this many answers makes it hold.
+    Suspected(u32),
+    /// A limit that may not be one of tokens. It serves only to get the next answer.
+    UntilNextAnswer,
+    /// For this many more answers.
+    Holds(u32),
+}
+
+#[derive(Clone, Debug)]
 struct Lesson {
-    /// For how many more answers the last sighting is recent, and the lesson holds.
-    recent_for: u32,
-    holds_for: u32,
+    standing: Standing,
     retests: u32,
-    refusal: Option<Refusal>,
+    last_refusal: Option<Refusal>,
     limit: Option<f64>,
 }
 
+/// By model.
 #[derive(Clone, Debug, Default)]
 pub struct Lessons(HashMap<String, HashMap<Trait, Lesson>>);
 
@@ -63,37 +74,48 @@ impl Refusal {
         // Our sizes are not exact.
         accepted >= self.size || self.stated.is_some_and(|stated| accepted > 1.02 * stated)
     }
+
+    /// Both point to about the same limit.
+    fn agrees_with(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|refusal| refusal.stated.unwrap_or(f64::INFINITY).min(refusal.size));
+        one.max(other) <= AGREEMENT * one.min(other)
+    }
 }
 
 impl Lesson {
-    fn sighted(&mut self) {
-        if self.recent_for > 0 {
-            self.holds_for = FIRST_RETEST_ANSWERS << self.retests.min(8);
-        }
-        self.recent_for = RECENT_ANSWERS;
+    fn suspected(last_refusal: Option<Refusal>) -> Self {
+        Self { standing: Standing::Suspected(RECENT_ANSWERS), retests: 0, last_refusal, limit: None }
     }
 
-    fn refused(&mut self, refusal: Refusal) {
+    fn confirm(&mut self) {
+        self.standing = Standing::Holds(FIRST_RETEST_ANSWERS << self.retests.min(8));
+    }
+
+    fn refused_again(&mut self, refusal: Refusal) {
         let Refusal { size, accepted, stated, is_sure } = refusal;
-        let (earlier, has_held) = (self.refusal.replace(refusal).filter(|_| self.recent_for > 0), self.holds_for > 1);
-        self.sighted();
-        let Some(earlier) = earlier else { return };
+        let earlier = self.last_refusal.replace(refusal.clone());
+        let Some(earlier) = earlier.filter(|earlier| earlier.agrees_with(&refusal)) else { return };
         let stated = stated.or(earlier.stated).filter(|&stated| stated < size);
         let tokens = stated.unwrap_or(accepted.clamp(size * REFUSED_SHARE, size));
         self.limit = Some(self.limit.map_or(tokens, |known| known.min(tokens)));
-        // A limit that may not be one of tokens serves only to get the next answer.
-        if !(stated.is_some() || (is_sure && earlier.is_sure) || has_held) {
-            self.holds_for = 1;
+        if stated.is_some() || (is_sure && earlier.is_sure) || matches!(self.standing, Standing::Holds(_)) {
+            self.confirm();
+        } else {
+            self.standing = Standing::UntilNextAnswer;
         }
     }
 
-    fn age(&mut self) {
-        match self.holds_for {
-            0 => self.recent_for = self.recent_for.saturating_sub(1),
-            // The sighting stays, so one more brings the lesson back.
-            1 => (self.holds_for, self.limit, self.retests) = (0, None, self.retests + 1),
-            _ => self.holds_for -= 1,
+    /// Counts one answer. Returns false once the lesson is forgotten.
+    fn age(&mut self) -> bool {
+        match self.standing {
+            Standing::Suspected(..=1) => return false,
+            Standing::Suspected(left) => self.standing = Standing::Suspected(left - 1),
+            Standing::Holds(left @ 2..) => self.standing = Standing::Holds(left - 1),
+            Standing::Holds(_) | Standing::UntilNextAnswer => {
+                *self = Self { retests: self.retests + 1, ..Self::suspected(self.last_refusal.take()) };
+            }
         }
+        true
     }
 }
 
@@ -101,14 +123,28 @@ impl Lessons {
     pub fn learn(&mut self, model: &str, evidence: Evidence) {
         let lessons = self.0.entry(model.into()).or_default();
         match evidence {
-            Evidence::For(subject) => lessons.entry(subject).or_default().sighted(),
-            Evidence::Against(subject) => drop(lessons.remove(&subject)),
-            Evidence::Refused(refusal) => lessons.entry(Trait::HasLimit).or_default().refused(refusal),
-            Evidence::Accepted(size) => lessons.retain(|_, lesson| {
-                lesson.limit = lesson.limit.map(|limit| limit.max(size));
-                lesson.age();
-                lesson.recent_for > 0 && lesson.refusal.as_ref().is_none_or(|refusal| !refusal.is_refuted_by(size))
-            }),
+            Evidence::For(subject) => {
+                lessons.entry(subject).and_modify(Lesson::confirm).or_insert(Lesson::suspected(None));
+            }
+            Evidence::Against(subject) => {
+                lessons.remove(&subject);
+            }
+            Evidence::Refused(refusal) => match lessons.get_mut(&Trait::HasLimit) {
+                Some(lesson) => lesson.refused_again(refusal),
+                None => {
+                    lessons.insert(Trait::HasLimit, Lesson::suspected(Some(refusal)));
+                }
+            },
+            Evidence::Accepted(size) => {
+                lessons.retain(|_, lesson| !lesson.last_refusal.as_ref().is_some_and(|one| one.is_refuted_by(size)));
+                if let Some(Lesson { limit: Some(limit), .. }) = lessons.get_mut(&Trait::HasLimit) {
+                    *limit = limit.max(size);
+                }
+                // The agent's answers are the clock for every model, since `summaryModel` gives none of its own.
+                for lessons in self.0.values_mut() {
+                    lessons.retain(|_, lesson| lesson.age());
+                }
+            }
         }
     }
 
@@ -117,7 +153,7 @@ impl Lessons {
     }
 
     pub fn holds(&self, model: &str, subject: Trait) -> bool {
-        self.lesson(model, subject).is_some_and(|lesson| lesson.holds_for > u32::from(subject == Trait::HasLimit))
+        self.lesson(model, subject).is_some_and(|lesson| matches!(lesson.standing, Standing::Holds(_)))
     }
 
     pub fn limit(&self, model: &str) -> f64 {
@@ -153,6 +189,23 @@ mod tests {
                 evidence.concat().into_iter().for_each(|evidence| lessons.learn("p/m", evidence));
                 assert_eq!(lessons.holds("p/m", subject), holds, "{subject:?}, {why}");
             }
+        }
+    }
+
+    #[test]
+    fn two_refusals_teach_a_limit_only_if_they_agree() {
+        for (first, second, limit) in [
+            ((101e3, None), (37e3, None), f64::INFINITY),
+            ((101e3, Some(100e3)), (38e3, Some(37e3)), f64::INFINITY),
+            ((101e3, Some(32e3)), (37e3, Some(32e3)), 32e3),
+            ((101e3, Some(32e3)), (37e3, None), 32e3),
+            ((55e3, None), (50e3, None), 30e3),
+        ] {
+            let mut lessons = Lessons::default();
+            for (size, stated) in [first, second] {
+                lessons.learn("p/m", Refused(Refusal { size, accepted: 0.0, stated, is_sure: true }));
+            }
+            assert_eq!(lessons.limit("p/m"), limit, "{first:?} and {second:?}");
         }
     }
 }

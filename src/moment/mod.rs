@@ -48,6 +48,8 @@ pub struct View<'a> {
     pub idle_settings: &'a IdleSettings,
     pub messages_left_out: usize,
     pub lessons: Lessons,
+    /// The user has sent a prompt or a command with the model selected. Until then, nothing goes to it unasked.
+    pub is_addressed: bool,
     pub context: Context,
 }
 
@@ -79,11 +81,14 @@ fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
 }
 
 impl<'a> View<'a> {
-    pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons) -> Self {
+    pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons, was_prompted: bool) -> Self {
         let &Known { ref history, ref settings, ref idle_settings, messages_left_out } = known;
         let model = &facts.model;
         let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
-        let mut view = Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, context };
+        let is_addressed =
+            was_prompted || history.contacts().was_asked(model) || settings.limits.overrides.contains_key(&model.key);
+        let mut view =
+            Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, is_addressed, context };
         // Such a server reports only what it kept.
         if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();
@@ -151,6 +156,11 @@ impl<'a> View<'a> {
             && self.context.size <= self.ceiling()
     }
 
+    /// `/compact` with instructions then writes that summary again, since the user had no say in it.
+    pub fn is_just_compacted_for_idleness(&self) -> bool {
+        self.is_just_compacted() && self.history.summary_row().is_some_and(|row| row.is_idle == Some(true))
+    }
+
     /// We keep less than Pi would, because its default does not suit the window.
     pub fn has_own_tail(&self) -> bool {
         self.model.keep_recent < self.model.stock_keep_recent()
@@ -195,15 +205,18 @@ impl<'a> View<'a> {
 
     /// Whether anything may compact that nobody asked for.
     pub fn may_compact(&self) -> bool {
-        self.facts.compaction_enabled && self.facts.has_seam
+        self.facts.compaction_enabled
     }
 
     pub fn may_rescue(&self) -> bool {
         self.settings.rescue && self.may_compact()
     }
 
+    /// Only where somebody may come back, and on a local model only if the user has asked for it.
     pub fn compacts_when_idle(&self) -> bool {
-        self.facts.has_seam && self.idle_settings.is_on(self.facts.compaction_enabled)
+        self.idle_settings.is_on(self.facts.compaction_enabled)
+            && (self.facts.has_ui || self.facts.has_file)
+            && (!self.model.is_local || self.idle_settings.is_set)
     }
 
     pub fn limit(&self) -> Option<Limit> {

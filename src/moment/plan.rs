@@ -28,8 +28,12 @@ pub struct Goal {
 impl Goal {
     /// For the current model, and below its threshold if that is the trigger.
     pub fn new(view: &View, trigger: Trigger) -> Self {
-        let threshold = view.threshold().filter(|threshold| threshold.trigger == trigger);
-        let threshold = threshold.map(|threshold| threshold.limit.min(view.context.size));
+        let threshold = match view.threshold() {
+            Some(threshold) if threshold.trigger == trigger => Some(threshold.limit.min(view.context.size)),
+            // Like a threshold, idleness must free a fifth.
+            _ if trigger == Trigger::Idle => Some(view.context.size),
+            _ => None,
+        };
         Self {
             trigger,
             target: view.model.clone(),
@@ -82,7 +86,8 @@ impl<'a> Plan<'a> {
         let unanswered = cut::before_unanswered(&context, goal.is_refused);
         let doubt = if goal.is_refused { 0.0 } else { view.doubt(&context) };
         let lineage = view.history.lineage();
-        let base = |revision: Revision| if revision.restores() { Some(lineage.beneath()) } else { lineage.top() };
+        let base =
+            |revision: Revision| if revision == Revision::Undo { Some(lineage.beneath()) } else { lineage.top() };
         let fixed_cut = goal.revision.and_then(base).map(|base| base.first_kept);
         let reported = view.history.size_by_last_figure().filter(|_| goal.is_refused).unwrap_or(0.0);
         let (ceiling, window, heaviest) =

@@ -36,6 +36,11 @@ impl Trigger {
         matches!(self, Self::Threshold | Self::Auto | Self::Idle)
     }
 
+    /// The user typed a command for it.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Self::Manual | Self::Redo)
+    }
+
     /// Someone typed or called for it, so no back-off applies.
     pub fn is_asked_for(self) -> bool {
         matches!(self, Self::Manual | Self::Switch | Self::Request | Self::Edit | Self::Redo | Self::Undo)
@@ -86,6 +91,8 @@ pub struct Part {
     pub cached: bool,
     /// Pi would have sent one now, so it may read what Pi's would. Any other leaves out what a filter has hidden.
     pub is_for_pi: bool,
+    /// The user typed the command that asks for it.
+    pub is_typed: bool,
     /// The whole summary is to cover the rows before this one.
     pub cut_row: u32,
     pub slices: Vec<Slice>,
@@ -163,8 +170,6 @@ pub enum Action {
     /// Aborts the compaction that we started in Pi.
     StopPi,
     StopRun,
-    /// Sends the agent's last request with almost no history, for the least output. A stop aborts it.
-    Test,
     /// Stores an edit, a redo or an undo. Send `piFinished` afterwards.
     Append {
         commit: Commit,
@@ -262,17 +267,14 @@ pub struct Step {
     pub status: Option<String>,
     /// What to show while a summary is awaited and Pi's own spinner does not say enough.
     pub progress: Option<String>,
-    /// A compaction or a test is under way, and no prompt or request may go ahead of it.
+    /// A compaction is under way, and no prompt or request may go ahead of it.
     pub holds: bool,
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
-    /// A program that drives Pi in short runs would otherwise never see a summary finished. It waits for one
-    /// that is due, and for any once an earlier one has gone to waste.
-    pub delays_exit: bool,
     /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
     pub wants_settling: bool,
     /// The provider refuses something in the carry, or may, so requests hold only its pins.
-    pub withholds_carry: bool,
+    pub withholds_record: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,
     /// A model switch is being asked about, or was confirmed less than 30 seconds ago.

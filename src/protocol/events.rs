@@ -2,11 +2,13 @@
 
 use super::{Model, Revision, Shelved, Spending, Totals};
 use napi_derive::napi;
+use serde::Deserialize;
 use strum::{IntoStaticStr, VariantNames};
 
 /// How the model's answer to one of the agent's requests ended.
 #[napi(string_enum = "camelCase")]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, IntoStaticStr, VariantNames)]
+#[serde(rename_all = "camelCase")]
 pub enum Ending {
     #[default]
     Complete,
@@ -31,6 +33,18 @@ pub enum Ending {
     FalseOverflow,
     /// Refused for no reason that we know.
     Refused,
+}
+
+impl Ending {
+    /// The model did not take the request, and not for its content.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::Complete | Self::Starved | Self::Filtered | Self::Blocked)
+    }
+
+    /// No request would pass now, whatever it held.
+    pub fn is_barred(self) -> bool {
+        matches!(self, Self::Barred | Self::FalseOverflow)
+    }
 }
 
 #[napi(string_enum = "camelCase")]
@@ -103,12 +117,8 @@ pub enum Event {
     TurnEnded {
         run_goes_on: bool,
     },
-    /// `agent_before_settle`. Send it again after a step that holds.
+    /// `agent_before_settle`.
     Settling,
-    TestReturned {
-        has_passed: bool,
-        spending: Spending,
-    },
     Settled,
     /// Escape, or `abort`.
     Stopped {

@@ -25,6 +25,10 @@ pub struct Model {
     pub declared_window: Option<f64>,
     /// That server refuses a prompt that is too large, as not all do.
     pub refuses_excess: Option<bool>,
+    /// That server has unloaded the model, or loaded it anew, since it last answered us.
+    pub has_lost_cache: Option<bool>,
+    /// It is a virtual model, whose answers come under the names of others.
+    pub is_router: Option<bool>,
     /// Pi's effective `keepRecentTokens`.
     pub keep_recent: f64,
     /// Pi's effective `reserveTokens`.
@@ -82,8 +86,6 @@ pub struct Facts {
     /// The model that `piAutocompact.summaryModel` names, if Pi knows it.
     pub summary_model: Option<Model>,
     pub compaction_enabled: bool,
-    /// This Pi lets us into its compaction. Without that, no trigger works.
-    pub has_seam: bool,
     /// Another extension handles `session_before_compact`.
     pub others_listen: bool,
     /// Another extension has taken something out of requests, so they are smaller than their messages.
@@ -94,6 +96,10 @@ pub struct Facts {
     pub idle: bool,
     pub has_queued_messages: bool,
     pub has_ui: bool,
+    /// The session is stored, so someone may resume it.
+    pub has_file: bool,
+    /// A `!command` of the user's is running.
+    pub is_shell_running: bool,
     /// The TUI, where a dialog takes whatever is typed next.
     pub has_terminal: bool,
     /// The host holds the agent's last request and can send it again.
@@ -104,7 +110,7 @@ pub struct Facts {
     pub silence_limit_ms: f64,
     /// When a summary request last streamed anything but a keep-alive.
     pub summary_heard_at: f64,
-    /// When the user last pressed a key.
+    /// When the user last pressed a key, or was otherwise seen to be there.
     pub typed_at: f64,
     /// Writing to the session now would change what `pi -c` opens or shows.
     pub is_shadowed: bool,

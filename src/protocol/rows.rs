@@ -1,5 +1,6 @@
 //! A session entry without its text.
 
+use super::Ending;
 use napi_derive::napi;
 use serde::Deserialize;
 use strum::{IntoStaticStr, VariantNames};
@@ -64,14 +65,6 @@ pub enum Revision {
     Rewrite,
     /// The user brought back what it had removed.
     Undo,
-    /// We did, because the compaction did not help.
-    Restore,
-}
-
-impl Revision {
-    pub fn restores(self) -> bool {
-        matches!(self, Self::Undo | Self::Restore)
-    }
 }
 
 /// What the provider reported for a request that it answered.
@@ -113,6 +106,10 @@ pub struct Row {
     pub is_provisional: Option<bool>,
     /// It does so beside a model's text that may be no summary.
     pub is_doubtful: Option<bool>,
-    /// A failed answer that Pi takes for an overflow, though it is about keys, quota or rate.
-    pub is_false_overflow: Option<bool>,
+    /// A compaction was made while the user was away.
+    pub is_idle: Option<bool>,
+    /// The model that an answer came from, or that a change selected.
+    pub model: Option<String>,
+    /// How an answer ended, if it is an error or was stopped.
+    pub failure: Option<Ending>,
 }

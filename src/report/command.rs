@@ -87,7 +87,6 @@ pub enum Objection<'a> {
     NotALimit { typed: &'a str, error: AmountError, view: &'a View<'a> },
     Misfit { why: String, view: &'a View<'a> },
     CompactionDisabled,
-    NoSeam,
     NotAScope { rest: &'a str },
     NothingToSave { view: &'a View<'a> },
 }
@@ -128,7 +127,6 @@ pub fn refusal(refusal: Objection) -> Notice {
         Objection::CompactionDisabled => {
             "Pi's compaction is disabled, so no threshold would compact. Enable compaction in /settings first.".into()
         }
-        Objection::NoSeam => "No threshold works with this version of Pi. Update pi-autocompact.".into(),
         Objection::NotAScope { rest } => format!(
             "Only \"all\" can follow save, not {}. Set the threshold first, then run /autocompact save.",
             quoted(rest)

@@ -12,7 +12,6 @@ pub const NOTHING_SUMMARIZED: &str = "Nothing is summarized: the whole conversat
 
 pub struct Landing {
     pub trigger: Trigger,
-    pub is_taken_back: bool,
     pub before: f64,
     pub waited_ms: f64,
 }
@@ -29,7 +28,6 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
     let what = match landing.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
-        Trigger::Rescue if landing.is_taken_back => format!("taken back, {before} → {after} tokens."),
         Trigger::Undo => format!(
             "{before} → {after} tokens. Thresholds and idle compaction hold back until {} more have arrived.",
             grouped(UNDO_GRACE_TOKENS)

@@ -117,11 +117,11 @@ pub fn notice(remark: &Remark) -> Notice {
         Remark::Collided { model } => Notice::info(format!(
             "Requests to {model} keep failing beside a background summary. For now, summaries wait until it is free."
         )),
-        Remark::CompactingDidNotHelp => Notice::warning(
-            "The provider still refuses the request after a compaction, so that did not help. \
-             The history is back, and no other is tried until a request succeeds.",
+        Remark::CompactMayHelp => Notice::warning(
+            "Two prompts in a row have failed, and the provider has not said why. \
+             If it is not simply down, the context may be too large for it, and /compact may help.",
         ),
-        Remark::CarryRefused { model } => Notice::warning(format!(
+        Remark::RecordRefused { model } => Notice::warning(format!(
             "{model} refuses some text that stands beside the summary, such as an earlier message or command. \
              For now it gets only the summary and your pins."
         )),

@@ -7,9 +7,9 @@ use crate::economy;
 use crate::economy::{Prices, policy};
 use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
-use crate::protocol::RowKind;
-use crate::protocol::{Totals, Trigger};
+use crate::protocol::{RowKind, Totals, Trigger};
 use crate::reasons::Failure;
+use crate::settings::IdleSettings;
 use crate::text::{bar, counted, dollars, grouped, seconds, short};
 
 /// What the arbiter is doing.
@@ -238,7 +238,6 @@ pub(super) fn explain_auto(view: &View) -> String {
 fn describe_pi(view: &View) -> String {
     let trigger = view.model.pi_trigger();
     match trigger {
-        _ if !view.facts.has_seam => "as in stock Pi. None of our triggers works with this version of Pi".into(),
         _ if !view.facts.compaction_enabled => "disabled, so no threshold compacts. Enable it in /settings".into(),
         f64::INFINITY => "enabled, but the window is unknown".into(),
         ..=0.0 => {
@@ -283,7 +282,14 @@ fn describe_trouble(view: &View, activity: &Activity, failure: &Failure) -> Stri
 fn describe_idle(view: &View, activity: &Activity) -> String {
     let settings = view.idle_settings;
     if !view.compacts_when_idle() {
-        return if settings.valid { "off" } else { "off until its settings are fixed" }.into();
+        let why = match settings {
+            IdleSettings { valid: false, .. } => " until its settings are fixed",
+            IdleSettings { is_set: false, .. } if view.model.is_local => {
+                " on a local model, unless you set idleCompaction"
+            }
+            _ => "",
+        };
+        return format!("off{why}");
     }
     let due_at = activity.idle_due_at.filter(|_| view.context.size >= settings.token_threshold);
     let countdown = due_at.map(|at| format!(", due in {:.0} s", (at - view.facts.now) / 1000.0)).unwrap_or_default();

@@ -18,6 +18,8 @@ pub enum IdleDelay {
 pub struct IdleSettings {
     /// Unset follows Pi's `compaction.enabled`.
     pub enabled: Option<bool>,
+    /// The user has written the section, and so has thought about it.
+    pub is_set: bool,
     pub valid: bool,
     pub token_threshold: f64,
     pub delay: IdleDelay,
@@ -25,7 +27,7 @@ pub struct IdleSettings {
 
 impl Default for IdleSettings {
     fn default() -> Self {
-        Self { enabled: None, valid: true, token_threshold: 150_000.0, delay: IdleDelay::CacheLifetime }
+        Self { enabled: None, is_set: false, valid: true, token_threshold: 150_000.0, delay: IdleDelay::CacheLifetime }
     }
 }
 
@@ -39,7 +41,7 @@ impl IdleSettings {
                 shorthand => drop(merged.insert("enabled".into(), shorthand.clone())),
             }
         }
-        let mut settings = Self::default();
+        let mut settings = Self { is_set: !merged.is_empty(), ..Self::default() };
         let mut warnings = Vec::new();
         for (key, value) in &merged {
             if let Err(why) = settings.set(key, value) {

@@ -77,7 +77,7 @@ export class Carry {
     if (!compaction) return undefined;
     const end = branch.indexOf(compaction.id, 0);
     const hasMovedOn = startsRunAfter(branch.entries, end);
-    const isOnlyPins = this.#driver.step?.withholdsCarry;
+    const isOnlyPins = this.#driver.step?.withholdsRecord;
     const skills = this.#skills.revision(() => this.#driver.engine.isCacheDear(this.#driver.facts()));
     // The active tools are no part of the key: another extension may narrow them, and the cache must survive that.
     const key = JSON.stringify([compaction.id, shown.revision, budget, hasMovedOn, isOnlyPins, skills]);

@@ -4,13 +4,13 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Advisor, Command, Notice } from "#native";
-import { findModel, type PiModel } from "../../pi/models.ts";
-import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 import type { Driver } from "../../driver.ts";
 import { projectSessions } from "../../pi/internals/folder.ts";
+import { findModel, type PiModel } from "../../pi/models.ts";
 import type { Session } from "../../pi/session.ts";
 import { field } from "../../pi/stored.ts";
 import { errorText, noticeWidth, showProgress } from "../../pi/views.ts";
+import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 
 const MAX_SKIPPED_NAMED = 10;
 

@@ -1,16 +1,16 @@
 // The /autocompact command. Each part is loaded when it is first used, to keep start-up short.
 import type { RegisteredCommand } from "@earendil-works/pi-coding-agent";
 import type { Notice } from "#native";
-import type { Recall } from "../recall/recall.ts";
 import type { Driver } from "../../driver.ts";
-import type { Carry } from "../carry/carry.ts";
 import { onInterrupt } from "../../pi/internals/interrupt.ts";
-import type { Reach } from "../recall/search.ts";
+import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
+import type { Carry } from "../carry/carry.ts";
 import type { LeftOut } from "../left-out.ts";
+import type { Recall } from "../recall/recall.ts";
+import type { Reach } from "../recall/search.ts";
 import { Drops } from "./drop.ts";
 import { page } from "./pager.ts";
 import { Pins } from "./pins.ts";
-import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
 
 type Command = Omit<RegisteredCommand, "name" | "sourceInfo">;
 
@@ -21,7 +21,7 @@ export function forEditors({ session }: Driver, { handler, ...rest }: Command): 
     description: "The same as /autocompact, for editors that keep that name",
     handler: async (typed, ctx) => {
       await handler(typed, ctx);
-      if (session.isOpen && ctx.mode === "rpc" && ctx.isIdle()) session.seam?.saySettled();
+      if (session.isOpen && ctx.mode === "rpc" && ctx.isIdle()) session.seam.saySettled();
     },
   };
 }
@@ -100,8 +100,7 @@ export function command(driver: Driver, recall: Recall, carry: Carry, leftOut: L
     description: "Set when the context is compacted, see what it holds, or fix its summary",
     getArgumentCompletions: (typed) => driver.native.completions(typed),
     handler: async (typed, ctx) => {
-      if (!driver.session.isOpen)
-        return reply(ctx, { level: "warning", text: "pi-autocompact has stopped. Run /reload to start it again." });
+      if (!driver.session.isOpen) return reply(ctx, { level: "warning", text: driver.whyOff });
       const notice = await run(typed);
       if (notice && driver.session.isOpen) await page(ctx, notice);
     },

@@ -40,7 +40,7 @@ export class Drops {
           ? `the output of their shell command${isWhole ? ` ${JSON.stringify(detail)}` : ""}`
           : `this ${tool} result`;
       const line = `[The user dropped ${what}, about ${Math.round(tokens)} tokens. ${way}.]`;
-      pi.appendEntry(DROPPED_TYPE, droppedData(id));
+      driver.session.store(DROPPED_TYPE, droppedData(id));
       // Pi can leave shell output out, but not replace it.
       appendEdit(ctx, id, role === "shell" ? null : { content: [{ type: "text", text: line }] });
       if (role === "shell")
@@ -93,7 +93,7 @@ export class Drops {
 
   #announce(): void {
     const { seam, ctx } = this.#driver.session;
-    if (ctx.isIdle()) seam?.refresh();
+    if (ctx.isIdle()) seam.refresh();
     this.#driver.send({ kind: "tick" });
   }
 }

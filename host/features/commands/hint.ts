@@ -13,14 +13,14 @@ export class Hint {
   consider(): void {
     const driver = this.#driver;
     driver.guard(() => {
-      const { pi, ctx } = driver.session;
+      const { ctx } = driver.session;
       const text = ctx.mode === "tui" && !this.#isGiven && driver.engine.hint(driver.facts());
       if (!text) return;
       this.#isGiven = true;
       const entries = ctx.sessionManager.getEntries();
       if (entries.some((entry) => entry.type === "custom" && entry.customType === HINT_TYPE)) return;
       // So that a resume or a reload does not say it again.
-      pi.appendEntry(HINT_TYPE, marker());
+      driver.session.store(HINT_TYPE, marker());
       driver.session.notify({ level: "info", text });
     });
   }

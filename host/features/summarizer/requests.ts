@@ -9,7 +9,6 @@ import {
 import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil-works/pi-coding-agent";
 import type { Part, Slice } from "#native";
 import type { Driver } from "../../driver.ts";
-import { withMessageAdded, withMessageAlone } from "../../pi/internals/payload.ts";
 import type { Route } from "../../pi/internals/seam.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
@@ -40,8 +39,6 @@ Call no tool. Answer with the summary and nothing else, under exactly these head
 
 Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. The summary must stand alone: keep the user's task, and every rule and preference of theirs that still holds, also those that stand beside an earlier summary. Leave out the lists of files, the text of skills and the index of names.`;
 
-const TEST_PROMPT = "This is a test of the connection. Answer OK.";
-
 export function previousSummary({ native, session }: Driver, part: Part): string | undefined {
   const previous = session.branch.entries[part.previousRow ?? -1];
   return previous?.type === "compaction" ? native.withoutFileLists(previous.summary) : undefined;
@@ -54,11 +51,9 @@ export function sender(
   signal: AbortSignal,
   exchanges: Exchange[],
 ): Send {
-  const { seam, ctx } = session;
   return async (model, context, given) => {
     const options = { ...given, apiKey, headers, env, signal };
-    const stream = await (seam?.stream(model, context, options) ??
-      ctx.modelRegistry.streamSimple(model, context, options));
+    const stream = await session.seam.stream(model, context, options);
     exchanges.push({ context, answer: stream.result() });
     void listen(session, stream);
     return stream;
@@ -93,8 +88,8 @@ export function withPiGenerator(
     part.maxWords ? clampThinkingLevel(model, "off") : (thinkingLevel ?? session.pi.getThinkingLevel()),
     send,
     undefined,
-    (session.seam?.settings ?? session.settings).getRetrySettings(),
-    session.seam?.retryCallbacks,
+    session.seam.settings.getRetrySettings(),
+    session.seam.retryCallbacks,
   );
 }
 
@@ -115,18 +110,8 @@ export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route
   const needsAnswer =
     model.api === "mistral-conversations" || field(model.compat, "requiresAssistantAfterToolResult") === true;
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const { context, options } = session.lastRequest.with(
-    instruction,
-    (...payloads) => withMessageAdded(...payloads, needsAnswer),
-    session.ctx,
-  );
+  const { context, options } = session.lastRequest.with(instruction, needsAnswer, session.ctx);
   return send(model, context, { ...options, reasoning: reasoningOf(session) });
-}
-
-/** The agent's last request without its history, for the least output that the API allows. */
-export function withoutHistory(session: Session, { model }: Route, send: Send): Promise<unknown> {
-  const { context, options } = session.lastRequest.with(TEST_PROMPT, withMessageAlone, session.ctx);
-  return send(model, context, { ...options, reasoning: reasoningOf(session), maxTokens: 1 });
 }
 
 function reasoningOf({ pi }: Session): SimpleStreamOptions["reasoning"] {

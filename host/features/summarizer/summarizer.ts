@@ -1,9 +1,9 @@
 // Has one part of a summary written, by a model or without one, and reports how that ended.
-import { contentText, type AssistantMessage, type TranscriptContext } from "@earendil-works/pi-ai";
+import { contentText, type TranscriptContext } from "@earendil-works/pi-ai";
 import type { Event, InstantSpan, Part, SummaryFault } from "#native";
 import type { Driver } from "../../driver.ts";
 import { summaryResult } from "../../pi/internals/wording.ts";
-import { findModel, physicalModel } from "../../pi/models.ts";
+import { findModel, unpromptedHeaders } from "../../pi/models.ts";
 import { digestOf } from "../../pi/rows.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
@@ -12,18 +12,14 @@ import type { LeftOut } from "../left-out.ts";
 import { allInstructions, rulesAboutToGo } from "./briefing.ts";
 import {
   CACHED_INSTRUCTION,
+  type Exchange,
   onCachedPrefix,
   previousSummary,
   sender,
-  withoutHistory,
   withPiGenerator,
-  type Exchange,
 } from "./requests.ts";
 
 type Result = Omit<Extract<Event, { kind: "partReturned" }>, "kind" | "partId" | "model">;
-
-/** Parts are numbered from 1. */
-const TEST_ID = 0;
 
 export class Summarizer {
   readonly #driver: Driver;
@@ -48,25 +44,6 @@ export class Summarizer {
     const result = await (part.instant ? this.#withNoModel(part, part.instant) : this.#ask(part, controller.signal));
     this.#inFlight.delete(part.id);
     this.#driver.send({ kind: "partReturned", partId: part.id, model: part.model, ...result });
-  }
-
-  abortTest(): void {
-    this.#inFlight.get(TEST_ID)?.abort();
-  }
-
-  /** Whether the provider answers the agent's request at all, once its history is gone. */
-  async test(): Promise<void> {
-    const [{ session }, controller, exchanges] = [this.#driver, new AbortController(), [] as Exchange[]];
-    this.#inFlight.set(TEST_ID, controller);
-    const ask = async (): Promise<AssistantMessage | undefined> => {
-      const model = physicalModel(session.ctx, session.branch, session.ctx.model);
-      const route = model && (await session.seam?.route(model, controller.signal));
-      if (route) await withoutHistory(session, route, sender(session, route, controller.signal, exchanges));
-      return exchanges[0]?.answer;
-    };
-    const answer = await ask().catch(() => undefined);
-    const hasPassed = answer !== undefined && answer.stopReason !== "error" && answer.stopReason !== "aborted";
-    this.#driver.send({ kind: "testReturned", hasPassed, spending: toSpending(answer ? [answer.usage] : []) });
   }
 
   async #withNoModel(part: Part, { fromRow, cutRow, maxTokens }: InstantSpan): Promise<Result> {
@@ -96,7 +73,8 @@ export class Summarizer {
       question = this.#leftOut.question(part.instructions, carried, model.contextWindow / 10);
       instructions =
         [allInstructions(driver, part.instructions), rules, length, question].filter(Boolean).join("\n\n") || undefined;
-      const route = (await driver.session.seam?.route(model, signal)) ?? { model };
+      const route = await driver.session.seam.route(model, signal);
+      if (!part.isTyped) route.headers = { ...route.headers, ...unpromptedHeaders(route.model) };
       const send = sender(driver.session, route, signal, exchanges);
       await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, route, send, signal);
     } catch (error) {

@@ -2,8 +2,6 @@
 // So a side request needs no table of formats: Pi's adapter shows how to write one message, and where it goes.
 type Fields = Record<string, unknown>;
 
-const OUTPUT_CAP = /^max.*tokens$|^thinking$|^abortSignal$/i;
-
 const isFields = (value: unknown): value is Fields =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 const roleOf = (message: unknown): unknown => isFields(message) && message.role;
@@ -12,21 +10,7 @@ const roleOf = (message: unknown): unknown => isFields(message) && message.role;
 export function withMessageAdded(agents: unknown, built: unknown, text: string, needsAnswer = false): unknown {
   const answer = (list: unknown[]): unknown[] =>
     needsAnswer && roleOf(list.at(-1)) === "tool" ? [{ role: "assistant", content: "." }] : [];
-  return merged(agents, built, text, /^abortSignal$/, (list, message) =>
-    list.toSpliced(endOf(list), 0, ...answer(list), message),
-  );
-}
-
-/** The agent's payload, with that message in place of the history, and with the cap of `built`. */
-export function withMessageAlone(agents: unknown, built: unknown, text: string): unknown {
-  const isSystem = (message: unknown): boolean => roleOf(message) === "system" || roleOf(message) === "developer";
-  return merged(agents, built, text, OUTPUT_CAP, (list, message) => [
-    ...list.slice(
-      0,
-      list.findIndex((earlier) => !isSystem(earlier)),
-    ),
-    message,
-  ]);
+  return merged(agents, built, text, (list, message) => list.toSpliced(endOf(list), 0, ...answer(list), message));
 }
 
 /** Raises the cap to `least`, within the model's own `most`. */
@@ -42,7 +26,6 @@ function merged(
   agents: unknown,
   built: unknown,
   text: string,
-  taken: RegExp,
   place: (list: unknown[], message: unknown) => unknown[],
 ): unknown {
   const quoted = JSON.stringify(text).slice(1, -1);
@@ -55,7 +38,7 @@ function merged(
     }
     if (!isFields(ours) || !isFields(theirs)) return ours;
     const changes = Object.entries(theirs).flatMap(([key, value]) =>
-      taken.test(key) ? [[key, value]] : key in ours ? [[key, merge(ours[key], value)]] : [],
+      key === "abortSignal" ? [[key, value]] : key in ours ? [[key, merge(ours[key], value)]] : [],
     );
     return { ...ours, ...Object.fromEntries(changes) };
   };

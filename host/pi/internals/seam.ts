@@ -24,9 +24,11 @@ type Stream = AgentSession["agent"]["streamFunction"];
 /** Only `beforeCompact` may throw, which Pi reports as the compaction's error. */
 export interface Hooks {
   /** Pi's "compact now, and keep how much?", given what the user's settings say. */
-  due(settings: CompactionSettings): CompactionSettings;
+  due(settings: CompactionSettings, hasInstructions: boolean): CompactionSettings;
   /** Pi's "who has a summary?". */
   beforeCompact(event: SessionBeforeCompactEvent, askOthers: () => Promise<HookResult>): Promise<HookResult>;
+  /** No other extension has heard of it yet. */
+  compactionFailed(): void;
   /** Every other extension has heard of it. */
   afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): Promise<void>;
   /** The turn's entries are stored, other extensions' drafts included. The run waits. */
@@ -100,6 +102,8 @@ export class Seam {
   #promptsUnderWay = 0;
   #defaultBefore: { defaultProvider?: string; defaultModel?: string } | undefined;
   #toolHooksUnderWay = 0;
+  /** A `/compact` with instructions is under way. */
+  #hasInstructions = false;
   #compactingFor: string | undefined;
   #stopPosing: (() => void) | undefined;
 
@@ -140,7 +144,7 @@ export class Seam {
     const [session, { settings }] = [this.#session, this];
     // Sessions of one SDK program may share a settings manager, so ours gets a stand-in.
     const answer: SettingsManager["getCompactionSettings"] = (model) =>
-      hooks.due(settings.getCompactionSettings(model));
+      hooks.due(settings.getCompactionSettings(model), this.#hasInstructions);
     const get = (target: SettingsManager, key: string | symbol): unknown =>
       key === "getCompactionSettings" && this.#undos.length > 0 ? answer : Reflect.get(target, key);
     this.#undos.push(shadow(session, "settingsManager", new Proxy(settings, { get })));
@@ -155,6 +159,7 @@ export class Seam {
           this.#compactingFor = undefined;
         }
       }
+      if (event.type === "session_compact_failed") hooks.compactionFailed();
       const result = await emit(event);
       if (event.type === "session_compact" || event.type === "session_compact_failed") await hooks.afterCompact(event);
       return result;
@@ -174,11 +179,12 @@ export class Seam {
       if (session.isRetrying) hooks.stopped(isForCompaction);
       abort();
     });
-    this.#wrap(session, "compact", (compact, ...args) => {
+    this.#wrap(session, "compact", (compact, instructions, ...rest) => {
       isForCompaction = true;
-      const result = compact(...args);
+      this.#hasInstructions = Boolean(instructions?.trim());
+      const result = compact(instructions, ...rest);
       isForCompaction = false;
-      return result;
+      return result.finally(() => (this.#hasInstructions = false));
     });
     this.#wrap(session, "dispose", (dispose) => {
       hooks.disposed();
@@ -273,6 +279,10 @@ export class Seam {
 
   get isInToolHook(): boolean {
     return this.#toolHooksUnderWay > 0;
+  }
+
+  get isShellRunning(): boolean {
+    return this.#session.isBashRunning;
   }
 
   /** `steer` and `followUp` reach the `input` hook too, but start no run. */

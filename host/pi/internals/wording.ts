@@ -18,13 +18,29 @@ const BARRED = new RegExp(
   `^(?![^]*(too large|context.length))[^]*?(${withStatus("401|402|429").source}|throttl|tokens (today|per day))`,
   "i",
 );
-/** Causes that a test would take for size, since it is cheaper than the request, and holds none of its content. */
 const ABOUT_SUPPLY = /quota|billing|credit|(rate|usage).?limit|overloaded|^529\b/i;
 const ABOUT_CONTENT = /content.?(filter|management|policy)|flagged|moderation|safety|(process|invalid) image/i;
 const STATED_LIMIT =
-  /(?:n_ctx\\?":|context size (?:\(|is)|(?:context|prompt) length (?:is|of|\()|tokens >|\blimit(?: of| is|:)?)\s*(\d{1,3}(?:[,._'\s]\d{3})+(?!\d)|\d+)(k\b)?/i;
+  /(?:n_ctx\\?":|context size (?:\(|is)|(?:context|prompt) length (?:is|of(?: only)?|\()|tokens >|\blimit(?: of| is|:)?)\s*(\d{1,3}(?:[,._'\s]\d{3})+(?!\d)|\d+)(k\b)?/i;
+
+/** Refusals that name the size in words that Pi does not know: Ollama's, LM Studio's, and a figure with separators. */
+const TOO_LARGE =
+  /prompt is longer than the context length|loaded with context length of only|maximum context length is/i;
+const TOO_MANY_IMAGES = /(maximum number of|too many) images/i;
+/** OpenAI's refusal of one request above the account's tokens per minute. Where waiting helps, it also says "Used". */
+const ABOVE_RATE = /\bLimit:? ([\d,]+), Requested:? ([\d,]+)/i;
+
+function isAboveRate(errorMessage: string): boolean {
+  const [, limit, requested] = ABOVE_RATE.exec(errorMessage)?.map((digits) => Number(digits.replaceAll(",", ""))) ?? [];
+  return /tokens per min|TPM/i.test(errorMessage) && Number(requested) > Number(limit);
+}
+
+function isBarred(errorMessage: string): boolean {
+  return BARRED.test(errorMessage) && !isAboveRate(errorMessage);
+}
 
 function isTooLarge(errorMessage: string, provider = ""): boolean {
+  if (TOO_LARGE.test(errorMessage) || isAboveRate(errorMessage)) return true;
   if (BARRED.test(errorMessage)) return false;
   const none = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
   const usage = { ...none, totalTokens: 0, cost: { ...none, total: 0 } };
@@ -33,10 +49,6 @@ function isTooLarge(errorMessage: string, provider = ""): boolean {
     PAYLOAD_TOO_LARGE.test(errorMessage) ||
     isContextOverflow({ ...blank, content: [], stopReason: "error", errorMessage })
   );
-}
-
-export function isFalseOverflow(message: AssistantMessage): boolean {
-  return message.stopReason === "error" && BARRED.test(message.errorMessage ?? "") && isContextOverflow(message);
 }
 
 export function statedLimit({ errorMessage = "" }: AssistantMessage): number | undefined {
@@ -59,10 +71,10 @@ export function answerEnding(message: AssistantMessage, outputLimit: number, hel
   return isRecoverableLength(message, outputLimit) && !callsTool(message) ? "starved" : "complete";
 }
 
-function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
+export function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
   const error = message.errorMessage ?? "";
-  if (BARRED.test(error)) return isFalseOverflow(message) ? "falseOverflow" : "barred";
-  if (PAYLOAD_TOO_LARGE.test(error) && heldImages()) return "tooHeavy";
+  if (isBarred(error)) return isContextOverflow(message) ? "falseOverflow" : "barred";
+  if (TOO_MANY_IMAGES.test(error) || (PAYLOAD_TOO_LARGE.test(error) && heldImages())) return "tooHeavy";
   if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
   if (refusesThinking(message)) return "mendable";
   if (ABOUT_SUPPLY.test(error) && !/too large/i.test(error)) return "barred";

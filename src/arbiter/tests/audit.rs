@@ -93,7 +93,7 @@ impl Audit {
                 );
             }
             Some(Revision::Edit | Revision::Rewrite) => assert!(is_same_cut(branch.first_kept()), "3: the cut moved"),
-            Some(Revision::Undo | Revision::Restore) => {
+            Some(Revision::Undo) => {
                 let beneath = branch.in_force().into_iter().rev().nth(1);
                 assert!(is_same_cut(branch.kept_by(beneath)), "3: not what the last compaction removed");
                 assert_eq!(beneath.is_some(), commit.restored_row.is_some(), "3: not the summary beneath");

@@ -49,7 +49,7 @@ impl Branch {
         let mut stack = Vec::new();
         for (index, row) in self.rows.iter().enumerate().filter(|(_, row)| row.kind.is_compaction()) {
             stack.truncate(stack.len().saturating_sub(usize::from(row.revision.is_some())));
-            if !row.revision.is_some_and(Revision::restores) {
+            if row.revision != Some(Revision::Undo) {
                 stack.push(index);
             }
         }

@@ -15,6 +15,9 @@ impl World {
     pub fn send(&mut self, event: Event) -> Verdict {
         self.facts.idle = self.is_idle();
         self.census.count(&event);
+        if matches!(event, Event::Prompted | Event::TurnStarted | Event::PiCompacting { .. } | Event::Revised { .. }) {
+            self.addressed.insert(self.facts.model.key.clone());
+        }
         let logged = self.is_traced.then(|| log::event(&event));
         let is_timer = matches!(event, Event::Tick | Event::PartReturned { .. });
         // An idle compaction may ask for its next part, and give way to another terminal in the same step.
@@ -51,6 +54,13 @@ impl World {
                     assert!(!self.failed_here || !is_in_run, "7: a retry in the same turn");
                     let is_awaited = was_awaited || self.arbiter.attempt.is_some();
                     assert!(!self.is_stopped || is_awaited, "6: a request after a stop");
+                    let is_named = self.facts.summary_model.as_ref().is_some_and(|model| model.key == part.model);
+                    let is_asked_for =
+                        self.arbiter.attempt.as_ref().is_some_and(|attempt| !attempt.goal.trigger.is_optional());
+                    assert!(
+                        is_named || is_asked_for || self.addressed.contains(&part.model),
+                        "15: a model that was only selected"
+                    );
                 }
                 Action::Compact { .. }
                     if is_timer && !was_explicit && self.prompt.is_none() && self.run == Run::None =>
@@ -85,10 +95,6 @@ impl World {
                 self.finish_in_pi(CompactionEnding::Done, None);
             }
             Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None),
-            Action::Test => {
-                assert!(!self.is_stopped || self.has_answer_since_stop, "6: a test after a stop");
-                self.is_testing = true;
-            }
             Action::StopRun => self.was_run_stopped = true,
             Action::RevertModel { model } => self.set_model(&model),
             Action::SetModel { model } => {

@@ -74,10 +74,7 @@ impl World {
             }
             if before == (self.run, self.steps.len()) {
                 let is_in_pi = self.compacting.is_some_and(|compacting| compacting.stage != Stage::WithUs);
-                return assert!(
-                    !self.step().holds || is_in_pi || self.is_testing || self.audit.live.is_some(),
-                    "10: waiting for nothing"
-                );
+                return assert!(!self.step().holds || is_in_pi || self.audit.live.is_some(), "10: waiting for nothing");
             }
         }
         panic!("10: Pi and the arbiter go round in a loop");
@@ -113,7 +110,8 @@ impl World {
         let prompt = self.branch.size();
         let ending = if prompt > self.real_window() && ending != Ending::Aborted { Ending::TooLarge } else { ending };
         self.census.count(&ending);
-        (self.failed_here, self.has_answer_since_stop) = (false, true);
+        self.failed_here = false;
+        self.is_stopped &= ending == Ending::Aborted;
         let is_answer = matches!(ending, Ending::Complete | Ending::Starved);
         self.was_hindered =
             if ending == Ending::Complete { false } else { self.was_hindered || prompt <= self.real_window() };
@@ -124,7 +122,8 @@ impl World {
         let (model, started_at, reasoning_rule) = (self.facts.model.key.clone(), self.facts.now, self.setup.reasoning);
         let reply =
             Reply { model, started_at, prompt, cached: prompt, output: 50.0, reasoning: Some(1.0), reasoning_rule };
-        (row.reply, row.is_false_overflow) = (is_answer.then_some(reply), Some(ending == Ending::FalseOverflow));
+        row.model = Some(reply.model.clone());
+        (row.reply, row.failure) = if is_answer { (Some(reply), None) } else { (None, Some(ending)) };
         self.store(row);
         if let Some(tokens) = result.filter(|_| is_answer) {
             self.wait(tool_seconds);
@@ -145,11 +144,8 @@ impl World {
 
     fn before_settling(&mut self) {
         let verdict = if self.step().wants_settling { self.send(Event::Settling) } else { Verdict::Pass };
-        if self.step().holds && verdict != Verdict::Retry {
-            return;
-        }
         if verdict == Verdict::Retry {
-            assert!(!self.is_stopped || self.has_answer_since_stop, "6: a request was repeated after a stop");
+            assert!(!self.is_stopped, "6: a request was repeated after a stop");
             self.omit_failed_answer();
             self.start_turn(None);
         } else {
@@ -167,7 +163,7 @@ impl World {
     fn due(&mut self) -> Due {
         self.facts.idle = self.is_idle();
         let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
-        self.arbiter.due(&self.arbiter.view(&self.known, &facts))
+        self.arbiter.due(&self.arbiter.view(&self.known, &facts), false)
     }
 
     fn check_own_trigger(&mut self) {
@@ -197,7 +193,6 @@ impl World {
     pub fn stop(&mut self, is_abort: bool, is_for_compaction: bool) {
         let (stage, run) = (self.compacting.map(|compacting| compacting.stage), self.run);
         (self.was_hindered, self.is_stopped, self.prompt) = (true, true, None);
-        (self.has_answer_since_stop, self.is_testing) = (false, false);
         self.audit.continuations.clear();
         self.send(Event::Stopped { is_for_compaction });
         if self.compacting.is_some() {

@@ -47,7 +47,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
             stand_in: given.contains("must-compact"),
             second_try: given == "in Pi",
             stands_by: given == "doubtful",
-            is_for_pi: false,
+            ..Options::default()
         };
         let view = world.arbiter.view(&world.known, &world.facts);
         assert_eq!(writer::next(&view, options, &tried), expected, "{given}, after {tried:?}");

@@ -9,7 +9,7 @@ use crate::command::set_limit;
 use crate::moment::Known;
 use crate::protocol::*;
 use crate::settings::{IdleDelay, SummaryMethod};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The fourth is local, and the fifth's provider takes less than half of what it declares.
 pub const WINDOWS: [f64; 5] = [1e6, 64e3, 16e3, 32e3, 200e3];
@@ -136,15 +136,15 @@ pub struct World {
     /// Pi has used its one recovery from an overflow.
     pub has_recovered: bool,
     pub is_stopped: bool,
-    pub has_answer_since_stop: bool,
     pub was_run_stopped: bool,
     pub was_requested: bool,
     pub idle_compactions: u32,
     pub failed_here: bool,
-    pub is_testing: bool,
     pub shelved: Option<(u32, Shelved)>,
     pub paid_requests: u32,
     pub ended: Option<Part>,
+    /// The models that the user has sent anything with.
+    pub addressed: HashSet<String>,
     ids: usize,
 }
 
@@ -157,7 +157,7 @@ impl World {
             has_ui: setup.has_ui,
             can_repeat_request: true,
             could_repeat_request: true,
-            has_seam: true,
+            has_file: true,
             silence_limit_ms: f64::INFINITY,
             others_listen: setup.has_summarizer,
             ..Facts::default()
@@ -165,6 +165,7 @@ impl World {
         let Known { settings, idle_settings: idle, .. } = &mut world.known;
         (settings.prepare, settings.rescue, settings.summary) = (setup.prepare, setup.rescue, setup.summary);
         (idle.enabled, idle.delay, idle.token_threshold) = setup.idle;
+        idle.is_set = idle.enabled.is_some();
         world.push(RowKind::System, OVERHEAD, None);
         world.send(Event::SessionStarted);
         world
@@ -300,6 +301,7 @@ impl World {
         let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
         self.known.settings.limits.overrides.remove(&facts.model.key);
         set_limit(&mut self.known, &self.arbiter, &facts, typed);
+        self.addressed.insert(facts.model.key.clone());
         self.limits.insert(facts.model.key, typed);
         self.send(Event::Tick);
     }
@@ -358,13 +360,6 @@ impl World {
     }
 
     fn answer(&mut self, ending: SummaryEnding, fault: Option<Fault>) {
-        if std::mem::take(&mut self.is_testing) {
-            self.send(Event::TestReturned {
-                has_passed: ending == SummaryEnding::Complete,
-                spending: Spending::default(),
-            });
-            return;
-        }
         match self.compacting.map(|compacting| compacting.stage) {
             Some(Stage::Writing) => return self.pi_was_answered(ending, fault),
             Some(Stage::WithOthers) => return self.others_answer(),

@@ -34,7 +34,6 @@ struct Pause {
 #[derive(Debug, Default)]
 pub struct Idleness {
     pause: Option<Pause>,
-    has_seen_run: bool,
 }
 
 impl Idleness {
@@ -60,18 +59,21 @@ impl Idleness {
     }
 
     pub fn end(&mut self) {
-        (self.pause, self.has_seen_run) = (None, true);
+        self.pause = None;
     }
 
-    /// Returns whether the cache has expired with a summary prepared for that. The prompt may start no run.
-    pub fn user_returned(&mut self, view: &View) -> bool {
-        let next = Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Passed };
-        let expiry = self.pause.replace(next).map(|pause| pause.expiry);
-        matches!(expiry, Some(Expiry::Covered(at)) if view.facts.now >= at) && is_auto(view)
+    /// The prompt may start no run, so a new pause begins.
+    pub fn user_returned(&mut self, view: &View) {
+        self.pause = Some(Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Passed });
+    }
+
+    /// The cache has expired, and a summary was prepared for that.
+    pub fn has_summary_for_cold_cache(&self, view: &View) -> bool {
+        matches!(self.pause, Some(Pause { expiry: Expiry::Covered(at), .. }) if view.facts.now >= at) && is_auto(view)
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
-        let is_on = view.compacts_when_idle() && (self.has_seen_run || !is_new_to_provider(view));
+        let is_on = view.compacts_when_idle() && view.is_addressed && !view.history.is_barred(view.model);
         let pause = self.pause.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);
@@ -128,12 +130,6 @@ impl Idleness {
     pub fn is_covered(&self, view: &View) -> bool {
         matches!(self.pause, Some(Pause { expiry: Expiry::Covered(_), .. })) && is_auto(view)
     }
-}
-
-/// Pi opens a session on another model if its own is not there. The user has then sent that provider nothing.
-fn is_new_to_provider(view: &View) -> bool {
-    let last = view.history.entries().iter().rev().find_map(|entry| entry.row.reply.as_ref());
-    view.shares_provider() && last.is_some_and(|reply| reply.model.split('/').next() != Some(view.model.provider()))
 }
 
 fn is_large(view: &View) -> bool {

@@ -3,7 +3,7 @@
 mod idle;
 mod priority;
 mod request;
-pub mod rescue;
+mod rescue;
 pub mod revision;
 mod switch;
 mod threshold;

@@ -3,9 +3,10 @@
 use super::super::attempt::Attempt;
 use super::idle::Idleness;
 use super::request::Requests;
-use super::rescue::{Need, Rescue};
+use super::rescue::Rescue;
 use super::switch::Switch;
 use super::threshold::Thresholds;
+use crate::arbiter::remedy::Remedy;
 use crate::moment::{Goal, View};
 use crate::protocol::Trigger;
 
@@ -32,8 +33,8 @@ impl Triggers {
     }
 
     pub fn goal(&self, view: &View, trigger: Trigger) -> Goal {
-        let mut goal =
-            Goal { is_refused: matches!(self.rescue.need(), Need::Shrink | Need::Repeat), ..Goal::new(view, trigger) };
+        let is_refused = self.rescue.wants_to_settle() && !self.rescue.needs(Remedy::RepeatAlone);
+        let mut goal = Goal { is_refused, ..Goal::new(view, trigger) };
         if trigger == Trigger::Rescue && !goal.is_refused {
             goal.threshold = Some(view.ceiling());
         }
@@ -59,6 +60,7 @@ impl Triggers {
             (Some(id), _) => is_same_model || self.switch.due().is_some_and(|(due, _)| due == id),
             // While a switch is being asked about, the model is about to be put back.
             _ if !is_same_model && self.switch.status().is_some() => true,
+            (None, trigger) if trigger.is_optional() && !view.is_addressed => false,
             (None, Trigger::Threshold) => self.thresholds.due(view) == Some(Trigger::Threshold),
             (None, Trigger::Auto) => is_same_model && view.threshold().is_some_and(|own| own.trigger == Trigger::Auto),
             (None, Trigger::Rescue) => is_same_model,
@@ -68,6 +70,6 @@ impl Triggers {
 
     /// The session cannot go on without a compaction.
     pub fn must_compact(&self, view: &View) -> bool {
-        view.settings.rescue && (self.rescue.need() == Need::Shrink || view.is_full())
+        view.settings.rescue && (self.rescue.needs(Remedy::Compact) || view.is_full())
     }
 }

@@ -9,7 +9,7 @@ pub fn goal(view: &View, revision: Revision, text: Option<String>, is_busy: bool
     let trigger = match revision {
         Revision::Edit => Trigger::Edit,
         Revision::Rewrite => Trigger::Redo,
-        Revision::Undo | Revision::Restore => Trigger::Undo,
+        Revision::Undo => Trigger::Undo,
     };
     let refuse = |obstacle| Err(Remark::CannotRevise(trigger, obstacle));
     let size = match trigger {
@@ -29,7 +29,6 @@ pub fn goal(view: &View, revision: Revision, text: Option<String>, is_busy: bool
     if size > room.max(0.0) {
         return refuse(Obstacle::WouldNotFit { size, room });
     }
-    let revision = if revision.restores() { Revision::Undo } else { revision };
     let instructions = text.filter(|text| !text.trim().is_empty());
     Ok(Goal { revision: Some(revision), instructions, ..Goal::new(view, trigger) })
 }

@@ -94,7 +94,7 @@ impl Switch {
             && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0)
             && view.context.tail(0) > 0.0;
         let insists = self.unreached.take().is_some_and(|key| key == target.key);
-        if explicit && !insists && view.facts.has_ui && view.facts.has_seam && is_tight {
+        if explicit && !insists && view.facts.has_ui && is_tight {
             self.last_id += 1;
             let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
             self.state = State::Asking(Chosen { id, target: target.clone(), compaction_when_asked });

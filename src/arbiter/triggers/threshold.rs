@@ -52,7 +52,12 @@ impl Thresholds {
     /// The cut for a summary in the background, once the threshold is near.
     pub fn cut_ahead(&self, view: &View) -> Option<usize> {
         let own = trusted(view).filter(|threshold| threshold.limit <= view.model.pi_trigger());
-        let threshold = own.or_else(|| local_ceiling(view)).or_else(|| pi_trigger(view))?;
+        let threshold = match own {
+            Some(own) => own,
+            // A program may exit at any turn, and nobody has asked us to spend its money ahead of need.
+            None if !view.facts.has_ui => return None,
+            None => local_ceiling(view).or_else(|| pi_trigger(view))?,
+        };
         let (context, keep) = (&view.context, view.model.keep_recent);
         let resting = context.resting_size(keep);
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
@@ -71,10 +76,10 @@ impl Thresholds {
     fn lead(&self, view: &View, threshold: Threshold) -> f64 {
         let (context, span_ms) = (&view.context, self.pace_ms.unwrap_or(SUMMARY_MS));
         match threshold.trigger {
-            Trigger::Pi => {
-                policy::lead(threshold.limit, context.usual_growth(span_ms, self.growth_from..context.end), false)
+            Trigger::Threshold | Trigger::Auto | Trigger::Rescue if view.facts.has_ui => {
+                policy::lead(threshold.limit, context.peak_growth(span_ms), true)
             }
-            _ => policy::lead(threshold.limit, context.peak_growth(span_ms), true),
+            _ => policy::lead(threshold.limit, context.usual_growth(span_ms, self.growth_from..context.end), false),
         }
     }
 
