@@ -25,16 +25,17 @@ export declare class Engine {
   configureIdle(userJson: string, projectJson: string): Array<string>
   /** Keeps the first `keep` rows of the branch and appends `Row`s. As JSON they cross faster, and an id alone makes an empty one. */
   sync(keep: number, rowsJson: string): void
-  /** What stands beside the summary in force, in bytes, and how many of the user's messages did not fit there. */
-  setCarried(bytes: number, leftOut: number): void
+  /** The record that stands beside the summary in force. */
+  setRecord(bytes: number, kept: Kept): void
+  /** The row at which the record starts. */
+  freshStart(): number
   /** No decision needs the size of an answer or a tool's result before this row. */
   reach(): number
   step(facts: Facts, event: Event): Step
   /** Pi asks several times for one compaction, so this changes nothing. */
   due(facts: Facts, hasInstructions: boolean): Due
   startLog(): void
-  /** Tables are laid out for `width` columns. With none, no line is broken. */
-  command(facts: Facts, typed: string, width?: number | undefined | null): Command
+  command(facts: Facts, typed: string, occasion: Occasion): Command
   /** The messages that `breakdown` lists, largest first. */
   largestRows(facts: Facts): Array<number>
   rowSize(facts: Facts, row: number): number
@@ -45,21 +46,22 @@ export declare class Engine {
   /** The line for a user who has a large context and has chosen no limit, if that is the case. */
   hint(facts: Facts): string | null
   leastOutput(facts: Facts): number
-  isCacheDear(facts: Facts): boolean
   setLimit(facts: Facts, typed: string): Notice
-  carryBudget(model: Model, isRouted?: boolean | undefined | null): CarryBudget
+  recordBudget(model: Model): RecordBudget
   /** The first kept entry by Pi's own estimates, for comparison with Pi. */
   piCut(keepRecent: number): string | null
   /** The size of the context in the tokens of `model`. */
   size(model: string): number
 }
 
-export declare class RecallIndex {
+export declare class Past {
   constructor()
-  /** Entries go in oldest first, so await each call before the next. */
-  add(entries: Array<PastEntry>): Promise<void>
-  /** `context` is what the model can still see, so that the answer can say when the text is there. */
-  answer(lookup: Lookup, context: Array<PastEntry>): Promise<Recalled>
+  /** Replaces everything from `row` on. */
+  feed(row: number, entries: Array<PastEntry>): void
+  record(order: RecordOrder): Promise<WrittenRecord>
+  instantSummary(order: InstantOrder): Promise<string>
+  /** Searches what lies outside `sight`. With none, it searches everything. */
+  recall(lookup: Lookup, sight?: Sight | undefined | null): Promise<Recalled>
 }
 
 /** One search of many sessions, in bounded memory. */
@@ -69,16 +71,12 @@ export declare class Sieve {
   promising(session: number, texts: Array<string>): Promise<number[]>
   /** Await each call before the next. */
   add(session: number, entries: Array<PastEntry>): Promise<void>
-  answer(context: Array<PastEntry>): Promise<Recalled>
+  /** `own` is this session, so that the answer can say when the text is still within `sight`. */
+  answer(own: Past, sight?: Sight | undefined | null): Promise<Recalled>
 }
 
-/** Takes the messages up to a compaction in batches, oldest first. Writing from it empties it. */
-export declare class Transcript {
-  constructor()
-  add(messages: Array<PastMessage>, areKept: boolean): void
-  carry(order: CarryOrder): Promise<Carried>
-  instantSummary(order: InstantOrder): Promise<string>
-}
+/** Why no request holds an entry, wherever it stands. */
+export type Absence = 'dropped' | 'unfinished' | 'abandoned'
 
 export type Action =
   | { kind: 'shelve'; prepared: Shelved }
@@ -91,6 +89,7 @@ export type Action =
   isUnattended: boolean }
   | { kind: 'stopPi' }
   | { kind: 'stopRun' }
+  | { kind: 'remember'; othersWrite: boolean }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
@@ -99,45 +98,10 @@ export type Action =
   | { kind: 'continue'; prompt: string }
   | { kind: 'failRun' }
   | { kind: 'notify'; notice: Notice }
-  | { kind: 'record'; note: Note }
+  | { kind: 'note'; note: Note }
 
 /** A tool result as a summarizer should see it, or null if it fits whole. */
 export declare function bothEnds(result: string, failed: boolean): string | null
-
-export interface Carried {
-  text: string
-  /** The parts that are not empty. */
-  parts: Array<CarriedPart>
-  /** The rows of the user's messages that did not fit, and of those that fit only in part. */
-  leftOut: Array<number>
-  clipped: Array<number>
-  /** Positions in `CarryOrder.pins`. */
-  pinsLeftOut: Array<number>
-}
-
-export interface CarriedPart {
-  name: string
-  bytes: number
-}
-
-/** In tokens. Pins and the task under way may take all of `total`, and each later part gets what is left, up to its own figure. */
-export interface CarryBudget {
-  total: number
-  words: number
-  skills: number
-  names: number
-}
-
-export interface CarryOrder {
-  summary: string
-  budget: CarryBudget
-  canRecall: boolean
-  /** The pins in force that have left the context, oldest first, each as `pinned` gave it. */
-  pins?: Array<string>
-  /** The user has started another run since the compaction. */
-  hasMovedOn?: boolean
-  isOnlyPins?: boolean
-}
 
 /** Why Pi is compacting. `ctx.compact()` counts as manual. */
 export type Cause = 'manual' | 'threshold' | 'overflow'
@@ -185,8 +149,7 @@ export declare function completions(typed: string): Array<Completion>
 export interface Configuration {
   recall: boolean
   recallsProject: boolean
-  keepUserTokens: number
-  keepNameTokens: number
+  record: RecordBudget
   rescue: boolean
   instructions?: string
   summaryModel?: string
@@ -197,7 +160,7 @@ export interface Configuration {
 export interface Contents {
   systemPrompt: number
   tools: number
-  carry: Array<CarriedPart>
+  record: Array<RecordPart>
   groups: Array<RowGroup>
   /** The rows that `largest_rows` named. */
   largest: Array<ContextItem>
@@ -211,6 +174,11 @@ export interface ContextItem {
   tool?: string
   /** Its path, command or first words. */
   detail: string
+}
+
+export interface Count {
+  kept: number
+  of: number
 }
 
 /** The answer to Pi's "compact now, and keep how much?". What is absent stays as the user's settings have it. */
@@ -255,6 +223,9 @@ export type Event =
   | { kind: 'tick' }
   | { kind: 'shutdown' }
 
+/** How much of the record a request holds. */
+export type Extent = 'whole' | 'userOnly' | 'pinsOnly'
+
 export interface Facts {
   now: number
   model: Model
@@ -263,9 +234,11 @@ export interface Facts {
   compactionEnabled: boolean
   /** Another extension handles `session_before_compact`. */
   othersListen: boolean
+  /** One of those wrote the summary, in this session or an earlier one. */
+  othersWrite: boolean
   /** Another extension has taken something out of requests, so they are smaller than their messages. */
   isFiltered: boolean
-  /** One could, and we have yet to see it handle a request on this branch. */
+  /** One could, and we did not watch the branch's last request. */
   hasUnwatchedFilter: boolean
   /** Pi is neither running nor compacting. */
   idle: boolean
@@ -323,22 +296,30 @@ export declare function holdsAll(original: string, seen: string): boolean
 export interface InstantOrder {
   /** The last sound summary. */
   previous?: string
-  /** The first row that it does not stand for. */
   fromRow: number
-  /** The lists of files that will be appended. They count towards `max_tokens`, and are not repeated. */
+  cutRow: number
+  /** The lists of files that will be appended. They count towards `max_tokens`. */
   fileLists: string
   maxTokens: number
+  showsPrompts: boolean
+  canRecall: boolean
 }
 
 /** The rows that a summary with no model stands for, and its size. */
 export interface InstantSpan {
-  fromRow: number
   cutRow: number
   maxTokens: number
 }
 
 /** Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it. */
 export declare function judgeSummary(summary: string, history: string, prompt?: string | undefined | null): SummaryFault | null
+
+/** What a record shows of the conversation that it is about. */
+export interface Kept {
+  prompts: Count
+  answers: Count
+  steps: Count
+}
 
 /** Asks a summarizer what the user's instructions leave out. `listing` reads its answer. */
 export declare function leaveOutQuestion(): string
@@ -349,8 +330,8 @@ export declare function listing(answer: string): Listing
 
 export interface Listing {
   summary: string
-  /** What is to be left out. Absent if the summarizer did not say. */
-  pieces?: Array<string>
+  /** What is to be left out. */
+  pieces: Array<string>
 }
 
 export interface Lookup {
@@ -407,6 +388,14 @@ export interface Notice {
   text: string
 }
 
+/** What only the answer to a command needs to know. */
+export interface Occasion {
+  /** The columns that a table may take. With none, no line is broken. */
+  width?: number
+  /** How many compacted messages are held back because of a filter. */
+  heldBack: number
+}
+
 /** What the other extensions made of `session_before_compact`. */
 export type Offer = 'nothing' | 'blank' | 'amendment' | 'summary' | 'veto'
 
@@ -434,21 +423,39 @@ export interface Part {
   instant?: InstantSpan
 }
 
+/** The call that an entry is the result of. */
 export interface PastCall {
   tool: string
-  path?: string
-  command?: string
+  /** Its arguments as text, or only its path if it `is_on_file`. */
+  given: string
+  /** It is Pi's `read`, `write` or `edit`. */
+  isOnFile: boolean
+  hasFailed: boolean
 }
 
 export interface PastEntry {
   id: string
+  row: number
   role: Role
+  text: string
+  /** A prompt as it was typed, where Pi has expanded a skill or attached files into `text`. */
+  typed?: string
+  /** How many images it holds. */
+  images?: number
+  absence?: Absence
+  /** A prompt that was sent while a run was going on, and joined it. */
+  joinsRun?: boolean
+  /** An extension sent this prompt, be it for the user or for itself. */
+  isRelayed?: boolean
+  /** Set on an answer that ends its run, unless Pi retries it. */
+  runEnd?: RunEnd
+  call?: PastCall
+  skills?: Array<Skill>
+  /** The files like AGENTS.md that it has read. */
+  instructionFiles?: Array<string>
   /** The tools that it calls or is the result of, and the paths given to them. */
   tools: Array<string>
   paths: Array<string>
-  text: string
-  /** How many images it holds. */
-  images?: number
   /** Where each of its calls starts in `text`, in bytes. */
   callStarts?: Array<number>
   /** Which call of the last answer it is the result of. */
@@ -458,39 +465,6 @@ export interface PastEntry {
   /** The name and date of its session, if that is another. */
   session?: string
 }
-
-export interface PastMessage {
-  id: string
-  row: number
-  role: Role
-  /** Empty if it was withheld from the model. A prompt's text is without the skill that it invoked. */
-  text: string
-  /** The author's own words, where `text` holds more: attached files, or the arguments of calls. */
-  prose?: string
-  /** The calls that it makes, or the one that it is the result of, and then those of that script. */
-  calls?: Array<PastCall>
-  failed?: boolean
-  runEnd?: RunEnd
-  images?: number
-  /** The call, if this is the short result of one that showed the user a dialog. */
-  asked?: string
-  /** An extension sent this prompt, be it for the user or for itself. */
-  isRelayed?: boolean
-  plan?: PastPlan
-  skills?: Array<Skill>
-}
-
-/** A list of items that the agent itself wrote. */
-export interface PastPlan {
-  text: string
-  hasOpenItems: boolean
-  /** Its message shows the model all of it. */
-  isShown: boolean
-  tool?: string
-  path?: string
-}
-
-export declare function piecesLeftOut(shaped: ShapedSummary): Array<string>
 
 export declare function pinned(number: number, text: string): string
 
@@ -528,6 +502,47 @@ export interface Recalled {
   isError: boolean
   /** The entry whose images belong with this answer: its first page was read. */
   imagesOf?: string
+}
+
+/** In tokens. Pins and the task under way may take all of `total`. Each other part gets what is left, up to its own figure. */
+export interface RecordBudget {
+  total: number
+  user: number
+  skills: number
+  agent: number
+  names: number
+}
+
+export interface RecordOrder {
+  /** The record is of the rows `from_row..cut_row`. Those up to `end_row` were the tail when the summary was stored. */
+  fromRow: number
+  cutRow: number
+  endRow: number
+  summary: string
+  budget: RecordBudget
+  extent: Extent
+  canRecall: boolean
+  /** The pins in force that have left the context, oldest first, each as `pinned` gave it. */
+  pins: Array<string>
+  /** The rows whose skill no longer says what its file does. */
+  staleSkillRows: Array<number>
+  /** The instruction files that the system prompt holds anyway. */
+  contextFiles: Array<string>
+  /** The run of the last message before the compaction was over by then. */
+  hadRunEnded: boolean
+  /** The user has started another run since. */
+  hasMovedOn: boolean
+}
+
+export interface RecordPart {
+  name: string
+  bytes: number
+}
+
+/** A stretch of the record's text. One with a `row` repeats that message of another extension's. */
+export interface RecordPiece {
+  text: string
+  row?: number
 }
 
 export declare function removedRanges(original: string, seen: string): [number, number][]
@@ -570,7 +585,7 @@ export interface ReportOptions {
 /** How a compaction entry relates to the one before, if it is no new cut. */
 export type Revision = 'edit' | 'rewrite' | 'undo'
 
-export type Role = 'user' | 'assistant' | 'tool' | 'shell' | 'summary' | 'extension'
+export type Role = 'user' | 'assistant' | 'tool' | 'shell' | 'summary' | 'compaction' | 'extension' | 'pin'
 
 export interface Row {
   id: string
@@ -580,6 +595,8 @@ export interface Row {
   estimate: number
   /** The length of the same in a standard summary request, in UTF-16 units. */
   digest: number
+  /** The part of an answer's `estimate` that is neither thinking nor calls. */
+  words?: number
   /** Bytes per UTF-16 unit, where that is above 1. */
   density?: number
   reply?: Reply
@@ -592,6 +609,8 @@ export interface Row {
   isProvisional?: boolean
   /** It does so beside a model's text that may be no summary. */
   isDoubtful?: boolean
+  /** A compaction is a handoff: nothing before it is repeated. */
+  isHandoff?: boolean
   /** A compaction was made while the user was away. */
   isIdle?: boolean
   /** The model that an answer came from, or that a change selected. */
@@ -609,20 +628,10 @@ export interface RowGroup {
 
 export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
 
-export type RunEnd = 'answered' | 'failed' | 'retried' | 'stopped' | 'underWay'
+export type RunEnd = 'answered' | 'failed' | 'stopped' | 'unanswered' | 'underWay'
 
 /** The models that a saved choice is for. */
 export type Scope = 'model' | 'all' | 'providerCap' | 'globalCap'
-
-/** A summary that follows the user's instructions, or that the user edited. */
-export interface ShapedSummary {
-  summary: string
-  /** The user's messages that it replaces. */
-  prompts: Array<string>
-  listed?: Array<string>
-  /** The summary before the edit. */
-  edited?: string
-}
 
 /** A summary that was paid for and not yet needed. */
 export interface Shelved {
@@ -633,13 +642,17 @@ export interface Shelved {
   spending: Spending
 }
 
+/** Where the model's context starts. */
+export interface Sight {
+  firstKeptRow: number
+  compactionRow?: number
+}
+
 export interface Skill {
   name: string
   path: string
   /** The text is a further piece of a file that was read in pieces. */
   continues: boolean
-  /** Its file now says something else. */
-  isStale: boolean
   text: string
 }
 
@@ -676,9 +689,7 @@ export interface Step {
   holds: boolean
   /** Set from when the answer is known until Pi has left its compaction. */
   handover?: Handover
-  /** A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set. */
-  wantsSettling: boolean
-  /** The provider refuses something in the carry, or may, so requests hold only its pins. */
+  /** The provider refuses something in the record, or may, so requests hold only its pins. */
   withholdsRecord: boolean
   /** The tool has queued a compaction. */
   isRequested: boolean
@@ -737,3 +748,15 @@ export declare function withoutFileLists(summary: string): string
 
 /** The text of a settings file with the value at `keys` set, and all else as it was. Throws if that cannot be done. */
 export declare function withSetting(text: string, keys: Array<string>, value: string): string
+
+export interface WrittenRecord {
+  pieces: Array<RecordPiece>
+  /** The parts that are not empty. */
+  parts: Array<RecordPart>
+  kept: Kept
+  /** The rows of the user's messages that did not fit, and of those that fit only in part. */
+  omittedRows: Array<number>
+  clippedRows: Array<number>
+  /** Positions in `RecordOrder.pins`. */
+  omittedPins: Array<number>
+}

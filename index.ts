@@ -1,63 +1,91 @@
+// The extension's table of contents: each of Pi's events, and what it calls. docs/architecture.md explains the parts.
+
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { load } from "./host/load.ts";
 
 export default async function autocompact(pi: ExtensionAPI): Promise<void> {
-  // Before anything can fail: Pi refuses to start with a flag that nobody registered.
-  pi.registerFlag("autocompact", {
-    type: "string",
-    description: "Compact above this size: a number of tokens, 50%, auto or off",
-  });
-
   const loaded = await load(pi);
   if (!loaded) return;
   const { host, native } = loaded;
-  const parts = new host.Host(pi, native);
-  const { driver, gates, prompts, switcher, recall, carry, hint, commits, dialogs, relays, leftOut, hooks } = parts;
+  const hosts = new host.Hosts(pi, native);
 
-  const command = host.command(driver, recall, carry, leftOut);
-  pi.registerCommand("autocompact", command);
-  pi.registerCommand("pi-autocompact", host.forEditors(driver, command));
+  pi.registerCommand("autocompact", {
+    description: "Set when the context is compacted, see what it holds, or fix its summary",
+    getArgumentCompletions: (typed) => native.completions(typed),
+    handler: (typed, ctx) => hosts.runCommand(typed, ctx, false),
+  });
+  pi.registerCommand("pi-autocompact", {
+    description: "The same as /autocompact, for editors that keep that name",
+    getArgumentCompletions: (typed) => native.completions(typed),
+    handler: (typed, ctx) => hosts.runCommand(typed, ctx, true),
+  });
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
-  // `hooks` are those for which Pi has no event: see host/pi/internals/seam.ts.
-  pi.on("session_start", ({ reason }, ctx) => {
-    host.start(driver, ctx, hooks, recall, commits);
-    if (reason === "fork") host.navigated(driver);
-  });
-  pi.on("session_tree", ({ oldLeafId }) => host.navigated(driver, oldLeafId));
-  pi.on("session_shutdown", ({ reason }, ctx) => {
-    if (reason !== "reload") prompts.giveBack();
-    parts.exitCode.sessionEnded(ctx);
-    driver.shutDown();
-  });
+  pi.on("session_start", ({ reason }, ctx) => hosts.start(ctx, reason));
+  pi.on(
+    "session_tree",
+    hosts.handler(({ driver }, { oldLeafId }) => host.navigated(driver, oldLeafId)),
+  );
+  pi.on(
+    "session_shutdown",
+    hosts.handler((one, { reason }) => one.shutDown(reason)),
+  );
 
-  pi.on("input", (event) => prompts.admit(event));
-  pi.on("agent_start", () => {
-    driver.send({ kind: "runStarted" });
-    parts.exitCode.runStarted();
-    driver.guard(() => driver.session.server?.runStarted());
-    driver.guard(() => commits.writeBills());
-  });
+  pi.on(
+    "input",
+    hosts.handler(({ prompts }, event) => prompts.admit(event)),
+  );
+  pi.on(
+    "input",
+    hosts.handler(({ relays }, event) => relays.submitted(event)),
+  );
+  pi.on(
+    "before_agent_start",
+    hosts.handler(({ driver }) => hosts.tools.runIsStarting(driver.session)),
+  );
+  pi.on(
+    "agent_start",
+    hosts.handler((one) => one.runStarted()),
+  );
+  pi.on(
+    "turn_start",
+    hosts.handler(({ gates }) => gates.turnStarted()),
+  );
   pi.on(
     "before_provider_headers",
-    ({ headers }) =>
-      void Object.assign(
-        headers,
-        driver.guard(() => prompts.headers()),
-      ),
+    hosts.handler(({ prompts }, { headers }) => prompts.addHeaders(headers)),
   );
-  pi.on("turn_start", () => gates.turnStarted());
-  pi.on("message_end", (event) => host.messageEnded(driver, event));
-  pi.on("agent_settled", () => gates.settled());
-  pi.on("model_select", (event) => switcher.modelSelected(event));
-  pi.on("cache_warming_decision", () => host.cacheExpiring(driver));
+  pi.on(
+    "message_end",
+    hosts.handler(({ driver }, event) => host.messageEnded(driver, event)),
+  );
+  pi.on(
+    "message_end",
+    hosts.handler(({ relays }, event) => relays.messageEnded(event)),
+  );
+  pi.on(
+    "agent_before_settle",
+    hosts.handler(({ gates }, event) => gates.beforeSettling(event)),
+  );
+  pi.on(
+    "agent_settled",
+    hosts.handler(({ gates }) => gates.settled()),
+  );
+  pi.on(
+    "agent_settled",
+    hosts.handler(({ hint }) => hint.consider()),
+  );
+  pi.on(
+    "model_select",
+    hosts.handler(({ switcher }, event) => switcher.modelSelected(event)),
+  );
+  pi.on(
+    "cache_warming_decision",
+    hosts.handler(({ driver }) => host.cacheExpiring(driver)),
+  );
 
-  pi.on("tool_execution_start", (event) => dialogs.callStarted(event));
-  pi.on("ui_prompt_start", () => dialogs.dialogOpened());
-  pi.on("ui_prompt_end", () => dialogs.dialogClosed());
-  pi.on("tool_execution_end", (event) => dialogs.callEnded(event));
-
-  pi.on("input", (event) => relays.submitted(event));
-  pi.on("message_end", (event) => relays.messageEnded(event));
-  pi.on("agent_settled", () => hint.consider());
+  // The seam answers these, after every other extension. But Pi emits them only if someone has a handler.
+  pi.on("session_before_compact", () => undefined);
+  pi.on("session_compact_failed", () => undefined);
+  pi.on("before_provider_request", () => undefined);
 }

@@ -19,8 +19,6 @@ export interface Performers {
   perform(action: Action): Promise<void> | void;
   /** The user pressed Escape where Pi does not listen for it. */
   stopped(): void;
-  /** Returns the function that stops listening. */
-  listenBeforeSettling(): () => void;
 }
 
 export class Driver {
@@ -34,10 +32,8 @@ export class Driver {
   #backlog: Promise<void> | undefined;
   #change = Promise.withResolvers<void>();
   #timer: NodeJS.Timeout | undefined;
-  #stopListening: (() => void) | undefined;
   #stopAwaitingEscape: (() => void) | undefined;
   #heldPrompt: string | undefined;
-  #whyOff = "pi-autocompact has stopped. Run /reload to start it again.";
 
   constructor(native: Native, engine: Engine, session: Session, performers: Performers) {
     this.native = native;
@@ -87,14 +83,13 @@ export class Driver {
     return step?.verdict ?? { kind: "pass" };
   }
 
-  /** After a bug our state cannot be trusted, so step aside and leave the session to Pi. */
+  /** Does nothing once the session is closed, and never throws. */
   guard<T>(work: () => T): T | undefined {
     if (!this.session.isOpen) return undefined;
     try {
       return work();
     } catch (error) {
-      const text = `pi-autocompact stopped after an internal error: ${errorText(error)}. Pi's own compaction still works. Run /reload to start it again.`;
-      this.turnOff(text);
+      this.fail(error);
       return undefined;
     }
   }
@@ -119,15 +114,13 @@ export class Driver {
     this.#backlog = backlog;
   }
 
-  /** Leaves the session to Pi for good. Commands then answer with `why`. */
-  turnOff(why: string): void {
-    orDefault(() => this.session.notify({ level: "warning", text: why }), undefined);
-    this.#whyOff = why;
+  /** After a bug our state cannot be trusted, so we step aside and leave the session to Pi. */
+  fail(error: unknown): void {
+    if (!this.session.isOpen) return;
+    const what = `pi-autocompact stopped after an internal error: ${errorText(error)}`;
+    const text = `${what}. Pi's own compaction still works. Run /reload to start it again.`;
+    orDefault(() => this.session.notify({ level: "warning", text }), undefined);
     this.#close();
-  }
-
-  get whyOff(): string {
-    return this.#whyOff;
   }
 
   shutDown(): void {
@@ -158,12 +151,6 @@ export class Driver {
     if (step.wakeAt !== undefined) {
       const nap = Math.min(Math.max(step.wakeAt - Date.now(), 1), LONGEST_NAP_MS);
       this.#timer = setTimeout(() => void this.#wake(), nap).unref();
-    }
-    if (step.wantsSettling) {
-      this.#stopListening ??= this.#performers.listenBeforeSettling();
-    } else {
-      this.#stopListening?.();
-      this.#stopListening = undefined;
     }
     for (const action of step.actions) this.#enqueue(action);
   }

@@ -1,135 +1,95 @@
-// Puts the features together. It is loaded only once load.ts has found a Pi and an addon that it can run on.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Action } from "#native";
-import { Driver, type Native } from "./driver.ts";
-import { Carry } from "./features/carry/carry.ts";
-import { Hint } from "./features/commands/hint.ts";
-import { Commits } from "./features/commits.ts";
-import { Compaction } from "./features/compaction.ts";
-import { Dialogs } from "./features/dialogs.ts";
-import { ExitCode } from "./features/exit-code.ts";
-import { Filters } from "./features/filters.ts";
-import { Gates } from "./features/gates.ts";
-import { LeftOut } from "./features/left-out.ts";
-import { Prompts } from "./features/prompts.ts";
-import { Recall } from "./features/recall/recall.ts";
-import { Relays } from "./features/relays.ts";
-import { shapePayload, shapeRequest } from "./features/request.ts";
-import { Summarizer } from "./features/summarizer/summarizer.ts";
-import { Switcher } from "./features/switcher.ts";
-import type { Hooks } from "./pi/internals/seam.ts";
-import { Session } from "./pi/session.ts";
+// Gives each session a host of its own. SDK sessions that share a resource loader share one copy of the extension.
+// This file is loaded only once load.ts has found a Pi and an addon that it can run on.
 
-export { command, forEditors } from "./features/commands/command.ts";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { Native } from "./driver.ts";
+import { endEditorsTurn } from "./features/commands/command.ts";
+import { navigated } from "./features/navigation.ts";
+import { predecessorWarnings } from "./features/predecessors.ts";
+import { recallTool } from "./features/recall/recall.ts";
+import { requestTool } from "./features/request-tool.ts";
+import { configure } from "./features/start.ts";
+import { Tools } from "./features/tools.ts";
+import { Host } from "./host.ts";
+import { errorText, notify } from "./pi/views.ts";
+
 export { navigated } from "./features/navigation.ts";
 export { cacheExpiring, messageEnded } from "./features/runs.ts";
-export { start } from "./features/start.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
 export { renderNote } from "./pi/views.ts";
 
-export class Host {
-  readonly driver: Driver;
-  readonly gates: Gates;
-  readonly prompts: Prompts;
-  readonly switcher: Switcher;
-  readonly recall: Recall;
-  readonly carry: Carry;
-  readonly hint: Hint;
-  readonly commits: Commits;
-  readonly dialogs: Dialogs;
-  readonly relays: Relays;
-  readonly leftOut: LeftOut;
-  readonly exitCode = new ExitCode();
-  readonly hooks: Hooks;
-  readonly #compaction: Compaction;
-  readonly #summarizer: Summarizer;
+export class Hosts {
+  readonly tools: Tools;
+  readonly #pi: ExtensionAPI;
+  readonly #native: Native;
+  /** By session manager: its host, or why it has none. */
+  readonly #hosts = new WeakMap<object, Host | string>();
 
   constructor(pi: ExtensionAPI, native: Native) {
-    const engine = new native.Engine();
-    this.driver = new Driver(native, engine, new Session(pi, engine), {
-      perform: (action) => this.#perform(action),
-      stopped: () => this.hooks.stopped(false),
-      listenBeforeSettling: () => this.gates.listenBeforeSettling(),
-    });
-    const { session } = this.driver;
-    const filters = new Filters(this.driver);
-    this.recall = new Recall(this.driver);
-    this.carry = new Carry(this.driver, this.recall);
-    this.dialogs = new Dialogs(this.driver);
-    this.relays = new Relays(this.driver);
-    this.leftOut = new LeftOut(this.driver);
-    this.hint = new Hint(this.driver);
-    this.commits = new Commits(this.driver, this.carry, this.leftOut);
-    this.#summarizer = new Summarizer(this.driver, this.carry, this.leftOut);
-    this.#compaction = new Compaction(this.driver, this.commits, filters);
-    this.prompts = new Prompts(this.driver);
-    this.gates = new Gates(this.driver, this.prompts);
-    this.switcher = new Switcher(this.driver);
-    this.hooks = {
-      due: (...question) => this.#compaction.due(...question),
-      compactionFailed: () => this.#compaction.failed(),
-      beforeCompact: (event, askOthers) => {
-        this.leftOut.instructed(event.reason === "manual" ? event.customInstructions : undefined);
-        return this.#compaction.beforeCompact(event, askOthers);
-      },
-      afterCompact: async (event) => {
-        const isStored = event.type === "session_compact";
-        const notice = this.driver.guard(() => isStored && (filters.mark("isGuarded"), this.leftOut.record()));
-        if (isStored) await this.carry.text();
-        this.#compaction.afterCompact(event);
-        if (notice) void this.driver.whenQuiet().then(() => session.notify(notice));
-        this.prompts.afterCompact();
-      },
-      turnEnded: (turn) => this.gates.turnEnded(turn),
-      inputStored: () => this.gates.inputStored(),
-      context: (messages, filter) => shapeRequest(this.driver, this.carry, filters, messages, filter),
-      payload: (payload, filter) => shapePayload(this.driver, filters, payload, filter),
-      disposed: () => this.driver.shutDown(),
-      stopped: (isForCompaction) => {
-        this.prompts.stopped();
-        this.driver.send({ kind: "stopped", isForCompaction });
-      },
+    this.#pi = pi;
+    this.#native = native;
+    this.tools = new Tools(pi);
+  }
+
+  /** Makes a handler for Pi of one that takes the event's host. Where we are off, it does nothing. */
+  handler<Event, Result>(
+    handle: (host: Host, event: Event) => Result,
+  ): (event: Event, ctx: ExtensionContext) => Result | undefined {
+    return (event, ctx) => {
+      const host = this.#running(ctx);
+      return typeof host === "string" ? undefined : handle(host, event);
     };
   }
 
-  #perform(action: Action): Promise<void> | void {
-    switch (action.kind) {
-      case "summarize":
-        return void this.#summarizer.send(action.part);
-      case "abort":
-        return this.#summarizer.abort(action.partId);
-      case "shelve":
-        return this.commits.shelve(action.prepared);
-      case "waited":
-        return this.commits.waited(action.ms);
-      case "bill":
-        return this.commits.bill(action.model, action.spending);
-      case "compact":
-        return void this.#compaction.start(action);
-      case "stopPi":
-        return this.driver.session.seam.abortCompaction();
-      case "stopRun":
-        return this.driver.session.ctx.abort();
-      case "append":
-        return void this.commits.append(action.commit);
-      case "record":
-        return this.commits.record(action.note);
-      case "revertModel":
-        return this.switcher.revert(action.model);
-      case "ask":
-        return this.switcher.ask(action);
-      case "closeQuestion":
-        return this.switcher.closeQuestion();
-      case "setModel":
-        return this.switcher.set(action.model);
-      case "continue":
-        return this.prompts.sendContinuation(action.prompt);
-      case "failRun":
-        return this.exitCode.runFailed();
-      case "notify":
-        return this.driver.session.notify(action.notice);
-      default:
-        return action satisfies never;
+  start(ctx: ExtensionContext, reason: string): void {
+    // Pi 0.87.1 can start the same session twice.
+    if (this.#hosts.has(ctx.sessionManager)) return;
+    try {
+      this.#hosts.set(ctx.sessionManager, new Host(ctx, this.#native, this.tools));
+    } catch (error) {
+      const why = `it cannot take part in this Pi's compaction, since ${errorText(error)}`;
+      const text = `pi-autocompact is off: ${why}. Pi compacts by itself. Update pi-autocompact.`;
+      this.#hosts.set(ctx.sessionManager, text);
+      return notify(ctx, { level: "warning", text });
     }
+    const host = this.#required(ctx);
+    const { driver } = host;
+    driver.guard(() => {
+      configure(driver, this.#pi.getFlag("autocompact"));
+      this.#offerTools(host);
+      driver.session.watchKeys();
+      driver.readIdleSettings();
+      driver.send({ kind: "sessionStarted" });
+      host.commits.takeUpShelved();
+      if (reason === "fork") navigated(driver);
+    });
+  }
+
+  async runCommand(typed: string, ctx: ExtensionContext, isForEditor: boolean): Promise<void> {
+    const host = this.#running(ctx);
+    if (typeof host === "string") return notify(ctx, { level: "warning", text: host });
+    await host.runCommand(typed);
+    if (isForEditor) endEditorsTurn(host.driver);
+  }
+
+  #offerTools({ driver: { session, configuration } }: Host): void {
+    const reach = configuration?.recallsProject ? "project" : "session";
+    const request = requestTool((ctx) => this.#required(ctx).driver);
+    const recall = configuration?.recall ? [recallTool(reach, (ctx) => this.#required(ctx).recall)] : [];
+    const taken = this.tools.offer(session, [request, ...recall]);
+    for (const text of predecessorWarnings(this.#pi, session.settings, taken))
+      session.notify({ level: "warning", text });
+  }
+
+  #running(ctx: ExtensionContext): Host | string {
+    const host = this.#hosts.get(ctx.sessionManager) ?? "pi-autocompact has not started in this session.";
+    if (typeof host === "string" || host.driver.session.isOpen) return host;
+    return "pi-autocompact has stopped. Run /reload to start it again.";
+  }
+
+  #required(ctx: ExtensionContext): Host {
+    const host = this.#running(ctx);
+    if (typeof host === "string") throw new Error(host);
+    return host;
   }
 }

@@ -1,4 +1,5 @@
 // Loads the addon and the rest of the host. An extension that throws while loading stops Pi, so nothing here does.
+import { fileURLToPath } from "node:url";
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
@@ -8,8 +9,18 @@ type Api = typeof import("@earendil-works/pi-coding-agent");
 type Host = typeof import("./index.ts");
 
 const OLDEST_PI = "0.87.1";
+const COPIES_CHANNEL = "pi-autocompact:copies";
 
 export async function load(pi: ExtensionAPI): Promise<{ host: Host; native: Native } | undefined> {
+  if (!isFirstCopy(pi)) {
+    const folder = fileURLToPath(new URL("..", import.meta.url));
+    return void sayOnce(pi, `pi-autocompact is loaded twice, so the copy in ${folder} is off.`);
+  }
+  // Before anything can fail: Pi refuses to start with a flag that nobody registered.
+  pi.registerFlag("autocompact", {
+    type: "string",
+    description: "Compact above this size: a number of tokens, 50%, auto or off",
+  });
   try {
     const api = await import("@earendil-works/pi-coding-agent").catch(() => undefined);
     checkPi(api);
@@ -19,6 +30,15 @@ export async function load(pi: ExtensionAPI): Promise<{ host: Host; native: Nati
     sayOnce(pi, `pi-autocompact is off: ${error instanceof Error ? error.message : String(error)}`);
     return undefined;
   }
+}
+
+/** Two copies would register one flag, and Pi would not start. Listeners on Pi's bus are called at once. */
+function isFirstCopy(pi: ExtensionAPI): boolean {
+  const question = { isAnswered: false };
+  pi.events.emit(COPIES_CHANNEL, question);
+  if (question.isAnswered) return false;
+  pi.events.on(COPIES_CHANNEL, (asked) => Object.assign(Object(asked), { isAnswered: true }));
+  return true;
 }
 
 function checkPi(api: Api | undefined): asserts api is Api {

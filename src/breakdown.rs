@@ -14,7 +14,7 @@ pub enum Share<'a> {
     SystemPrompt,
     Tools,
     Summary,
-    Carry(&'a str),
+    Record(&'a str),
     User,
     Assistant,
     Reasoning,
@@ -60,9 +60,10 @@ impl<'a> Breakdown<'a> {
         let is_measured =
             context.is_reported && view.history.since_compaction().iter().any(|entry| entry.row.reply.is_some());
         let messages: f64 = shares.values().sum();
-        let estimate =
-            (contents.system_prompt + contents.tools + contents.carry.iter().map(|part| part.bytes / 4.0).sum::<f64>())
-                .max(1.0);
+        let estimate = (contents.system_prompt
+            + contents.tools
+            + contents.record.iter().map(|part| part.bytes / 4.0).sum::<f64>())
+        .max(1.0);
         let guess = estimate * context.ratio;
         let fixed = match is_measured {
             true => {
@@ -70,7 +71,7 @@ impl<'a> Breakdown<'a> {
             }
             false => guess,
         };
-        let carried = contents.carry.iter().map(|part| (Share::Carry(&part.name), part.bytes / 4.0));
+        let carried = contents.record.iter().map(|part| (Share::Record(&part.name), part.bytes / 4.0));
         let parts =
             [(Share::SystemPrompt, contents.system_prompt), (Share::Tools, contents.tools)].into_iter().chain(carried);
         shares.extend(parts.map(|(share, part)| (share, fixed * part / estimate)));
@@ -114,11 +115,11 @@ fn reasoning_within(view: &View, row: u32, tokens: f64) -> f64 {
 
 fn share_of(group: &RowGroup) -> Share<'_> {
     match group.role {
-        Role::User => Share::User,
+        Role::User | Role::Pin => Share::User,
         Role::Assistant => Share::Assistant,
         Role::Tool => Share::Results(group.tool.as_deref().unwrap_or_default()),
         Role::Shell => Share::Shell,
-        Role::Summary => Share::BranchSummaries,
+        Role::Summary | Role::Compaction => Share::BranchSummaries,
         Role::Extension => Share::Extensions,
     }
 }

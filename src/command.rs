@@ -3,9 +3,10 @@
 use crate::arbiter::Arbiter;
 use crate::limits::{Choice, Limit, Limits};
 use crate::moment::{Known, View, suited_tail};
-use crate::protocol::{Command, Completion, Facts, Model, Notice, Revision, Scope};
+use crate::protocol::{Command, Completion, Facts, Model, Notice, Occasion, Revision, Scope};
 use crate::report::{self, ALIASES, Objection, SAVE_FLAGS, USAGE, refusal};
 use crate::settings::SECTION;
+use crate::text::columns;
 
 const FLAGS: [(&str, Scope); 4] = [
     ("--save", Scope::Model),
@@ -73,7 +74,8 @@ fn nearest<'w>(typed: &str, words: impl Iterator<Item = &'w str>) -> Option<&'w 
     close.min_by_key(|&(distance, _)| distance).map(|(_, word)| word).filter(|_| !typed.is_empty())
 }
 
-pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, width: usize) -> Command {
+pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, occasion: Occasion) -> Command {
+    let width = columns(occasion.width);
     let typed = typed.trim();
     let (word, rest) = typed.split_once(char::is_whitespace).map_or((typed, ""), |(word, rest)| (word, rest.trim()));
     let view = arbiter.view(known, facts);
@@ -123,7 +125,9 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, wid
         ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
         ("save", rest) => refusal(Objection::NotAScope { rest }),
         ("help", _) => Notice::info(report::usage(&view, width)),
-        ("" | "status", "") => Notice::info(report::overview(&view, &arbiter.activity(&view), width)),
+        ("" | "status", "") => {
+            Notice::info(report::overview(&view, &arbiter.activity(&view), occasion.held_back, width))
+        }
         (meant, rest) if !rest.is_empty() && words().any(|(word, _)| word == meant) => {
             refusal(Objection::TakesNothing { word, rest })
         }

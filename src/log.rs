@@ -47,7 +47,7 @@ fn action(action: &Action) -> Value {
         Action::Summarize { part } => json!({ "partId": part.id, "cached": part.cached, "rows": part.slices.len() }),
         Action::Abort { part_id } => json!({ "partId": part_id }),
         Action::Append { commit } => json!({ "firstKeptId": commit.first_kept_id }),
-        Action::Record { note } => json!({ "before": note.before, "after": note.after, "waitedMs": note.waited_ms }),
+        Action::Note { note } => json!({ "before": note.before, "after": note.after, "waitedMs": note.waited_ms }),
         _ => json!({}),
     };
     named(action.into(), detail)

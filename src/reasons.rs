@@ -82,7 +82,6 @@ pub enum Remark {
     TooLittle,
     RequestCancelled { had_continuation: bool },
     RequestFailed { failure: Failure, had_continuation: bool },
-    ContinuationDropped,
     SwitchConfirmed { from: String, to: String, is_running: bool },
     SwitchUnderWay { from: String, to: String },
     SwitchDeclined { model: String },

@@ -3,6 +3,10 @@
 /// A size for text that no provider has counted. It suits code (3 characters a token) and Chinese or Japanese (1).
 pub const BYTES_PER_TOKEN: usize = 3;
 
+pub fn bytes(tokens: f64) -> usize {
+    (tokens as usize).saturating_mul(BYTES_PER_TOKEN)
+}
+
 /// `182,400`
 pub fn grouped(value: f64) -> String {
     let digits = format!("{:.0}", value.max(0.0));

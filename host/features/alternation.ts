@@ -2,11 +2,11 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Driver } from "../driver.ts";
 import type { Message } from "../pi/rows.ts";
-import { NOTE_TYPE } from "../pi/stored.ts";
 import { toSpending, toUsage } from "../pi/spending.ts";
-import { isCarry } from "./carry/placement.ts";
+import { NOTE_TYPE } from "../pi/stored.ts";
+import { isRecord } from "./record/placement.ts";
 
-/** Puts a short answer after the summary, a carry of its own and a pin, where the user speaks next. That suits any cut. */
+/** Puts a short answer after the summary, a record of its own and a pin, where the user speaks next. That suits any cut. */
 export function alternateTurns(driver: Driver, messages: Message[]): void {
   const local = driver.session.localModel;
   if (!local) return;
@@ -25,7 +25,7 @@ export function alternateTurns(driver: Driver, messages: Message[]): void {
   const isOurs = (message: Message): boolean =>
     message.role === "custom"
       ? message.customType.startsWith(NOTE_TYPE)
-      : message.role === "compactionSummary" || isCarry(message, driver.session.branch.compaction);
+      : message.role === "compactionSummary" || isRecord(message, driver.session.branch.compaction);
   for (let at = messages.length - 1; at >= 0; at--) {
     const [message, next] = [messages[at], messages[at + 1]];
     if (message && isOurs(message) && !isAnswer(next))

@@ -4,7 +4,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Commit, Note, Shelved, Spending } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
-import { appendCompaction, type Compaction, leavingFileWhole } from "../pi/internals/append.ts";
+import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
 import { isShadowed, unnoticed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
 import { orDefault } from "../pi/or-default.ts";
@@ -21,21 +21,21 @@ import {
   shelvedIn,
 } from "../pi/stored.ts";
 import { errorText } from "../pi/views.ts";
-import type { Carry } from "./carry/carry.ts";
 import type { LeftOut } from "./left-out.ts";
+import type { Records } from "./record/record.ts";
 import { allInstructions } from "./summarizer/briefing.ts";
 
 export class Commits {
   readonly #driver: Driver;
-  readonly #carry: Carry;
+  readonly #records: Records;
   readonly #leftOut: LeftOut;
   readonly #bills: { key: string; spending: Spending }[] = [];
   /** What Pi's total already holds of the summary that was shelved. */
   #billedBefore: Spending | undefined;
 
-  constructor(driver: Driver, carry: Carry, leftOut: LeftOut) {
+  constructor(driver: Driver, records: Records, leftOut: LeftOut) {
     this.#leftOut = leftOut;
-    this.#carry = carry;
+    this.#records = records;
     this.#driver = driver;
     const { session } = driver;
     const writeLast = (): unknown => this.#bills.length > 0 && unnoticed(session.ctx, () => this.writeBills());
@@ -69,16 +69,16 @@ export class Commits {
     }
     const told = { type: "session_compact", fromExtension: true, reason: "manual", willRetry: false } as const;
     await (compactionEntry?.type === "compaction" && seam.announce({ ...told, compactionEntry }));
-    const notice = driver.guard(() => this.#leftOut.record());
-    await this.#carry.text();
+    const notice = driver.guard(() => this.#leftOut.store());
+    await this.#records.current();
     driver.send({ kind: "piFinished", ending: "done", error: "" });
     if (notice) driver.session.notify(notice);
   }
 
-  record(note: Note): void {
+  note(note: Note): void {
     const { session } = this.#driver;
     this.writeBills();
-    this.#note(NOTE_TYPE, noteData(note));
+    this.#tryToStore(NOTE_TYPE, noteData(note));
     if (note.trigger === "idle" && session.ctx.mode === "rpc") session.notify({ level: "info", text: note.text });
   }
 
@@ -93,8 +93,8 @@ export class Commits {
     const { ctx, branch } = this.#driver.session;
     if (shelvedIn(branch.entries)?.prepared.text === prepared.text) return;
     unnoticed(ctx, () => {
-      const isBilled = this.#addToPiTotal("prepared_summary", prepared.model, prepared.spending);
-      this.#note(SHELVED_TYPE, shelvedData({ prepared, isBilled, brief: this.#brief() }));
+      this.#addToPiTotal("prepared_summary", prepared.model, prepared.spending);
+      this.#tryToStore(SHELVED_TYPE, shelvedData({ prepared, isBilled: true, brief: this.#brief() }));
     });
   }
 
@@ -120,29 +120,25 @@ export class Commits {
     return less(spending, billed);
   }
 
-  /** Returns false on Pi 0.87.1, which has no way to do that. */
-  #addToPiTotal(kind: string, key: string, spending: Spending): boolean {
-    const { pi, ctx } = this.#driver.session;
-    const [provider = "", ...id] = key.split("/");
+  #addToPiTotal(kind: string, key: string, spending: Spending): void {
     const unbilled = this.#unbilled(spending);
-    const add = (): void => pi.appendUsage?.({ kind, provider, model: id.join("/"), usage: toUsage(unbilled) });
-    if (unbilled === spending || unbilled.output > 0) orDefault(() => leavingFileWhole(ctx, add), undefined);
-    return pi.appendUsage !== undefined;
+    if (unbilled !== spending && unbilled.output === 0) return;
+    orDefault(() => this.#driver.session.storeUsage(kind, key, toUsage(unbilled)), undefined);
   }
 
   /** Book-keeping is not worth an error of its own. Pi reports a full disk with its next message. */
-  #note(type: string, data: object): void {
+  #tryToStore(type: string, data: object): void {
     orDefault(() => this.#driver.session.store(type, data), undefined);
   }
 
   waited(ms: number): void {
-    this.#note(DISCARD_TYPE, discardData(0, ms));
+    this.#tryToStore(DISCARD_TYPE, discardData(0, ms));
   }
 
   writeBills(): void {
     for (const { key, spending } of this.#bills.splice(0)) {
       this.#addToPiTotal("discarded_summary", key, spending);
-      if (spending.cost > 0) this.#note(DISCARD_TYPE, discardData(spending.cost));
+      if (spending.cost > 0) this.#tryToStore(DISCARD_TYPE, discardData(spending.cost));
     }
   }
 }

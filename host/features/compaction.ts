@@ -51,17 +51,15 @@ export class Compaction {
 
   async start({ isOverflow, isUnattended }: Extract<Action, { kind: "compact" }>): Promise<void> {
     const { seam, ctx } = this.#driver.session;
-    const stopKeeping = isUnattended && ctx.mode === "tui" ? seam.keepChat() : undefined;
     const finish: Finish = { kind: "piFinished", ending: "failed", error: "Pi found nothing to compact" };
     const started = (this.#started = { finish });
     try {
       // Pi calls back at once, and the step that asked for this must be applied first.
       await Promise.resolve();
-      await seam.compact(isOverflow);
+      await seam.compact(isOverflow, isUnattended && ctx.mode === "tui");
     } catch (error) {
       started.finish = { ...finish, error: errorText(error) };
     }
-    stopKeeping?.();
     this.#started = undefined;
     this.#driver.send(started.finish);
   }
@@ -93,7 +91,7 @@ export class Compaction {
   /** A listener may add notes to it or redact it, and only Pi's own request would then obey. */
   #input({ messagesToSummarize, turnPrefixMessages, previousSummary, fileOps }: Preparation): string | false {
     return (
-      this.#driver.session.othersHandle("session_before_compact") &&
+      this.#driver.session.neighbours.handle("session_before_compact") &&
       JSON.stringify([
         messagesToSummarize,
         turnPrefixMessages,

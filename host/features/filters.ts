@@ -1,22 +1,26 @@
 // Watches what other extensions take out of each request, and records where. We never call a filter: many keep state.
-import { contentText } from "@earendil-works/pi-ai";
 import type { Driver } from "../driver.ts";
 import type { Preparation } from "../pi/internals/preparation.ts";
 import { collectStrings, collectTexts, imagesIn, textOf } from "../pi/messages.ts";
+import { orDefault } from "../pi/or-default.ts";
 import type { Message } from "../pi/rows.ts";
-import { field, FILTERED_TYPE, filteredData, marker, WATCHED_TYPE, type Change, type Range } from "../pi/stored.ts";
+import type { Session } from "../pi/session.ts";
+import { type Change, field, FILTERED_TYPE, filteredData, marker, type Range, WATCHED_TYPE } from "../pi/stored.ts";
 
-/** Of a payload's new strings, this many are tried as what became of a prompt. */
+/** Of a payload's new strings, this many are tried as what became of a text. */
 const MOST_CANDIDATES = 20;
 
 /** A message that each request should hold. */
 interface Expected {
+  index: number;
   id: string;
   message: Message;
   /** Its texts, and then its images' data. */
   parts: string[];
   /** The same as the `context` handlers last left them, if they changed any. */
   seen?: string[];
+  /** What the payload's handlers last made of the parts that they changed. */
+  sentAs?: string;
 }
 
 export class Filters {
@@ -27,20 +31,29 @@ export class Filters {
     this.#driver = driver;
   }
 
-  /** Says on the branch that the requests from here to the next prompt are watched. */
-  mark(unless: "isGuarded" | "isWatching"): void {
-    const { ctx, branch, shown } = this.#driver.session;
-    branch.sync(ctx.sessionManager);
-    if (!shown.isGuarded || shown.marks[unless]) return;
-    this.#driver.session.store(WATCHED_TYPE, marker());
-    branch.sync(ctx.sessionManager);
+  /** Says on the branch that a filter was loaded when it was compacted. */
+  compacted(): void {
+    const { shown } = this.#synced();
+    if (shown.isFiltering && !shown.hadFilter) this.#store(WATCHED_TYPE, marker());
   }
 
   /** `request` is what the `context` handlers have left. */
   watchContext(request: Message[]): void {
-    this.mark("isWatching");
-    if (!this.#driver.session.othersHandle("context", "context_with_system")) return;
-    this.#compare(this.#expected(), request);
+    const session = this.#synced();
+    // The mark says that the requests from here to the next prompt are watched.
+    if (session.shown.isBesideFilter && !session.shown.isRunWatched) this.#store(WATCHED_TYPE, marker());
+    if (session.neighbours.handle("context", "context_with_system")) this.#compare(this.#expected(), request);
+  }
+
+  #synced(): Session {
+    const { session } = this.#driver;
+    session.branch.sync(session.ctx.sessionManager);
+    return session;
+  }
+
+  #store(type: string, data: object): void {
+    this.#driver.session.store(type, data);
+    this.#synced();
   }
 
   /** Call it before the `session_before_compact` handlers, which may edit in place, and its result after them. */
@@ -48,7 +61,7 @@ export class Filters {
     const offered = (): Message[] => [...preparation.messagesToSummarize, ...preparation.turnPrefixMessages];
     const counterpartOf = pairing(this.#expected(), offered());
     const expected = this.#expected().flatMap((one) =>
-      counterpartOf(one) ? { id: one.id, message: structuredClone(one.message), parts: one.parts } : [],
+      counterpartOf(one) ? { ...one, message: structuredClone(one.message), seen: undefined } : [],
     );
     return () => this.#compare(expected, offered());
   }
@@ -57,7 +70,7 @@ export class Filters {
     const shown = request.filter(({ role }) => role !== "system");
     const counterpartOf = pairing(expected, shown);
     let everything: string[] | undefined;
-    this.#record(expected, (one, position) => {
+    this.#note(expected, (one, position) => {
       const inPlace = shown.length === expected.length && shown[position] && partsOf(shown[position]);
       if (inPlace && isSame(inPlace, one.seen ?? one.parts)) return undefined;
       const counterpart = counterpartOf(one);
@@ -68,17 +81,13 @@ export class Filters {
       const holders = one.seen ?? (everything ??= shown.flatMap(partsOf));
       const isHeld = (part: string): boolean => holders.some((text) => text.includes(part));
       const isTextHeld = one.parts.slice(0, one.parts.length - data.length).every(isHeld);
-      return this.#changeOf(
-        one,
-        isTextHeld ? undefined : [counterpart ? textOf(counterpart) : ""],
-        !data.every(isHeld),
-      );
+      return this.#changeOf(one, isTextHeld ? undefined : counterpart ? textOf(counterpart) : "", !data.every(isHeld));
     });
   }
 
   /** Call it before the `before_provider_request` handlers, which may edit in place, and its result after them. */
   watchPayload(payload: unknown): ((sent: unknown) => void) | undefined {
-    if (!this.#driver.session.othersHandle("before_provider_request")) return undefined;
+    if (!this.#driver.session.neighbours.handle("before_provider_request")) return undefined;
     const before = collectStrings(payload, []);
     return (sent) => {
       const after = collectStrings(sent, []);
@@ -94,60 +103,61 @@ export class Filters {
         texts.some((text) => text.length >= part.length && formsOf(part).some((form) => text.includes(form)));
       const isLost = (part: string): boolean =>
         (lost.has(part) || isIn(wrappers, part)) && !has.has(part) && !isIn(gained, part);
-      this.#record(expected, (one) => {
+      this.#note(expected, (one) => {
         const data = new Set(imagesIn(one.message).map((image) => image.data));
         const gone = (one.seen ?? one.parts).filter((part) => part && isLost(part));
-        const text = gone.find((part) => !data.has(part));
-        const candidates =
-          text === undefined
-            ? undefined
-            : [...inPlace(before.indexOf(text)).filter((other) => !had.has(other)), ...gained, ""];
-        return this.#changeOf(
-          one,
-          candidates?.slice(0, MOST_CANDIDATES),
-          gone.some((part) => data.has(part)),
+        const placeOf = (part: string): number => before.findIndex((text) => text === part || isIn([text], part));
+        const inItsPlace = (part: string): string[] => inPlace(placeOf(part)).filter((other) => !had.has(other));
+        const lostTexts = gone.filter((part) => !data.has(part));
+        const sentAs = JSON.stringify([gone.length, lostTexts.map(inItsPlace)]);
+        if (gone.length === 0 || sentAs === one.sentAs) return undefined;
+        one.sentAs = sentAs;
+        const texts = (one.seen ?? one.parts).filter((part) => !data.has(part));
+        const left = texts.map((part) =>
+          lostTexts.includes(part) ? this.#likest(part, [...inItsPlace(part), ...gained]) : part,
         );
+        return this.#changeOf(one, left.join("\n"), lostTexts.length < gone.length);
       });
     };
   }
 
-  /** One of `candidates` is what became of its text. With none, the text is whole. */
-  #changeOf({ id, message }: Expected, candidates: string[] | undefined, lostImages: boolean): Change | undefined {
-    const { native } = this.#driver;
-    if (!candidates || candidates.some((seen) => native.holdsAll(textOf(message), seen)))
-      return lostImages ? { id, removed: [], lostImages } : undefined;
-    // The rest of a prompt may hold a rule. Any other message is given up.
-    if (message.role !== "user" && message.role !== "custom") return { id };
-    const original = contentText(message.content);
-    const [removed = []] = candidates
-      .map((seen) => native.removedRanges(original, seen))
-      .sort((a, b) => lengthOf(a) - lengthOf(b));
-    return lengthOf(removed) < original.trim().length ? { id, removed, lostImages: lostImages || undefined } : { id };
+  /** What became of `text`: the candidate that keeps the most of it. */
+  #likest(text: string, candidates: string[]): string {
+    const tried = [...new Set(candidates)].slice(0, MOST_CANDIDATES).map(unpacked);
+    const losses = tried.map((candidate) => lengthOf(this.#driver.native.removedRanges(text, candidate)));
+    return tried[losses.indexOf(Math.min(...losses))] ?? "";
   }
 
-  #record(expected: Expected[], compare: (one: Expected, position: number) => Change | undefined): void {
-    const { ctx, branch, shown } = this.#driver.session;
+  /** `left` is what became of its text, unless that is known to be whole. */
+  #changeOf({ id, message }: Expected, left: string | undefined, lostImages: boolean): Change | undefined {
+    const original = textOf(message);
+    const removed = left === undefined ? [] : this.#driver.native.removedRanges(original, left);
+    if (removed.length === 0 && !lostImages) return undefined;
+    const isAllGone = removed.length > 0 && lengthOf(removed) >= original.trim().length;
+    return isAllGone ? { id } : { id, removed, lostImages: lostImages || undefined };
+  }
+
+  #note(expected: Expected[], compare: (one: Expected, position: number) => Change | undefined): void {
+    const { shown } = this.#driver.session;
     const changes = expected.flatMap((one, position) => {
-      const known = shown.changeOf(one.id);
+      const known = shown.changeOf(one.index);
       const change = known && !known.removed ? undefined : compare(one, position);
       const both = change?.removed && known?.removed ? merged(known, change) : change;
       return both && JSON.stringify(both) !== JSON.stringify(known) ? both : [];
     });
-    if (changes.length === 0) return;
-    this.#driver.session.store(FILTERED_TYPE, filteredData(changes));
-    branch.sync(ctx.sessionManager);
+    if (changes.length > 0) this.#store(FILTERED_TYPE, filteredData(changes));
   }
 
   /** An ordinary turn only adds to them. */
   #expected(): Expected[] {
     const { branch } = this.#driver.session;
-    const key = [branch.compaction?.id, branch.revision, branch.editCount].join();
+    const key = [branch.compaction?.id, branch.rewrites.length].join();
     const isNew = key !== this.#context.key;
     if (isNew) this.#context = { key, end: branch.firstKept, messages: [] };
     const context = this.#context;
     const add = (index: number): void => {
       const [id = "", message] = [branch.entries[index]?.id, branch.messagesAt(index).at(-1)];
-      if (message && message.role !== "system") context.messages.push({ id, message, parts: partsOf(message) });
+      if (message && message.role !== "system") context.messages.push({ index, id, message, parts: partsOf(message) });
     };
     if (isNew) add(branch.indexOf(branch.compaction?.id, -1));
     for (; context.end < branch.entries.length; context.end++)
@@ -165,6 +175,11 @@ function partsOf(message: Message): string[] {
 const isSame = (a: string[], b: string[]): boolean => a.length === b.length && a.every((text, n) => text === b[n]);
 const lengthOf = (ranges: Range[]): number => ranges.reduce((sum, [from, to]) => sum + to - from, 0);
 const formsOf = (text: string): string[] => [text.replace(/\p{Surrogate}/gu, ""), JSON.stringify(text).slice(1, -1)];
+
+/** A payload may hold a call's arguments as JSON. */
+function unpacked(text: string): string {
+  return text.startsWith("{") ? orDefault(() => collectStrings(JSON.parse(text), []).join("\n"), text) : text;
+}
 
 function merged(known: Change, change: Change): Change {
   const removed: Range[] = [];

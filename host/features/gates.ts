@@ -57,19 +57,15 @@ export class Gates {
     await this.#pass(event);
   }
 
-  listenBeforeSettling(): () => void {
-    return this.#driver.session.pi.on("agent_before_settle", (event) => this.#beforeSettling(event));
-  }
-
-  async #beforeSettling(event: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
+  async beforeSettling(event: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     const driver = this.#driver;
+    await this.#prompts.beforeSettling();
     if (driver.send({ kind: "settling" }).kind !== "retry") return undefined;
     // If the user stops the run meanwhile, Pi does not continue.
     await pause(RETRY_PAUSE_MS);
     return { entries: [...event.entries, ...omitFailedAnswer(event)], continue: true };
   }
 
-  /** Waiting here is what keeps `pi -p` alive for a continuation. */
   async settled(): Promise<void> {
     this.#driver.readIdleSettings();
     this.#driver.send({ kind: "settled" });

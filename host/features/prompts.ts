@@ -4,6 +4,7 @@ import type { Driver } from "../driver.ts";
 import { afterQueuedPrompt } from "../pi/internals/order.ts";
 import { textOf } from "../pi/messages.ts";
 import { unpromptedHeaders } from "../pi/models.ts";
+import { errorText } from "../pi/views.ts";
 
 const NOT_RETURNED =
   "A waiting message was not sent. Only typed text goes back to the editor, not images or an extension's message.";
@@ -21,20 +22,27 @@ export class Prompts {
     this.#driver = driver;
   }
 
-  sendContinuation(prompt: string): void {
+  /** It joins the run, which so settles only once. Pi expands no command, skill or template in it. */
+  sendContinuation(prompt: string): Promise<void> | void {
+    const { session } = this.#driver;
+    const { live } = session.seam;
+    const joinsRun = live.isStreaming;
     this.#continuation = prompt;
-    // Pi expands no command, skill or template in an extension's message.
-    this.#driver.session.pi.sendUserMessage(prompt, { deliverAs: "steer" });
+    const sent = live.sendUserMessage(prompt, { deliverAs: "steer" }).catch((error: unknown) => {
+      session.notify({ level: "error", text: `The continuation was not sent: ${errorText(error)}` });
+    });
+    // Otherwise the promise lasts as long as the run that it starts.
+    if (joinsRun) return sent;
   }
 
-  /** The headers for the agent's request. The model wrote the continuation, though it is sent as the user's. */
-  headers(): Record<string, string> {
+  /** The model wrote the continuation, though it is sent as the user's. */
+  addHeaders(headers: object): void {
     const { ctx, branch } = this.#driver.session;
-    if (this.#continuation === undefined) return {};
+    if (this.#continuation === undefined) return;
     branch.sync(ctx.sessionManager);
     const last = branch.entries.findLast((entry) => entry.type === "message" && entry.message.role !== "system");
     const isContinuation = last?.type === "message" && textOf(last.message) === this.#continuation;
-    return isContinuation ? unpromptedHeaders(ctx.model) : {};
+    if (isContinuation) Object.assign(headers, unpromptedHeaders(ctx.model));
   }
 
   async admit(event: InputEvent): Promise<InputEventResult | undefined> {
@@ -79,16 +87,9 @@ export class Prompts {
     while (this.#line);
   }
 
-  /** Any `input` hook delays such a message past Pi's look at its queue. Pi looks again after `agent_before_settle`. */
-  afterCompact(): void {
-    const driver = this.#driver;
-    driver.guard(() => {
-      if (driver.session.ctx.mode !== "tui") return;
-      const stop = driver.session.pi.on("agent_before_settle", async () => {
-        stop();
-        await this.whenQueued();
-      });
-    });
+  /** Any `input` hook delays such a message past Pi's look at its queue. Pi looks again after this. */
+  async beforeSettling(): Promise<void> {
+    if (this.#driver.guard(() => this.#driver.session.ctx.mode === "tui")) await this.whenQueued();
   }
 
   stopped(): void {
@@ -104,7 +105,8 @@ export class Prompts {
       session.notify({ level: "warning", text: NOT_RETURNED });
     this.#driver.guard(() => {
       const { ui } = session.ctx;
-      const texts = [first.source === "extension" ? "" : first.text, ...session.seam.takeQueue(), ui.getEditorText()];
+      const { steering, followUp } = session.seam.live.clearQueue();
+      const texts = [first.source === "extension" ? "" : first.text, ...steering, ...followUp, ui.getEditorText()];
       if (texts.some(Boolean)) ui.setEditorText(texts.filter(Boolean).join("\n\n"));
     });
   }

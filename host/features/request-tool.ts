@@ -1,12 +1,12 @@
 // The request_compaction tool.
-import { defineTool, type ToolDefinition } from "@earendil-works/pi-coding-agent";
+import { defineTool, type ExtensionContext, type ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { Driver } from "../driver.ts";
 import { REQUEST_TOOL } from "../pi/stored.ts";
 import { renderToolCall } from "../pi/views.ts";
 
-export function requestTool(driver: Driver): ToolDefinition {
-  let reasons: string[] = [];
+export function requestTool(driverOf: (ctx: ExtensionContext) => Driver): ToolDefinition {
+  const reasonsGiven = new WeakMap<Driver, string[]>();
   return defineTool({
     name: REQUEST_TOOL,
     label: "Request compaction",
@@ -23,9 +23,10 @@ export function requestTool(driver: Driver): ToolDefinition {
         }),
       ),
     }),
-    async execute(_id, { customInstructions, reason, continuationPrompt }) {
-      if (!driver.session.isOpen) throw new Error("pi-autocompact has stopped, so nothing was compacted.");
-      if (!driver.step?.isRequested) reasons = [];
+    async execute(_id, { customInstructions, reason, continuationPrompt }, _signal, _onUpdate, ctx) {
+      const driver = driverOf(ctx);
+      const reasons = (driver.step?.isRequested && reasonsGiven.get(driver)) || [];
+      reasonsGiven.set(driver, reasons);
       if (reason?.trim() && !reasons.includes(reason.trim())) reasons.push(reason.trim());
       driver.send({
         kind: "requested",

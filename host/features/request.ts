@@ -4,33 +4,36 @@ import { withCapRaised } from "../pi/internals/payload.ts";
 import { textOf } from "../pi/messages.ts";
 import type { Message } from "../pi/rows.ts";
 import { alternateTurns } from "./alternation.ts";
-import type { Carry } from "./carry/carry.ts";
-import { isCarry, withCarry, withCarryApart } from "./carry/placement.ts";
+import { type Records, textOfRecord } from "./record/record.ts";
+import { isRecord, withRecord, withRecordApart } from "./record/placement.ts";
 import type { Filters } from "./filters.ts";
 import { dropVoidedThinking } from "./voided-thinking.ts";
 
 export type Filter = (messages: Message[]) => Promise<Message[]>;
 
-/** Filters get the carry as a user's message, since many pass over summaries. What they take out of it stays out. */
+/** Filters see the record too, and it reaches the model as they leave it. */
 export async function shapeRequest(
   driver: Driver,
-  carry: Carry,
+  records: Records,
   filters: Filters,
   given: Message[],
   filter: Filter,
 ): Promise<Message[]> {
-  const offered = await carry.text();
-  const { compaction } = driver.session.branch;
-  const filtered = await filter(withCarryApart(given, compaction, offered));
-  const at = offered ? filtered.findIndex((message) => isCarry(message, compaction)) : -1;
-  const messages = at < 0 ? filtered : filtered.toSpliced(at, 1);
+  const record = await records.current();
+  const { branch } = driver.session;
+  const { compaction } = branch;
+  const filtered = await filter(withRecordApart(given, branch, record.pieces));
+  const messages = filtered.filter((message) => !isRecord(message, compaction));
   driver.guard(() => filters.watchContext(messages));
-  // The request may have shown that the carry held too much.
-  const current = driver.guard(() => driver.session.shown.isGuarded) ? await carry.text() : offered;
+  // This very request may have shown that the record held too much.
+  const current = driver.guard(() => driver.session.shown.isPlain) === false ? await records.current() : record;
   const shaped = driver.guard(() => {
-    const left = filtered[at] ? textOf(filtered[at]) : "";
-    const isWhole = left === offered.trimStart() || driver.native.holdsAll(offered, left);
-    const request = withCarry(messages, compaction, isWhole ? current : left && `\n\n${left}`);
+    const left = filtered.flatMap((message) => (isRecord(message, compaction) ? textOf(message) : [])).join("");
+    const request = withRecord(
+      messages,
+      compaction,
+      left.replace(textOfRecord(record), () => textOfRecord(current)),
+    );
     dropVoidedThinking(driver, request);
     alternateTurns(driver, request);
     return request;
@@ -48,7 +51,10 @@ export async function shapePayload(
   const payload = driver.guard(() => session.lastRequest.isExpected && withRoomToAnswer(driver, given)) || given;
   const compare = driver.guard(() => filters.watchPayload(payload));
   const sent = await filter(payload);
-  driver.guard(() => (compare?.(sent), session.lastRequest.notePayload(sent, session.ctx)));
+  driver.guard(() => {
+    compare?.(sent);
+    session.lastRequest.notePayload(sent, session.ctx);
+  });
   return sent;
 }
 

@@ -34,11 +34,12 @@ export class Switcher {
   }
 
   async set(key: string): Promise<void> {
-    const { pi, ctx } = this.#driver.session;
+    const { seam, ctx } = this.#driver.session;
     const model = key === keyOf(this.#outgoing) ? this.#outgoing : findModel(ctx, key);
     this.#ownChange = key;
     try {
-      if (!model || !(await pi.setModel(model))) throw new Error(`Could not switch to ${key}: it is not available.`);
+      if (!model) throw new Error(`Could not switch to ${key}: it is not available.`);
+      await seam.live.setModel(model);
       if (this.#unsaved?.key === key) this.#unsaved.saveDefault();
     } finally {
       this.#ownChange = undefined;
@@ -52,7 +53,7 @@ export class Switcher {
     const saveDefault = chosen && session.seam.takeBackDefault(chosen);
     this.#unsaved = saveDefault && { key: keyOf(chosen), saveDefault };
     await this.set(key);
-    if (level && session.isOpen) session.pi.setThinkingLevel(level);
+    if (level && session.isOpen) session.seam.live.setThinkingLevel(level);
     await afterPickerLine();
   }
 

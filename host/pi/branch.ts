@@ -16,10 +16,24 @@ const MEASURED = { firstEntries: 200, lastEntries: 5000, lastCompactions: 3 };
 
 export type RowSink = Pick<Engine, "sync" | "reach">;
 
-export class Branch {
+/** A branch's messages, as they are stored or as the model was shown them. */
+export interface History {
+  readonly entries: readonly SessionEntry[];
+  messagesAt(index: number): Message[];
+  undroppedAt(index: number): Message[];
+  /** For each change other than an append, the first index that may read differently. It only grows. */
+  readonly rewrites: readonly number[];
+}
+
+/** The first index that may read differently than when `rewrites` had `known` items. */
+export function firstRewritten({ rewrites }: History, known: number): number {
+  return rewrites.slice(known).reduce((first, index) => Math.min(first, index), Infinity);
+}
+
+export class Branch implements History {
   readonly #entries: SessionEntry[] = [];
-  #revision = 0;
-  #editCount = 0;
+  readonly #rewrites: number[] = [];
+  #moves = 0;
   #compaction: CompactionEntry | undefined;
   #hasFilterRecords = false;
   readonly #engine: RowSink;
@@ -35,7 +49,11 @@ export class Branch {
     this.#engine = engine;
   }
 
-  /** For a session that is only read: the next entry of its branch. */
+  /** One that is only read, such as another session's. `add` gives it its entries. */
+  static detached(): Branch {
+    return new Branch({ sync: () => {}, reach: () => 0 });
+  }
+
   add(entry: SessionEntry): void {
     this.#append(entry);
   }
@@ -44,13 +62,13 @@ export class Branch {
     return this.#entries;
   }
 
-  /** Changes whenever something that has been compacted may read differently. */
-  get revision(): number {
-    return this.#revision;
+  get rewrites(): readonly number[] {
+    return this.#rewrites;
   }
 
-  get editCount(): number {
-    return this.#editCount;
+  /** How often entries have left the branch. */
+  get moves(): number {
+    return this.#moves;
   }
 
   /** Whether any entry says that filters were at work, or that text was left out. Without one, a start need not read the branch for them. */
@@ -82,7 +100,8 @@ export class Branch {
       this.#edits.clear();
       this.#dropped.clear();
       this.#compaction = undefined;
-      this.#revision += 1;
+      this.#moves += 1;
+      this.#rewrites.push(0);
       for (const entry of kept) this.#append(entry);
     }
     for (const entry of added) this.#append(entry);
@@ -122,8 +141,7 @@ export class Branch {
       )
         this.#dropped.set(entry.targetId, this.#edits.get(entry.targetId));
       this.#edits.set(entry.targetId, entry);
-      this.#editCount += 1;
-      if (this.indexOf(entry.targetId, Infinity) < this.firstKept) this.#revision += 1;
+      this.#rewrites.push(this.indexOf(entry.targetId, Infinity));
     }
   }
 
@@ -147,6 +165,10 @@ export class Branch {
   /** The ids of what the user has dropped, oldest first. */
   get dropped(): Set<string> {
     return new Set(this.#dropped.keys());
+  }
+
+  isDropped(id: string): boolean {
+    return this.#dropped.has(id);
   }
 
   /** As `messagesAt`, but for a drop. Recall reads these. */

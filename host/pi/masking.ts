@@ -1,9 +1,7 @@
 // Takes the pieces of text that the user had left out of a summary out of a message.
-import { textOf } from "./messages.ts";
+import { mapTexts, textOf } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import { field } from "./stored.ts";
 
-const STRUCTURE_KEYS = ["role", "type", "id", "toolCallId", "toolName", "stopReason", "customType", "data", "mimeType"];
 const TO_THE_END = /\s*(\.{3}|…)$/;
 
 /** Whole words, in any case and however they are joined. Three dots stand for the rest of the text. */
@@ -20,11 +18,5 @@ export function holds(message: Message, pattern: RegExp): boolean {
 }
 
 export function masked(message: Message, patterns: RegExp[]): Message {
-  const found = patterns.filter((pattern) => holds(message, pattern));
-  function mask(this: unknown, key: string, value: unknown): unknown {
-    const isStructure = STRUCTURE_KEYS.includes(key) && Boolean(field(this, "role") ?? field(this, "type"));
-    if (typeof value !== "string" || isStructure) return value;
-    return found.reduce((rest, pattern) => rest.replace(pattern, "[left out]"), value);
-  }
-  return found.length > 0 ? JSON.parse(JSON.stringify(message, mask)) : message;
+  return mapTexts(message, (text) => patterns.reduce((rest, pattern) => rest.replace(pattern, "[left out]"), text));
 }

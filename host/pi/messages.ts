@@ -30,14 +30,47 @@ export function textOf(message: Message): string {
 }
 
 /** Adds every text of a message that we might repeat. They are not joined, since this runs on every request. */
-export function collectTexts(message: Message, strings: string[]): string[] {
-  if (message.role === "bashExecution") return collectStrings([message.command, message.output], strings);
-  if (message.role === "branchSummary" || message.role === "compactionSummary")
-    return collectStrings(message.summary, strings);
-  if (!Array.isArray(message.content)) return collectStrings(message.content, strings);
-  for (const block of message.content)
-    collectStrings(block?.type === "text" ? block.text : block?.type === "toolCall" && block.arguments, strings);
-  return strings;
+export function collectTexts(message: Message, texts: string[]): string[] {
+  mapTexts(message, (text) => {
+    texts.push(text);
+    return text;
+  });
+  return texts;
+}
+
+/** The message with each of those texts changed, in the same order. What does not change is not copied. */
+export function mapTexts(message: Message, change: (text: string) => string): Message {
+  const within = <Value>(value: Value): Value => mapLeaves(value, change) as Value;
+  const withField = <Owner extends object>(
+    owner: Owner,
+    key: keyof Owner,
+    value: unknown = within(owner[key]),
+  ): Owner => (value === owner[key] ? owner : { ...owner, [key]: value });
+  if (message.role === "bashExecution") return withField(withField(message, "command"), "output");
+  if (message.role === "branchSummary" || message.role === "compactionSummary") return withField(message, "summary");
+  if (!Array.isArray(message.content)) return withField(message, "content");
+  const blocks = message.content.map((block) => {
+    if (block?.type === "text") return withField(block, "text");
+    if (block?.type === "thinking") return withField(block, "thinking");
+    return block?.type === "toolCall" ? withField(block, "arguments") : block;
+  });
+  const isSame = message.content.every((block, n) => block === blocks[n]);
+  return isSame ? message : withField(message, "content", blocks);
+}
+
+/** A number counts as text, since a secret may be one. */
+function mapLeaves(value: unknown, change: (text: string) => string): unknown {
+  if (typeof value === "string" || typeof value === "number") {
+    const text = change(String(value));
+    return text === String(value) ? value : text;
+  }
+  if (typeof value !== "object" || value === null) return value;
+  let copy: object | undefined;
+  for (const [key, inner] of Object.entries(value)) {
+    const changed = mapLeaves(inner, change);
+    if (changed !== inner) Reflect.set((copy ??= Array.isArray(value) ? [...value] : { ...value }), key, changed);
+  }
+  return copy ?? value;
 }
 
 export function collectStrings(value: unknown, strings: string[]): string[] {

@@ -1,13 +1,13 @@
 // Turns Pi's entries into the rows that Rust decides on.
-import type { AssistantMessage } from "@earendil-works/pi-ai";
+import { type AssistantMessage, contentText } from "@earendil-works/pi-ai";
 import {
   buildSessionProjection,
+  type ContextEditEntry,
   convertToLlm,
   estimateTokens,
   serializeConversation,
-  sessionEntryToContextMessages,
-  type ContextEditEntry,
   type SessionEntry,
+  sessionEntryToContextMessages,
 } from "@earendil-works/pi-coding-agent";
 import type { Reply, Row, RowKind } from "#native";
 import { errorEnding } from "./internals/wording.ts";
@@ -49,6 +49,11 @@ function estimateOf(message: Message): number {
   return Number.isFinite(estimate) ? estimate : Math.ceil(JSON.stringify(message).length / 4);
 }
 
+/** As Pi estimates any text. */
+export function estimateOfText(text: string): number {
+  return Math.ceil(text.length / 4);
+}
+
 /** Rows cross as JSON, which has no other numbers. */
 function finite(value: unknown): number {
   return Number.isFinite(Number(value)) ? Number(value) : 0;
@@ -82,12 +87,12 @@ export function replyOf(message: AssistantMessage): Reply | undefined {
   return { model: `${provider}/${model}`.toWellFormed(), startedAt, prompt, cached, output, ...reasoning };
 }
 
-function answerIn(message: AssistantMessage): Pick<Row, "model" | "reply" | "failure"> {
+function answerIn(message: AssistantMessage): Pick<Row, "model" | "reply" | "failure" | "words"> {
   const model = `${message.provider}/${message.model}`.toWellFormed();
   if (message.stopReason === "aborted") return { model, failure: "aborted" };
   if (message.stopReason === "error")
     return { model, failure: orDefault(() => errorEnding(message, () => false), "failed") };
-  return { model, reply: replyOf(message) };
+  return { model, reply: replyOf(message), words: contentText(message.content).length / 4 };
 }
 
 export function toRow(

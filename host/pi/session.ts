@@ -1,5 +1,6 @@
 // One session of Pi's, as the features read it.
-import type { ExtensionAPI, ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
+import type { Usage } from "@earendil-works/pi-ai";
+import type { ExtensionContext, SettingsManager } from "@earendil-works/pi-coding-agent";
 import type { Facts, Model, Notice } from "#native";
 import { Branch, type RowSink } from "./branch.ts";
 import { leavingFileWhole } from "./internals/append.ts";
@@ -7,14 +8,17 @@ import { isOvertaken } from "./internals/resume.ts";
 import { type Hooks, Seam } from "./internals/seam.ts";
 import { LastRequest } from "./last-request.ts";
 import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
+import { Neighbours } from "./neighbours.ts";
 import { orDefault } from "./or-default.ts";
 import { type Server, Servers } from "./server-window.ts";
 import { Settings } from "./settings.ts";
 import { Shown } from "./shown.ts";
-import { notify } from "./views.ts";
+import { errorText, notify } from "./views.ts";
 
 export class Session {
-  readonly pi: ExtensionAPI;
+  readonly ctx: ExtensionContext;
+  readonly seam: Seam;
+  readonly neighbours: Neighbours;
   readonly branch: Branch;
   readonly shown: Shown;
   readonly lastRequest = new LastRequest();
@@ -23,19 +27,16 @@ export class Session {
   #typedAt = 0;
   readonly #closing = new AbortController();
   readonly #servers = new Servers(this.#closing.signal);
-  #ctx: ExtensionContext | undefined;
-  #seam: Seam | undefined;
 
-  constructor(pi: ExtensionAPI, rows: RowSink) {
-    this.pi = pi;
+  /** Throws, with nothing changed, if this Pi lacks something that the seam needs. */
+  constructor(ctx: ExtensionContext, rows: RowSink, hooks: Hooks) {
+    this.ctx = ctx;
+    this.seam = new Seam(ctx, hooks);
+    this.neighbours = new Neighbours(this.seam.live.resourceLoader.getExtensions().extensions);
     this.branch = new Branch(rows);
     this.shown = new Shown(this.branch, () =>
-      this.othersHandle("context", "context_with_system", "before_provider_request"),
+      this.neighbours.handle("context", "context_with_system", "before_provider_request"),
     );
-  }
-
-  open(ctx: ExtensionContext): void {
-    this.#ctx = ctx;
   }
 
   /** A terminal also reports its focus and answers Pi's questions. Those start with an escape, as only some keys do. */
@@ -44,42 +45,45 @@ export class Session {
     this.ctx.ui.onTerminalInput((data) => void (isTyping(data) && (this.#typedAt = Date.now())));
   }
 
-  /** Throws, with nothing changed, if this Pi lacks something that the seam needs. */
-  attach(hooks: Hooks): void {
-    this.#seam = new Seam(this.ctx, hooks);
-  }
-
-  get seam(): Seam {
-    if (!this.#seam) throw new Error("the session has not started");
-    return this.#seam;
-  }
-
-  othersHandle(...events: string[]): boolean {
-    return events.some((event) => this.seam.othersHandle(event));
-  }
-
   /** Stores an entry that the model never sees. If that fails, as on a full disk, the file is left as it was. */
   store(type: string, data: object): void {
-    leavingFileWhole(this.ctx, () => this.pi.appendEntry(type, data));
+    this.#append(() => this.seam.live.sessionManager.appendCustomEntry(type, data));
+  }
+
+  /** Adds a request of ours to Pi's total. */
+  storeUsage(kind: string, modelKey: string, usage: Usage): void {
+    const [provider = "", ...id] = modelKey.split("/");
+    this.#append(() => this.seam.live.sessionManager.appendUsage(kind, provider, id.join("/"), usage).id);
+  }
+
+  #append(write: () => string): void {
+    const entry = this.ctx.sessionManager.getEntry(leavingFileWhole(this.ctx, write));
+    if (entry) this.seam.tellClient({ type: "entry_appended", entry });
+  }
+
+  /** Adds a message that the model gets and the user does not see. During a run, Pi holds it until the turn ends. */
+  tellModel(customType: string, content: string, details: object): void {
+    this.seam.live
+      .sendCustomMessage({ customType, content, display: false, details }, { triggerTurn: false })
+      .catch((error: unknown) => this.notify({ level: "error", text: errorText(error) }));
+  }
+
+  offers(tool: string): boolean {
+    return this.seam.live.getActiveToolNames().includes(tool);
   }
 
   close(): void {
-    this.#seam?.detach();
+    this.seam.detach();
     this.#closing.abort();
   }
 
-  /** Once closed, `ctx` and `pi` may throw on use. */
+  /** Once closed, `ctx` may throw on use. */
   get isOpen(): boolean {
-    return this.#ctx !== undefined && !this.#closing.signal.aborted;
+    return !this.#closing.signal.aborted;
   }
 
   get closed(): AbortSignal {
     return this.#closing.signal;
-  }
-
-  get ctx(): ExtensionContext {
-    if (!this.#ctx) throw new Error("the session has not started");
-    return this.#ctx;
   }
 
   get settings(): SettingsManager {
@@ -113,16 +117,17 @@ export class Session {
     this.branch.sync(ctx.sessionManager);
     // While the user writes in an external editor, Pi has handed the terminal over.
     const isEditing = ctx.mode === "tui" && process.stdin.isRaw === false;
-    if (isEditing || seam.isShellRunning) this.#typedAt = Date.now();
+    if (isEditing || seam.live.isBashRunning) this.#typedAt = Date.now();
     const summaryModel = summaryKey ? findModel(ctx, summaryKey) : undefined;
     return {
       now: Date.now(),
       model: this.describe(ctx.model, settings),
       summaryModel: summaryModel && this.describe(summaryModel, settings),
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
-      othersListen: seam.othersHandle("session_before_compact"),
+      othersListen: this.neighbours.handle("session_before_compact"),
+      othersWrite: this.neighbours.writeSummaries,
       isFiltered: this.shown.hasHidden,
-      hasUnwatchedFilter: this.shown.isFiltering && !this.shown.marks.isGuarded,
+      hasUnwatchedFilter: this.shown.hasUnwatchedFilter,
       typedAt: this.#typedAt,
       isShadowed,
       isOvertaken: isShadowed && isOvertaken(ctx),
@@ -130,9 +135,9 @@ export class Session {
       hasQueuedMessages: ctx.hasPendingMessages(),
       hasUi: ctx.hasUI,
       hasFile: ctx.sessionManager.getSessionFile() !== undefined,
-      isShellRunning: seam.isShellRunning,
+      isShellRunning: seam.live.isBashRunning,
       hasTerminal: ctx.mode === "tui",
-      canRepeatRequest: this.lastRequest.canRepeat(ctx.model),
+      canRepeatRequest: this.lastRequest.canRepeat(ctx.model) && !this.shown.mayContextHoldLeftOut,
       couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model),
       summaryHeardAt: this.summaryHeardAt,
       silenceLimitMs: orDefault(() => settings.getHttpIdleTimeoutMs(), 0) || Infinity,

@@ -1,58 +1,25 @@
 // The one view of the history: each message as the model was shown it, after every other extension's filter.
-import { contentText } from "@earendil-works/pi-ai";
+//
+// What a filter removed is cut out of a message of any kind, and the rest is kept. Most filters only tidy up, so a
+// change to one message says nothing about another. A message is *held back* whole only where we cannot know what a
+// filter would have removed from it: see exposure.ts.
+
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { Branch } from "./branch.ts";
-import { masked, patternOf } from "./masking.ts";
-import { imagesIn, textOf, toolCalls } from "./messages.ts";
+import { type Branch, firstRewritten, type History } from "./branch.ts";
+import { Exposure, isExtensionsOwn } from "./exposure.ts";
+import { masked } from "./masking.ts";
+import { mapTexts, textOf, toolCalls } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import {
-  changesIn,
-  DROPPED_TYPE,
-  field,
-  isOurEntry,
-  leftOutIn,
-  lineageOf,
-  WATCHED_TYPE,
-  type Change,
-} from "./stored.ts";
+import type { Change, Range } from "./stored.ts";
 
 const GAP = "[hidden]";
-const WORD = /[\p{L}\p{N}](?:[\p{L}\p{N}_+/@.-]*[\p{L}\p{N}])?/gu;
-
-export type History = Pick<Branch, "entries" | "undroppedAt">;
-
-/** What the branch says of its requests, read from its start up to `end`. */
-class Requests {
-  end = 0;
-  readonly changes = new Map<string, Change>();
-  /** Words that 0.2.0 took for secrets. */
-  readonly secrets = new Set<string>();
-  /** What the user had left out of the entries before `end`, and how much of that before each compaction in force. */
-  readonly leftOut: { pattern: RegExp; end: number }[] = [];
-  readonly leftOutBefore: number[] = [];
-  /** By index: a request has held it, and we watched that request's filters. */
-  readonly held: boolean[] = [];
-  readonly watched: boolean[] = [];
-  /** Later requests hold only the line that stands for these. */
-  readonly droppedUnseen = new Set<number>();
-  firstKept = 0;
-  /** What lies before these indices was compacted before we were installed, and before any filter was. */
-  foreignEnd = 0;
-  unguardedEnd = 0;
-  /** `unguardedEnd` as it was at the last message. */
-  unguardedEndBefore = 0;
-  heldEnd = 0;
-  watchedEnd = 0;
-  isInstalled = false;
-  isGuarded = false;
-  isWatching = false;
-}
 
 export class Shown implements History {
   readonly #branch: Branch;
   readonly #isFiltering: () => boolean;
-  #record = new Requests();
-  #branchRevision = 0;
+  readonly #rewrites: number[] = [];
+  #read: { exposure: Exposure; moves: number; isFiltering: boolean } | undefined;
+  #branchRewrites = 0;
 
   /** `isFiltering`: another extension could change the next request. */
   constructor(branch: Branch, isFiltering: () => boolean) {
@@ -64,154 +31,142 @@ export class Shown implements History {
     return this.#branch.entries;
   }
 
-  /** Changes whenever something that has been compacted may read differently. */
-  get revision(): string {
-    return [
-      this.#branch.revision,
-      this.hasHidden,
-      this.#isFiltering(),
-      ...this.#leftOut.map(({ pattern }) => pattern),
-    ].join();
+  get rewrites(): readonly number[] {
+    if (!this.isPlain || this.#read) this.#exposure();
+    const first = firstRewritten(this.#branch, this.#branchRewrites);
+    if (first < Infinity) this.#rewrites.push(first);
+    this.#branchRewrites = this.#branch.rewrites.length;
+    return this.#rewrites;
   }
 
-  get #leftOut(): Requests["leftOut"] {
-    return this.#branch.hasFilterRecords ? this.#read().leftOut : [];
-  }
-
-  get hasLeftOut(): boolean {
-    return this.#leftOut.length > 0;
-  }
-
-  withoutLeftOut(index: number, messages: Message[]): Message[] {
-    const patterns = this.#leftOut.flatMap(({ pattern, end }) => (index < end ? pattern : []));
-    return patterns.length > 0 ? messages.map((message) => masked(message, patterns)) : messages;
+  #exposure(): Exposure {
+    const { moves } = this.#branch;
+    const isFiltering = this.#isFiltering();
+    if (this.#read?.moves !== moves || this.#read.isFiltering !== isFiltering) {
+      const exposure = new Exposure(
+        this.#branch,
+        () => isFiltering,
+        (index) => this.#rewrites.push(index),
+      );
+      this.#read = { exposure, moves, isFiltering };
+      this.#rewrites.push(0);
+    }
+    return this.#read.exposure.catchUp();
   }
 
   get isFiltering(): boolean {
     return this.#isFiltering();
   }
 
+  /** Every message reads as it is stored. That is the usual case, and costs no walk through the branch. */
+  get isPlain(): boolean {
+    return !this.#branch.hasFilterRecords && !this.#isFiltering();
+  }
+
+  /** A filter has removed more than extensions' own messages. */
   get hasHidden(): boolean {
-    return this.#branch.hasFilterRecords && this.#read().changes.size > 0;
+    return !this.isPlain && this.#exposure().hasHidden;
   }
 
-  /** Filters are at work, or have been on this branch. */
-  get isGuarded(): boolean {
-    return this.#isFiltering() || (this.#branch.hasFilterRecords && this.#read().isGuarded);
+  get hadFilter(): boolean {
+    return !this.isPlain && this.#exposure().hadFilter;
   }
 
-  /** The branch says that filters have been at work, and that we have watched them since the last prompt. */
-  get marks(): Pick<Requests, "isGuarded" | "isWatching"> {
-    return this.#read();
+  /** A filter is loaded, or was. */
+  get isBesideFilter(): boolean {
+    return this.#isFiltering() || this.hadFilter;
   }
 
-  changeOf(id: string): Change | undefined {
-    return this.hasHidden ? this.#read().changes.get(id) : undefined;
+  get isRunWatched(): boolean {
+    return this.#exposure().isRunWatched;
+  }
+
+  /** A filter is loaded, and we have not seen what it makes of the messages in the context. */
+  get hasUnwatchedFilter(): boolean {
+    return this.#isFiltering() && !this.#exposure().wasLastRequestWatched;
+  }
+
+  /** The context still holds messages from before the user had something left out. */
+  get mayContextHoldLeftOut(): boolean {
+    return !this.isPlain && this.#exposure().leftOut.some(({ end }) => end > this.#branch.firstKept);
+  }
+
+  changeOf(index: number): Change | undefined {
+    return this.isPlain ? undefined : this.#exposure().changes.get(this.entries[index]?.id ?? "");
   }
 
   /** No filter has changed it, and none could have unseen. */
   isWhole(index: number): boolean {
-    return !this.changeOf(this.entries[index]?.id ?? "") && !this.#isUnknown(index);
+    return this.isPlain || (!this.changeOf(index) && !this.#exposure().isUnknown(index));
   }
 
-  #isUnknown(index: number): boolean {
-    const record = this.#read();
-    const hasHidden = record.changes.size > 0;
-    if (record.droppedUnseen.has(index)) return true;
-    if (record.watched[index]) return false;
-    if (index < record.foreignEnd && hasHidden) return true;
-    if (!record.held[index] && (hasHidden || this.#isFiltering())) return true;
-    return index >= record.unguardedEnd && this.isGuarded;
+  /** How many of the compacted messages reach the model through us not at all. */
+  heldBack(): number {
+    const branch = this.#branch;
+    const isHeldBack = (entry: SessionEntry, index: number): boolean =>
+      entry.type !== "compaction" &&
+      !isExtensionsOwn(entry) &&
+      !this.isWhole(index) &&
+      branch.messagesAt(index).some((message) => message.role !== "system" && this.#isHeldBack(index, message));
+    return this.isPlain ? 0 : this.entries.slice(0, branch.firstKept).filter(isHeldBack).length;
   }
 
-  /** A message that was hidden keeps its place and its kind, and nothing else. */
+  /** A message that is held back keeps its place and its kind, and nothing else. */
   messagesAt(index: number): Message[] {
-    return this.withoutLeftOut(index, this.#filtered(index, this.#branch.messagesAt(index)));
+    return this.#asShown(index, this.#branch.messagesAt(index));
   }
 
   undroppedAt(index: number): Message[] {
-    return this.withoutLeftOut(index, this.#filtered(index, this.#branch.undroppedAt(index)));
+    return this.#asShown(index, this.#branch.undroppedAt(index));
   }
 
-  #filtered(index: number, messages: Message[]): Message[] {
-    if (!this.hasHidden && !this.isGuarded) return messages;
-    const { changes, secrets } = this.#read();
-    const change = changes.get(this.entries[index]?.id ?? "");
-    const isUnknown = this.#isUnknown(index) && change?.text === undefined;
-    const leaksSecret = (message: Message): boolean =>
-      !change && [...secrets].some((word) => textOf(message).includes(word));
-    return messages.map((stored) => {
-      // No request holds the calls that a script made.
-      const message = stored.role === "toolResult" ? { ...stored, nestedCalls: undefined } : stored;
-      if (isUnknown || leaksSecret(message)) return emptied(message);
+  withoutLeftOut(index: number, messages: Message[]): Message[] {
+    if (this.isPlain) return messages;
+    const patterns = this.#exposure().leftOut.flatMap(({ pattern, end }) => (index < end ? pattern : []));
+    return patterns.length > 0 ? messages.map((message) => masked(message, patterns)) : messages;
+  }
+
+  #asShown(index: number, messages: Message[]): Message[] {
+    if (this.isPlain) return messages;
+    const change = this.changeOf(index);
+    const left = messages.map((stored) => {
+      // No request holds the calls that a script made, so no filter has seen them.
+      const message =
+        stored.role === "toolResult" && this.isBesideFilter ? { ...stored, nestedCalls: undefined } : stored;
+      if (this.#isHeldBack(index, message)) return emptied(message);
       return change ? asLeft(message, change) : message;
     });
+    return this.withoutLeftOut(index, left);
   }
 
-  #read(): Requests {
-    const { entries, revision } = this.#branch;
-    if (this.#branchRevision !== revision) [this.#record, this.#branchRevision] = [new Requests(), revision];
-    const record = this.#record;
-    for (; record.end < entries.length; record.end++) this.#takeIn(record, entries[record.end]);
-    return record;
-  }
-
-  #takeIn(record: Requests, entry: SessionEntry | undefined): void {
-    if (!entry) return;
-    record.isInstalled ||= isOurEntry(entry);
-    if (entry.type === "compaction") {
-      record.firstKept = this.#branch.indexOf(entry.firstKeptEntryId, record.end);
-      const { revision } = lineageOf(entry);
-      if (!revision) record.leftOutBefore.push(record.leftOut.length);
-      if (revision === "undo") record.leftOut.splice(record.leftOutBefore.pop() ?? 0);
-      // An undo brings messages back.
-      record.heldEnd = Math.min(record.heldEnd, record.firstKept);
-      record.watchedEnd = Math.min(record.watchedEnd, record.firstKept);
-      if (!record.isInstalled) record.foreignEnd = record.firstKept;
-      record.unguardedEnd = record.isGuarded ? Math.min(record.unguardedEnd, record.firstKept) : record.firstKept;
-    } else if (entry.type === "custom" && entry.customType === WATCHED_TYPE) {
-      // One that follows a compaction at once speaks for it too.
-      record.unguardedEnd = Math.min(record.unguardedEnd, record.unguardedEndBefore);
-      record.isGuarded = record.isWatching = true;
-    } else if (entry.type === "custom" && entry.customType === DROPPED_TYPE) {
-      const index = this.#branch.indexOf(String(field(entry.data, "targetId")), -1);
-      if (!record.watched[index] && (record.isGuarded || this.#isFiltering())) record.droppedUnseen.add(index);
-    } else if (entry.type === "context_edit") {
-      // Positions mean nothing in another text.
-      if (record.changes.has(entry.targetId)) record.changes.set(entry.targetId, { id: entry.targetId });
-    } else if (entry.type === "message" || entry.type === "custom_message") {
-      const message = entry.type === "message" ? entry.message : undefined;
-      record.unguardedEndBefore = record.unguardedEnd;
-      // Each run may be another process's.
-      if (!message || message.role === "user") record.isWatching = false;
-      if (message?.role === "assistant" && (message.stopReason !== "aborted" || textOf(message))) noteRequest(record);
-    }
-    for (const piece of leftOutIn(entry)) record.leftOut.push({ pattern: patternOf(piece), end: record.firstKept });
-    for (const change of changesIn(entry)) {
-      record.changes.set(change.id, change);
-      const [message] = change.secretsAt?.length ? this.#branch.messagesAt(this.#branch.indexOf(change.id, -1)) : [];
-      for (const { 0: word, index } of message ? textOf(message).matchAll(WORD) : [])
-        if (change.secretsAt?.includes(index)) record.secrets.add(word);
-    }
+  #isHeldBack(index: number, message: Message): boolean {
+    const exposure = this.#exposure();
+    const change = this.changeOf(index);
+    if (change?.text !== undefined) return false;
+    if (exposure.isUnknown(index)) return true;
+    return change ? !change.removed : [...exposure.secrets].some((word) => textOf(message).includes(word));
   }
 }
 
-function noteRequest(record: Requests): void {
-  const { held, watched, firstKept, end } = record;
-  for (let index = Math.max(record.heldEnd, firstKept); index < end; index++) held[index] = true;
-  record.heldEnd = end;
-  if (!record.isWatching) return;
-  for (let index = Math.max(record.watchedEnd, firstKept); index < end; index++) watched[index] = true;
-  record.watchedEnd = end;
+function asLeft(message: Message, { text, removed = [], lostImages }: Change): Message {
+  if (text !== undefined) return { ...message, content: [{ type: "text", text }] } as Message;
+  let start = 0;
+  const cut = mapTexts(message, (part) => {
+    const left = withoutRanges(
+      part,
+      removed.map(([from, to]) => [from - start, to - start]),
+    );
+    start += part.length + 1;
+    return left;
+  });
+  const blocks = lostImages && "content" in cut && Array.isArray(cut.content) ? cut.content : undefined;
+  return blocks ? ({ ...cut, content: blocks.filter((block) => block?.type !== "image") } as Message) : cut;
 }
 
-function asLeft(message: Message, { text, removed, lostImages }: Change): Message {
-  const hasBlocks = message.role === "user" || message.role === "custom" || message.role === "toolResult";
-  if (!hasBlocks || !(text || removed)) return emptied(message);
-  const original = contentText(message.content);
-  const pieces = [...(removed ?? []), [Infinity]].map(([from], n) => original.slice(removed?.[n - 1]?.[1] ?? 0, from));
-  const images = lostImages || text ? [] : imagesIn(message);
-  return { ...message, content: [{ type: "text", text: text || pieces.join(GAP) }, ...images] };
+function withoutRanges(text: string, ranges: Range[]): string {
+  const within = ranges.filter(([from, to]) => to > 0 && from < text.length);
+  const pieces = within.map(([from], n) => text.slice(within[n - 1]?.[1] ?? 0, Math.max(from, 0)));
+  return [...pieces, text.slice(within.at(-1)?.[1] ?? 0)].join(GAP);
 }
 
 function emptied(message: Message): Message {

@@ -19,10 +19,8 @@ export const WATCHED_TYPE = "pi-autocompact-watched";
 export const SHELVED_TYPE = "pi-autocompact-prepared";
 export const DROPPED_TYPE = "pi-autocompact-dropped";
 export const PIN_TYPE = "pi-autocompact-pin";
-export const ASKED_TYPE = "pi-autocompact-asked";
 export const RELAYED_TYPE = "pi-autocompact-relayed";
 export const LEFT_OUT_TYPE = "pi-autocompact-left-out";
-export const SKILL_TYPE = "pi-autocompact-skill";
 export const HINT_TYPE = "pi-autocompact-hint";
 export const REQUEST_TOOL = "request_compaction";
 export const RECALL_TOOL = "recall_history";
@@ -79,16 +77,16 @@ export function shelvedIn(entries: readonly SessionEntry[]): Shelf | undefined {
   };
 }
 
+export function summarizersData(summarizers: string[]): object {
+  return { version: VERSION, summarizers };
+}
+
 export function marker(): object {
   return { version: VERSION };
 }
 
 export function droppedData(targetId: string): object {
   return { version: VERSION, targetId };
-}
-
-export function askedData(toolCallId: string): object {
-  return { version: VERSION, toolCallId };
 }
 
 export function relayedData(timestamp: number): object {

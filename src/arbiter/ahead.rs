@@ -20,7 +20,7 @@ impl Arbiter {
 
     fn is_free_to_speculate(&self, view: &View) -> bool {
         self.attempt.is_none()
-            && view.is_addressed
+            && view.may_work_unasked()
             && !self.is_stopped
             && !self.triggers.rescue.is_failing()
             && self.backoff.allows_attempt()

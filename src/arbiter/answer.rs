@@ -3,9 +3,9 @@
 use super::fold::{Flight, Fold, Summary};
 use super::writer::{Try, Writer};
 use crate::moment::{Evidence, PROMPT_TOKENS, Refusal, Trait, View};
+use crate::past::summary::judge::{self};
 use crate::protocol::{Fault, Spending, SummaryEnding};
 use crate::reasons::Failure;
-use crate::summary::judge::{self};
 
 /// A refusal of a chunk this small is not about its size.
 const LEAST_CHUNK_TOKENS: f64 = 500.0;

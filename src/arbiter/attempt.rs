@@ -14,7 +14,7 @@ pub enum Gate {
     /// The user, a prompt, or Pi in a compaction of its own.
     Held,
     /// The run, after a turn.
-    Turn { run_goes_on: bool },
+    Turn,
     /// The agent's next request, which would not fit without it.
     Request,
     /// Nobody.

@@ -8,10 +8,12 @@ use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
 use crate::protocol::{Fault, Instant, Model, Part, Spending};
 use crate::reasons::Failure;
 use crate::settings::SummaryMethod;
-use crate::summary::instant;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
 const STATED_WORDS: (f64, f64) = (0.02, 600.0);
+
+/// A summary with no model takes at most this, and a tenth of the threshold or window.
+const MOST_INSTANT_TOKENS: f64 = 5000.0;
 
 /// What makes two summaries of the same history differ.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -169,8 +171,8 @@ impl Fold {
             view.context.replaced(self.cut)
         };
         let room = replaced - self.summary.as_ref().map_or(0.0, |doubtful| doubtful.tokens);
-        let max_tokens = instant::budget(view.working_size(view.model)).min(room / 2.0);
-        let instant = Some(Instant { from_row: base.first_kept as u32, cut_row: self.cut as u32, max_tokens });
+        let max_tokens = MOST_INSTANT_TOKENS.min(view.working_size(view.model) / 10.0).min(room / 2.0);
+        let instant = Some(Instant { cut_row: self.cut as u32, max_tokens });
         let part = Part { instant, previous_row: base.summary.map(|index| index as u32), ..self.part(view, &flight) };
         (flight, part)
     }

@@ -13,7 +13,7 @@ impl Arbiter {
     /// The back-off holds for whatever nobody asked for, unless the session cannot go on.
     fn allowed(&self, now: &mut Now, trigger: Option<Trigger>) -> Option<Trigger> {
         let trigger = trigger?;
-        if self.attempt.is_some() || !(trigger.is_asked_for() || now.view.is_addressed) {
+        if self.attempt.is_some() || !now.view.may_begin(trigger) {
             return None;
         }
         let is_last_resort = self.triggers.must_compact(&now.view) && self.backoff.allows_last_resort();
@@ -62,9 +62,7 @@ impl Arbiter {
             explicit => explicit,
         };
         match self.allowed(now, trigger) {
-            Some(trigger) if !self.is_put_off(&now.view, trigger) => {
-                self.begin_for(now, trigger, Gate::Turn { run_goes_on })
-            }
+            Some(trigger) if !self.is_put_off(&now.view, trigger) => self.begin_for(now, trigger, Gate::Turn),
             Some(Trigger::Auto) if !now.view.is_serial() => self.write_for_auto(now),
             _ => {}
         }

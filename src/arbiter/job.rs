@@ -5,10 +5,10 @@ use super::fold::{Brief, Flight, Fold, Summary};
 use super::writer::{self, Options, Try, Writer};
 use crate::context::chunks::Bookmark;
 use crate::moment::{Evidence, Prepared, View};
+use crate::past::summary::judge;
 use crate::protocol::{Action, Part, Shelved, Spending};
 use crate::reasons::{Effect, Failure, Why};
 use crate::report::JobStatus;
-use crate::summary::judge;
 use strum::{IntoStaticStr, VariantNames};
 
 const SENDING_MS: f64 = 500.0;

@@ -165,7 +165,7 @@ impl Arbiter {
             Event::PiCompacting { cause, first_kept_id, instructions } => {
                 return self.pi_began(now, cause, &first_kept_id, instructions);
             }
-            Event::OthersAnswered { offer } => self.others_answered(view, offer),
+            Event::OthersAnswered { offer } => self.others_answered(now, offer),
             Event::PiFinished { ending, error, fault } => {
                 if let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.phase != Phase::Writing) {
                     self.finish(now, attempt.outcome(&now.view, ending, error, fault));

@@ -62,7 +62,7 @@ impl Output {
     }
 
     /// Counts a compaction that has landed, and returns its line with what else there is to say of it.
-    pub fn record(&mut self, view: &View, attempt: &Attempt, turn: u32) -> Vec<Effect> {
+    pub fn note_compaction(&mut self, view: &View, attempt: &Attempt, turn: u32) -> Vec<Effect> {
         let (before, after, trigger) = (attempt.size_before, view.context.size, attempt.goal.trigger);
         let waited_ms = if attempt.gate == Gate::Pause { 0.0 } else { view.facts.now - attempt.since };
         let freed = if attempt.goal.revision.is_some() { before - after } else { (before - after).max(0.0) };
@@ -82,10 +82,7 @@ impl Output {
             summary.filter(|summary| summary.is_clipped).map(|_| Remark::Clipped),
             self.watch_pace(view, trigger, turn),
         ];
-        [Effect::Do(Action::Record { note })]
-            .into_iter()
-            .chain(remarks.into_iter().flatten().map(Effect::Say))
-            .collect()
+        [Effect::Do(Action::Note { note })].into_iter().chain(remarks.into_iter().flatten().map(Effect::Say)).collect()
     }
 
     /// Notices a compaction at nearly every turn that the user's own values explain.
@@ -111,7 +108,7 @@ impl Output {
                         Action::Bill { spending, .. } => self.totals.discarded_cost += spending.cost,
                         Action::Waited { ms } => self.totals.waited_ms += *ms,
                         // A resume adds only the bills that follow the last line.
-                        Action::Record { note } => note.totals.discarded_cost = self.totals.discarded_cost,
+                        Action::Note { note } => note.totals.discarded_cost = self.totals.discarded_cost,
                         _ => {}
                     }
                     actions.push(action);

@@ -20,9 +20,12 @@ impl Arbiter {
     /// A summary that we wrote before asking would be paid for and not used, or hold what they would have redacted.
     pub(super) fn asks_others_first(&self, view: &View) -> bool {
         let wrote_last = view.history.summary_row().is_some_and(|row| row.kind == RowKind::ForeignCompaction);
-        let may_write = wrote_last || self.was_replaced || self.backoff.was_vetoed() || !view.settings.prepare;
-        let may_redact = view.facts.is_filtered || view.facts.has_unwatched_filter;
-        view.facts.others_listen && !view.is_instant() && (may_write || may_redact)
+        let may_write = wrote_last
+            || view.facts.others_write
+            || self.was_replaced
+            || self.backoff.was_vetoed()
+            || !view.settings.prepare;
+        view.facts.others_listen && !view.is_instant() && (may_write || view.facts.has_unwatched_filter)
     }
 
     /// Moves the attempt on as far as it can go without hearing from anyone.
@@ -186,7 +189,8 @@ impl Arbiter {
         goal.trigger.is_pis() && !view.settings.rescue && !view.is_instant() && !self.job.follows(&Brief::of(goal))
     }
 
-    pub(super) fn others_answered(&mut self, view: &View, offer: Offer) {
+    pub(super) fn others_answered(&mut self, now: &mut Now, offer: Offer) {
+        let view = &now.view;
         let leaves_to_pi = self.attempt.as_ref().is_some_and(|attempt| self.leaves_to_pi(view, &attempt.goal));
         let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.phase == Phase::Asking) else { return };
         self.was_replaced |= offer == Offer::Amendment || (offer == Offer::Summary && self.job.exists());
@@ -198,6 +202,15 @@ impl Arbiter {
             _ if leaves_to_pi => Phase::Handed(Handover::Pi, None),
             _ => Phase::WritingInPi,
         };
+        let others_write = match offer {
+            Offer::Summary | Offer::Amendment => true,
+            // Some write every summary but that of `/compact`.
+            Offer::Nothing if attempt.goal.trigger != Trigger::Manual => false,
+            _ => view.facts.others_write,
+        };
+        if others_write != view.facts.others_write {
+            now.act(Action::Remember { others_write });
+        }
     }
 
     /// Inside Pi's compaction, the exit comes when Pi has left it.
@@ -221,7 +234,7 @@ impl Arbiter {
         }
         self.conclude(now, attempt.goal.trigger, &outcome, attempt.phase != Phase::Writing);
         if is_compacted {
-            now.add(self.output.record(&now.view, &attempt, self.backoff.turn()));
+            now.add(self.output.note_compaction(&now.view, &attempt, self.backoff.turn()));
         } else if attempt.gate == Gate::Request && attempt.goal.is_refused {
             self.triggers.rescue.give_up();
         }
@@ -237,11 +250,7 @@ impl Arbiter {
             now.add(switch.answer(&now.view, id, &outcome));
         }
         if let Some(request) = attempt.request {
-            now.add(self.triggers.requests.answer(
-                request,
-                &outcome,
-                attempt.gate == Gate::Turn { run_goes_on: false },
-            ));
+            now.add(self.triggers.requests.answer(request, &outcome));
         }
     }
 

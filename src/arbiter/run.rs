@@ -59,7 +59,6 @@ impl Arbiter {
     pub(super) fn after_run(&mut self, now: &mut Now) {
         let has_failed = self.triggers.rescue.is_failing();
         now.add(self.triggers.rescue.run_ended(&now.view));
-        now.add(self.triggers.requests.take_continuation());
         self.triggers.idleness.begin(&now.view);
         // With no UI the process is about to exit, and the summary would be thrown away.
         if now.view.facts.has_ui && !self.is_stopped {
@@ -75,7 +74,6 @@ impl Arbiter {
         let was_stopped = std::mem::replace(&mut self.is_stopped, true);
         self.traffic.stop_watching();
         self.triggers.rescue.stopped();
-        now.add(self.triggers.requests.run_stopped());
         let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
         if !is_for_compaction && !is_exiting && self.job.is_on_its_way(&now.view) {
             now.add(self.job.rest());
@@ -86,7 +84,7 @@ impl Arbiter {
             }
             // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
             // Stopping the run comes back here as one more stop.
-            let is_in_run = matches!(attempt.gate, Gate::Turn { .. } | Gate::Request);
+            let is_in_run = matches!(attempt.gate, Gate::Turn | Gate::Request);
             if is_in_run && attempt.phase != Phase::Writing && !was_stopped {
                 now.act(Action::StopRun);
             }

@@ -48,7 +48,6 @@ impl Arbiter {
             wake_at: wakes.into_iter().flatten().reduce(f64::min),
             status: report::footer(view, &activity),
             withholds_record: triggers.rescue.withholds_record(view),
-            wants_settling: triggers.rescue.wants_to_settle(),
             is_requested: activity.is_requested,
             is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
             switching: triggers.switch.holds_user(view),

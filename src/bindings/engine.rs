@@ -2,10 +2,11 @@
 
 use crate::arbiter::Arbiter;
 use crate::breakdown::{self, Breakdown};
-use crate::carry::RoutedBudgets;
-use crate::context::{Context, cut};
+use crate::context::{Context, RoutedBudgets, cut};
 use crate::moment::{self, Known, View};
-use crate::protocol::{Budget, Command, Contents, Due, Event, Facts, Model, Notice, Row, Scope, Step, Totals};
+use crate::protocol::{
+    Budget, Command, Contents, Due, Event, Facts, Kept, Model, Notice, Occasion, Row, Scope, Step, Totals,
+};
 use crate::settings::{IdleSettings, Object, Settings};
 use crate::text::columns;
 use crate::{command, log, report};
@@ -17,8 +18,8 @@ use std::collections::HashSet;
 pub struct Configuration {
     pub recall: bool,
     pub recalls_project: bool,
-    pub keep_user_tokens: f64,
-    pub keep_name_tokens: f64,
+    #[napi(ts_type = "RecordBudget")]
+    pub record: Budget,
     pub rescue: bool,
     pub instructions: Option<String>,
     pub summary_model: Option<String>,
@@ -65,8 +66,7 @@ impl Engine {
             recall: settings.recall,
             recalls_project: settings.recalls_project,
             rescue: settings.rescue,
-            keep_user_tokens: settings.keep_user_tokens,
-            keep_name_tokens: settings.keep_name_tokens,
+            record: settings.record,
             instructions: settings.instructions.clone(),
             summary_model: settings.summary_model.clone(),
             warnings,
@@ -96,11 +96,17 @@ impl Engine {
         Ok(())
     }
 
-    /// What stands beside the summary in force, in bytes, and how many of the user's messages did not fit there.
+    /// The record that stands beside the summary in force.
     #[napi(catch_unwind)]
-    pub fn set_carried(&mut self, bytes: f64, left_out: u32) {
-        self.known.messages_left_out = left_out as usize;
-        self.known.history.set_carried(bytes / 4.0);
+    pub fn set_record(&mut self, bytes: f64, kept: Kept) {
+        self.known.kept = kept;
+        self.known.history.set_record_size(bytes / 4.0);
+    }
+
+    /// The row at which the record starts.
+    #[napi(catch_unwind)]
+    pub fn fresh_start(&self) -> u32 {
+        self.known.history.lineage().fresh_start() as u32
     }
 
     /// No decision needs the size of an answer or a tool's result before this row.
@@ -128,11 +134,10 @@ impl Engine {
         self.is_logging = true;
     }
 
-    /// Tables are laid out for `width` columns. With none, no line is broken.
     #[napi(catch_unwind)]
-    pub fn command(&mut self, facts: Facts, typed: String, width: Option<u32>) -> Command {
+    pub fn command(&mut self, facts: Facts, typed: String, occasion: Occasion) -> Command {
         let facts = self.adapted(facts);
-        command::run(&mut self.known, &self.arbiter, &facts, &typed, columns(width))
+        command::run(&mut self.known, &self.arbiter, &facts, &typed, occasion)
     }
 
     /// The messages that `breakdown` lists, largest first.
@@ -178,21 +183,16 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    pub fn is_cache_dear(&self, facts: Facts) -> bool {
-        self.read(facts, |view| view.is_cache_dear())
-    }
-
-    #[napi(catch_unwind)]
     pub fn set_limit(&mut self, facts: Facts, typed: String) -> Notice {
         let facts = self.adapted(facts);
         command::set_limit(&mut self.known, &self.arbiter, &facts, &typed)
     }
 
     #[napi(catch_unwind)]
-    pub fn carry_budget(&mut self, mut model: Model, is_routed: Option<bool>) -> Budget {
+    pub fn record_budget(&mut self, mut model: Model) -> Budget {
         moment::adapt(&self.known, self.arbiter.lessons(), &mut model);
-        let budget = moment::carry_budget(&self.known.settings, self.arbiter.lessons(), &model);
-        if is_routed == Some(true) { self.routed.least(model.key, budget) } else { budget }
+        let budget = moment::record_budget(&self.known.settings, self.arbiter.lessons(), &model);
+        if model.is_router == Some(true) { self.routed.least(model.key, budget) } else { budget }
     }
 
     /// The first kept entry by Pi's own estimates, for comparison with Pi.

@@ -1,13 +1,13 @@
 //! The addon's exports. They convert and delegate, and each one contains its panics: an escaped panic aborts Pi.
 
 pub mod advisor;
-pub mod carry;
 pub mod engine;
+pub mod past;
 pub mod recall;
 
+use crate::past::summary::file_lists::{self};
 use crate::protocol::{Completion, FileLists, FileTouch, Notice, SummaryOrigin};
 use crate::report::{self};
-use crate::summary::file_lists::{self};
 use napi::bindgen_prelude::{AsyncTask, ToNapiValue, TypeName};
 use napi_derive::napi;
 use std::panic::{AssertUnwindSafe, catch_unwind};

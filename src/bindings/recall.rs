@@ -1,40 +1,13 @@
-//! The search index, built and queried off the JavaScript thread.
+//! The search of other sessions, off the JavaScript thread.
 
+use super::past::Past;
 use super::{Work, off_thread};
-use crate::protocol::{Lookup, PastEntry, Recalled};
-use crate::recall::{self, Index, answer, no_match};
+use crate::past::recall::{self, Index, answer, no_match};
+use crate::protocol::{Lookup, PastEntry, Recalled, Sight};
 use napi::bindgen_prelude::AsyncTask;
 use napi_derive::napi;
 use parking_lot::Mutex;
 use std::sync::Arc;
-
-#[napi]
-#[derive(Default)]
-pub struct RecallIndex {
-    index: Arc<Mutex<Index>>,
-}
-
-#[napi]
-impl RecallIndex {
-    #[napi(constructor, catch_unwind)]
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Entries go in oldest first, so await each call before the next.
-    #[napi(catch_unwind, ts_return_type = "Promise<void>")]
-    pub fn add(&self, entries: Vec<PastEntry>) -> AsyncTask<Work<()>> {
-        let index = self.index.clone();
-        off_thread(move || index.lock().add(entries))
-    }
-
-    /// `context` is what the model can still see, so that the answer can say when the text is there.
-    #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
-    pub fn answer(&self, lookup: Lookup, context: Vec<PastEntry>) -> AsyncTask<Work<Recalled>> {
-        let index = self.index.clone();
-        off_thread(move || answer(&mut index.lock(), &lookup, &context))
-    }
-}
 
 /// One search of many sessions, in bounded memory.
 #[napi]
@@ -64,16 +37,18 @@ impl Sieve {
         off_thread(move || sieve.lock().add(session, entries))
     }
 
+    /// `own` is this session, so that the answer can say when the text is still within `sight`.
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
-    pub fn answer(&self, context: Vec<PastEntry>) -> AsyncTask<Work<Recalled>> {
+    pub fn answer(&self, own: &Past, sight: Option<Sight>) -> AsyncTask<Work<Recalled>> {
+        let own = own.store.clone();
         let (sieve, lookup) = (self.sieve.clone(), self.lookup.clone());
         off_thread(move || {
             let (mut index, entries) = (Index::default(), std::mem::take(&mut *sieve.lock()).finish());
             if entries.is_empty() {
                 return no_match("");
             }
-            index.add(entries);
-            answer(&mut index, &lookup, &context)
+            index.catch_up(&entries.into_iter().map(Arc::new).collect::<Vec<_>>(), None);
+            answer(&index, &lookup, &own.in_context(sight))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! A mirror of the current branch. `usage` measures it as it grows.
 
+use super::budget::Said;
 use super::calibration::Calibration;
 use super::contacts::Contacts;
 use super::lineage::{Base, Lineage, Soundness};
@@ -22,8 +23,7 @@ pub struct Entry {
     pub estimate: f64,
     pub digest: f64,
     pub omitted: bool,
-    /// The `guess` of all user messages before this entry.
-    pub typed_before: f64,
+    pub said_before: Said,
     /// Without its reasoning.
     pub(super) counted: Option<Counted>,
     pub(super) reasoning: f64,
@@ -39,10 +39,10 @@ pub(super) struct Anchor {
 
 /// What last stood beside a summary, in the units of `Entry::guess`.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct CarrySize {
+pub(super) struct RecordSize {
     pub size: f64,
-    /// How much user text had been compacted by then.
-    pub typed_before: f64,
+    /// What had been compacted by then.
+    pub compacted: Said,
     /// The host has measured it, for the compaction in force.
     pub is_known: bool,
 }
@@ -57,10 +57,10 @@ pub struct History {
     by_id: FxHashMap<String, usize>,
     /// For every change other than an append, the first index that it touched.
     rewrites: Vec<usize>,
-    typed: f64,
+    said: Said,
     pub(super) calibration: Calibration,
     pub(super) anchor: Option<Anchor>,
-    /// What a prompt holds besides the summary, the carry and the messages.
+    /// What a prompt holds besides the summary, the record and the messages.
     pub(super) overhead: Option<Counted>,
     pub(super) first_overhead: Option<f64>,
     pub(super) system_estimate: f64,
@@ -74,7 +74,7 @@ pub struct History {
     pub(super) doubted: Option<usize>,
     pub(super) size_before_compaction: Option<f64>,
     pub(super) usage_did_not_fall: bool,
-    pub(super) carried: CarrySize,
+    pub(super) record: RecordSize,
     contacts: Contacts,
 }
 
@@ -109,13 +109,11 @@ impl History {
             }
             _ => {}
         }
-        let (estimate, digest, typed_before, reply) = (row.estimate, row.digest, self.typed, row.reply.clone());
-        if row.kind == RowKind::User {
-            self.typed += estimate * row.density.unwrap_or(1.0);
-        }
+        let (estimate, digest, said_before, reply) = (row.estimate, row.digest, self.said, row.reply.clone());
+        self.said.add(&row);
         self.contacts.note(&row);
         self.by_id.insert(row.id.clone(), index);
-        self.entries.push(Entry { row, estimate, digest, omitted: false, typed_before, counted: None, reasoning: 0.0 });
+        self.entries.push(Entry { row, estimate, digest, omitted: false, said_before, counted: None, reasoning: 0.0 });
         if let Some(reply) = reply {
             self.weigh(index, &reply);
         }
@@ -136,7 +134,7 @@ impl History {
             true => Soundness::StandIn,
             false => Soundness::Sound,
         };
-        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row.revision, soundness);
+        self.lineage.push(Base { summary: Some(index), first_kept: self.first_kept }, row, soundness);
         self.compaction = Some(index);
         self.compactions += usize::from(row.revision.is_none());
         self.summaries_cost += row.cost.unwrap_or(0.0);
@@ -144,7 +142,7 @@ impl History {
         self.size_before_compaction =
             self.anchor.take().map(|anchor| anchor.size.tokens).filter(|_| row.revision.is_none());
         (self.usage_did_not_fall, self.doubted) = (false, None);
-        self.carried.is_known = false;
+        self.record.is_known = false;
         self.rewrites.push(0);
     }
 
@@ -198,8 +196,10 @@ impl History {
         self.compaction.map_or(0.0, |index| self.entries[index].guess() * self.calibration.ratio(model))
     }
 
-    pub(super) fn typed_before(&self, index: usize) -> f64 {
-        self.entries.get(index).map_or(self.typed, |entry| entry.typed_before)
+    /// Since the last handoff.
+    pub(super) fn said_before(&self, index: usize) -> Said {
+        let before = |index: usize| self.entries.get(index).map_or(self.said, |entry| entry.said_before);
+        before(index).since(before(self.lineage.fresh_start()))
     }
 
     pub fn len(&self) -> usize {
@@ -256,19 +256,19 @@ impl History {
         (self.compactions, self.summaries_cost)
     }
 
-    pub fn set_carried(&mut self, size: f64) {
-        self.carried = CarrySize { size, typed_before: self.typed_before(self.first_kept), is_known: true };
+    pub fn set_record_size(&mut self, size: f64) {
+        self.record = RecordSize { size, compacted: self.said_before(self.first_kept), is_known: true };
     }
 
     pub fn has_record(&self) -> bool {
-        self.compaction.is_some() && self.carried.size > 0.0
+        self.compaction.is_some() && self.record.size > 0.0
     }
 
-    /// What a context holds besides its messages: the system prompt with the summary, and the carry.
+    /// What a context holds besides its messages: the system prompt with the summary, and the record.
     pub fn fixed_sizes(&self, model: &str) -> (f64, f64) {
         let model = self.calibration.find(model);
         let overhead = self.overhead.map_or(self.system_estimate, |known| self.converted(known, model));
-        (overhead + self.summary_tokens(model), self.carried.size * self.calibration.ratio(model))
+        (overhead + self.summary_tokens(model), self.record.size * self.calibration.ratio(model))
     }
 
     /// A server that never says so may have a cache all the same.

@@ -1,6 +1,6 @@
 //! The compactions in force, each on top of the one before. Edits, redos and undos rewrite the top.
 
-use crate::protocol::Revision;
+use crate::protocol::{Revision, Row};
 
 /// Where a context starts: with the summary at this history index, if any, and then from the first kept entry.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,19 +22,20 @@ pub(super) enum Soundness {
 struct Link {
     base: Base,
     soundness: Soundness,
+    is_handoff: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Lineage(Vec<Link>);
 
 impl Lineage {
-    pub(super) fn push(&mut self, base: Base, revision: Option<Revision>, soundness: Soundness) {
-        if revision.is_some() {
-            self.0.pop();
-        }
+    pub(super) fn push(&mut self, base: Base, row: &Row, soundness: Soundness) {
+        let revision = row.revision;
+        let revised = if revision.is_some() { self.0.pop() } else { None };
+        let is_handoff = row.is_handoff == Some(true) || revised.is_some_and(|link| link.is_handoff);
         // A restored summary takes the place of its original. With no original, nothing is in force.
         if revision != Some(Revision::Undo) {
-            self.0.push(Link { base, soundness });
+            self.0.push(Link { base, soundness, is_handoff });
         } else if let Some(original) = self.0.last_mut() {
             original.base = base;
         }
@@ -42,6 +43,11 @@ impl Lineage {
 
     pub fn top(&self) -> Option<Base> {
         self.0.last().map(|link| link.base)
+    }
+
+    /// The first entry after the newest handoff in force. The record starts there.
+    pub fn fresh_start(&self) -> usize {
+        self.0.iter().rfind(|link| link.is_handoff).map_or(0, |link| link.base.first_kept)
     }
 
     /// What an undo brings back.

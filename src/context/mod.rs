@@ -1,5 +1,6 @@
 //! The branch as numbers: how large each message really is, where to cut, and how to chunk a summary.
 
+mod budget;
 mod calibration;
 pub mod chunks;
 mod contacts;
@@ -12,6 +13,7 @@ mod sized;
 pub mod tests;
 mod usage;
 
+pub use budget::{AGENT_SHARE_OF_COMPACTED, RoutedBudgets, Said};
 pub use history::{Basis, Entry, History};
 pub use lineage::Base;
 pub use sized::{Cell, Context, TYPICAL_SUMMARY_TOKENS};

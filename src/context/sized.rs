@@ -1,5 +1,6 @@
 //! The projected context in one model's tokens: the one measure behind every decision.
 
+use super::budget::Said;
 use super::{Base, Entry, History};
 use crate::protocol::{Budget, ReasoningRule, RowKind};
 
@@ -31,7 +32,7 @@ pub struct Cell {
     pub ends: Option<f64>,
     /// The tokens of this cell and all later ones.
     pub tail: f64,
-    typed_before: f64,
+    said_before: Said,
 }
 
 #[derive(Clone, Debug)]
@@ -52,9 +53,9 @@ pub struct Context {
     /// Reasoning that is in the prompt now, but would not outlast a compaction.
     passing_reasoning: f64,
     budget: Budget,
-    /// The part of the carry that is not the user's words, as it last was.
-    carried_besides: f64,
-    typed: f64,
+    /// What the last record held beyond our estimate of its conversation.
+    record_besides: f64,
+    said: Said,
 }
 
 impl Cell {
@@ -74,7 +75,7 @@ impl Cell {
             digest_tokens: entry.digest * density,
             ends: None,
             tail: 0.0,
-            typed_before: entry.typed_before,
+            said_before: history.said_before(index),
         }
     }
 
@@ -124,8 +125,8 @@ impl Context {
         let summary = |index: usize| Cell::new(history, index, history.entries()[index].guess() * context.ratio);
         context.summary = base.summary.map(summary);
         context.overhead = context.overhead.max(history.overhead.map_or(0.0, |known| history.converted(known, model)));
-        let words = (history.carried.typed_before * context.ratio).min(budget.words);
-        context.carried_besides = base.summary.map_or(0.0, |_| history.carried.size * context.ratio - words);
+        let beyond_estimate = history.record.size - budget.conversation(history.record.compacted);
+        context.record_besides = base.summary.map_or(0.0, |_| beyond_estimate * context.ratio);
         context.size = context.size_by_rows();
         context
     }
@@ -164,15 +165,15 @@ impl Context {
             overhead: history.system_estimate,
             ratio: history.calibration.ratio(model),
             passing_reasoning: 0.0,
-            carried_besides: 0.0,
+            record_besides: 0.0,
             budget,
-            typed: history.typed_before(history.len()),
+            said: history.said_before(history.len()),
         }
     }
 
-    /// The tokens of all user messages before `cut`, compacted ones included.
-    pub fn typed_before(&self, cut: usize) -> f64 {
-        self.ratio * self.cells.get(self.position(cut)).map_or(self.typed, |cell| cell.typed_before)
+    /// The messages before `cut`, compacted ones included.
+    pub fn said_before(&self, cut: usize) -> Said {
+        self.cells.get(self.position(cut)).map_or(self.said, |cell| cell.said_before)
     }
 
     /// The position of the first cell that a cut at history index `cut` keeps.
@@ -198,8 +199,9 @@ impl Context {
         (self.replaced(cut) * SUMMARY_SHARE).min(TYPICAL_SUMMARY_TOKENS).max(self.summary_tokens())
     }
 
-    pub fn carry(&self, cut: usize) -> f64 {
-        (self.typed_before(cut).min(self.budget.words) + self.carried_besides).clamp(0.0, self.budget.total)
+    pub fn record(&self, cut: usize) -> f64 {
+        (self.budget.conversation(self.said_before(cut)) * self.ratio + self.record_besides)
+            .clamp(0.0, self.budget.total)
     }
 
     /// How far a low estimate lies below ours, for what no provider has counted from `cut` on.
@@ -209,7 +211,7 @@ impl Context {
     }
 
     pub fn size_after(&self, cut: usize, summary: f64) -> f64 {
-        self.overhead + summary + self.carry(cut) + self.tail(cut)
+        self.overhead + summary + self.record(cut) + self.tail(cut)
     }
 
     /// The size as the sum of its parts. A provider that misreports usage cannot inflate what this frees.

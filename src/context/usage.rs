@@ -4,7 +4,7 @@
 //! consecutive prompts is shared among the messages between them, in proportion to Pi's estimates.
 
 use super::calibration::{is_plausible, is_plausible_output};
-use super::history::{Anchor, CarrySize, Counted, Entry, History};
+use super::history::{Anchor, Counted, Entry, History, RecordSize};
 use crate::protocol::{ReasoningRule, Reply, RowKind};
 
 /// System prompts and tool schemas tokenize a little worse than Pi estimates.
@@ -48,7 +48,7 @@ impl History {
             }
             None => {
                 let overhead = self.overhead.map_or(self.system_estimate * SYSTEM_RATIO, |known| known.tokens);
-                let overhead = overhead + self.carried.size * self.calibration.ratio(Some(model));
+                let overhead = overhead + self.record.size * self.calibration.ratio(Some(model));
                 let expected = overhead + self.summary_tokens(Some(model)) + self.sum(self.first_kept..index, model);
                 (expected, expected / 2.0)
             }
@@ -113,10 +113,10 @@ impl History {
 
     fn measure_overhead(&mut self, end: usize, prompt: f64, model: usize) {
         // A long first prompt in a dense script would otherwise pass for a huge system prompt.
-        let is_long = self.system_estimate > 0.0 && self.typed_before(end) >= self.system_estimate / 2.0;
+        let is_long = self.system_estimate > 0.0 && self.said_before(end).by_user >= self.system_estimate / 2.0;
         if self.overhead.is_none() && is_long {
             let system = self.entries[..end].iter().position(|entry| entry.row.kind == RowKind::System);
-            let fixed = self.system_estimate * SYSTEM_RATIO + self.summary_tokens(Some(model)) + self.carried.size;
+            let fixed = self.system_estimate * SYSTEM_RATIO + self.summary_tokens(Some(model)) + self.record.size;
             self.share(system.map_or(0, |at| at + 1).max(self.first_kept)..end, prompt - fixed, model);
         }
         self.usage_did_not_fall = self.size_before_compaction.is_some_and(|before| prompt >= before);
@@ -128,14 +128,14 @@ impl History {
         let (known, ratio) =
             (self.overhead.map(|known| self.converted(known, Some(model))), self.calibration.ratio(Some(model)));
         if let Some(known) = known.filter(|known| guess > known.max(LARGE_MESSAGE_TOKENS)) {
-            return self.share(unsent, guess + tokens - known - self.carried.size * ratio, model);
+            return self.share(unsent, guess + tokens - known - self.record.size * ratio, model);
         }
-        // In a session that was resumed, whatever a compaction has added to the overhead must be its carry.
-        if !self.carried.is_known && self.compaction().is_some() {
+        // In a session that was resumed, whatever a compaction has added to the overhead must be its record.
+        if !self.record.is_known && self.compaction().is_some() {
             let size = (tokens - known.unwrap_or(tokens).max(self.system_estimate)).max(0.0) / ratio;
-            self.carried = CarrySize { size, typed_before: self.typed_before(self.first_kept), is_known: false };
+            self.record = RecordSize { size, compacted: self.said_before(self.first_kept), is_known: false };
         }
-        self.overhead = Some(Counted { tokens: tokens - self.carried.size * ratio, model });
+        self.overhead = Some(Counted { tokens: tokens - self.record.size * ratio, model });
         self.first_overhead.get_or_insert(tokens);
     }
 

@@ -185,8 +185,11 @@ impl<'a> Run<'a> {
             Policy::Threshold(tokens) => tokens.min(model.window),
             Policy::Auto => floor(model),
         };
-        let budget = Budget::new(self.assumptions.words_budget, 0.0, self.assumptions.index_tokens, limit);
-        self.assumptions.summary_tokens + budget.most(self.recording.context.typed_before(cut))
+        let budget =
+            Budget { user: self.assumptions.words_budget, names: self.assumptions.index_tokens, ..Budget::default() }
+                .within(limit);
+        self.assumptions.summary_tokens
+            + (budget.conversation(self.recording.context.said_before(cut)) + budget.names).min(budget.total)
     }
 
     fn outlook<'m>(&self, model: &'m Model, end: usize, cut: usize) -> Outlook<'m> {

@@ -28,11 +28,6 @@ impl View<'_> {
         last.is_some_and(|reply| reply.model == self.model.key) && expires_at.is_some_and(|at| self.facts.now < at)
     }
 
-    /// A change beside the summary would lose far more of the cache than the compaction itself did.
-    pub fn is_cache_dear(&self) -> bool {
-        self.is_cache_warm() && self.context.tail(0) > 2.0 * self.model.keep_recent
-    }
-
     /// The index and size of the reply whose request is still cached and could carry a summary instruction.
     pub fn cached_request(&self) -> Option<(usize, f64)> {
         let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;

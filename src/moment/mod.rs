@@ -10,7 +10,7 @@ use crate::context::{Base, Context, History, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
-use crate::protocol::{Budget, Facts, Model, Revision, Trigger};
+use crate::protocol::{Budget, Facts, Kept, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
@@ -27,8 +27,8 @@ pub struct Known {
     pub history: History,
     pub settings: Settings,
     pub idle_settings: IdleSettings,
-    /// How many of the user's messages the carry has no room for.
-    pub messages_left_out: usize,
+    /// What the record in force shows.
+    pub kept: Kept,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,20 +46,15 @@ pub struct View<'a> {
     pub history: &'a History,
     pub settings: &'a Settings,
     pub idle_settings: &'a IdleSettings,
-    pub messages_left_out: usize,
+    pub kept: Kept,
     pub lessons: Lessons,
     /// The user has sent a prompt or a command with the model selected. Until then, nothing goes to it unasked.
     pub is_addressed: bool,
     pub context: Context,
 }
 
-pub fn carry_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
-    Budget::new(
-        settings.keep_user_tokens,
-        settings.keep_skill_tokens,
-        settings.keep_name_tokens,
-        working_size(settings, lessons, model),
-    )
+pub fn record_budget(settings: &Settings, lessons: &Lessons, model: &Model) -> Budget {
+    settings.record.within(working_size(settings, lessons, model))
 }
 
 fn cap(settings: &Settings, model: &Model) -> f64 {
@@ -82,13 +77,12 @@ fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
 
 impl<'a> View<'a> {
     pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons, was_prompted: bool) -> Self {
-        let &Known { ref history, ref settings, ref idle_settings, messages_left_out } = known;
+        let &Known { ref history, ref settings, ref idle_settings, kept } = known;
         let model = &facts.model;
-        let context = Context::new(history, &model.key, carry_budget(settings, &lessons, model));
+        let context = Context::new(history, &model.key, record_budget(settings, &lessons, model));
         let is_addressed =
             was_prompted || history.contacts().was_asked(model) || settings.limits.overrides.contains_key(&model.key);
-        let mut view =
-            Self { facts, model, history, settings, idle_settings, messages_left_out, lessons, is_addressed, context };
+        let mut view = Self { facts, model, history, settings, idle_settings, kept, lessons, is_addressed, context };
         // Such a server reports only what it kept.
         if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
             view.context.size = view.weight();
@@ -129,11 +123,11 @@ impl<'a> View<'a> {
     }
 
     pub fn context_for(&self, model: &Model) -> Context {
-        Context::new(self.history, &model.key, carry_budget(self.settings, &self.lessons, model))
+        Context::new(self.history, &model.key, record_budget(self.settings, &self.lessons, model))
     }
 
     pub fn context_from(&self, base: Base, model: &Model) -> Context {
-        Context::from_base(self.history, &model.key, carry_budget(self.settings, &self.lessons, model), base)
+        Context::from_base(self.history, &model.key, record_budget(self.settings, &self.lessons, model), base)
     }
 
     /// The size that an undo would leave.
@@ -206,6 +200,18 @@ impl<'a> View<'a> {
     /// Whether anything may compact that nobody asked for.
     pub fn may_compact(&self) -> bool {
         self.facts.compaction_enabled
+    }
+
+    /// A summary that nobody needs yet goes only to a model in use, and only once we know what filters keep from it.
+    pub fn may_work_unasked(&self) -> bool {
+        self.is_addressed && !self.facts.has_unwatched_filter
+    }
+
+    pub fn may_begin(&self, trigger: Trigger) -> bool {
+        match trigger {
+            Trigger::Rescue => self.is_addressed,
+            _ => !trigger.is_optional() || self.may_work_unasked(),
+        }
     }
 
     pub fn may_rescue(&self) -> bool {

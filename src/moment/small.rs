@@ -6,7 +6,7 @@ use crate::limits::Limit;
 use crate::protocol::{Facts, Model};
 
 const SMALL_WINDOW: f64 = 64_000.0;
-/// The tail's share of the room beside the system prompt. The summary and the carry take about as much again.
+/// The tail's share of the room beside the system prompt. The summary and the record take about as much again.
 const TAIL_SHARE: f64 = 0.25;
 const LEAST_TAIL_TOKENS: f64 = 200.0;
 const USEFUL_OUTPUT: f64 = 2048.0;
@@ -50,7 +50,7 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
     if !known.settings.rescue {
         return;
     } else if model.window.min(learnt) >= SMALL_WINDOW {
-        return make_room_for_carry(known, model);
+        return make_room_for_record(known, model);
     }
     let overhead = Context::new(&known.history, &model.key, Default::default()).overhead;
     adapt_to(model, overhead, |model| match known.settings.limits.for_model(model) {
@@ -62,8 +62,8 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
     }
 }
 
-/// A carry that took most of the room left to work in would make compactions far more frequent than in stock Pi.
-fn make_room_for_carry(known: &Known, model: &mut Model) {
+/// A record that took most of the room left to work in would make compactions far more frequent than in stock Pi.
+fn make_room_for_record(known: &Known, model: &mut Model) {
     let (fixed, carried) = known.history.fixed_sizes(&model.key);
     if model.default_keep_recent.is_some() && carried > (model.pi_trigger() - fixed - model.keep_recent) / 2.0 {
         model.keep_recent -= carried.min(model.keep_recent / 2.0).round();

@@ -111,7 +111,6 @@ pub struct Part {
 #[napi(object, js_name = "InstantSpan")]
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Instant {
-    pub from_row: u32,
     pub cut_row: u32,
     pub max_tokens: f64,
 }
@@ -170,6 +169,10 @@ pub enum Action {
     /// Aborts the compaction that we started in Pi.
     StopPi,
     StopRun,
+    /// For later sessions too: see `Facts.othersWrite`.
+    Remember {
+        others_write: bool,
+    },
     /// Stores an edit, a redo or an undo. Send `piFinished` afterwards.
     Append {
         commit: Commit,
@@ -195,7 +198,8 @@ pub enum Action {
     Notify {
         notice: Notice,
     },
-    Record {
+    /// Stores the line of a compaction.
+    Note {
         note: Note,
     },
 }
@@ -271,9 +275,7 @@ pub struct Step {
     pub holds: bool,
     /// Set from when the answer is known until Pi has left its compaction.
     pub handover: Option<Handover>,
-    /// A handler on `agent_before_settle` makes Pi copy the whole branch, so the host listens only while this is set.
-    pub wants_settling: bool,
-    /// The provider refuses something in the carry, or may, so requests hold only its pins.
+    /// The provider refuses something in the record, or may, so requests hold only its pins.
     pub withholds_record: bool,
     /// The tool has queued a compaction.
     pub is_requested: bool,

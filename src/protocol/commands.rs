@@ -1,6 +1,6 @@
 //! What `/autocompact` asks of the host, and what the host gathers for its answers.
 
-use super::{CarriedPart, Model, Notice, Revision, Role};
+use super::{Model, Notice, RecordPart, Revision, Role};
 use napi_derive::napi;
 
 #[napi(discriminant = "kind", discriminant_case = "camelCase")]
@@ -43,6 +43,16 @@ pub enum Command {
         keys: Vec<String>,
         value: String,
     },
+}
+
+/// What only the answer to a command needs to know.
+#[napi(object)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Occasion {
+    /// The columns that a table may take. With none, no line is broken.
+    pub width: Option<u32>,
+    /// How many compacted messages are held back because of a filter.
+    pub held_back: u32,
 }
 
 /// The models that a saved choice is for.
@@ -90,7 +100,7 @@ pub struct ContextItem {
 pub struct Contents {
     pub system_prompt: f64,
     pub tools: f64,
-    pub carry: Vec<CarriedPart>,
+    pub record: Vec<RecordPart>,
     pub groups: Vec<RowGroup>,
     /// The rows that `largest_rows` named.
     pub largest: Vec<ContextItem>,

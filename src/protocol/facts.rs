@@ -88,9 +88,11 @@ pub struct Facts {
     pub compaction_enabled: bool,
     /// Another extension handles `session_before_compact`.
     pub others_listen: bool,
+    /// One of those wrote the summary, in this session or an earlier one.
+    pub others_write: bool,
     /// Another extension has taken something out of requests, so they are smaller than their messages.
     pub is_filtered: bool,
-    /// One could, and we have yet to see it handle a request on this branch.
+    /// One could, and we did not watch the branch's last request.
     pub has_unwatched_filter: bool,
     /// Pi is neither running nor compacting.
     pub idle: bool,

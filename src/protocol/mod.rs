@@ -7,14 +7,16 @@ mod actions;
 mod commands;
 mod events;
 mod facts;
+mod past;
 mod recall;
+mod record;
 mod rows;
-mod texts;
 
 pub use actions::*;
 pub use commands::*;
 pub use events::*;
 pub use facts::*;
+pub use past::*;
 pub use recall::*;
+pub use record::*;
 pub use rows::*;
-pub use texts::*;

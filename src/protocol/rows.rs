@@ -94,6 +94,8 @@ pub struct Row {
     pub estimate: f64,
     /// The length of the same in a standard summary request, in UTF-16 units.
     pub digest: f64,
+    /// The part of an answer's `estimate` that is neither thinking nor calls.
+    pub words: Option<f64>,
     /// Bytes per UTF-16 unit, where that is above 1.
     pub density: Option<f64>,
     pub reply: Option<Reply>,
@@ -106,6 +108,8 @@ pub struct Row {
     pub is_provisional: Option<bool>,
     /// It does so beside a model's text that may be no summary.
     pub is_doubtful: Option<bool>,
+    /// A compaction is a handoff: nothing before it is repeated.
+    pub is_handoff: Option<bool>,
     /// A compaction was made while the user was away.
     pub is_idle: Option<bool>,
     /// The model that an answer came from, or that a change selected.

@@ -53,7 +53,7 @@ fn label(share: Share) -> String {
         Share::SystemPrompt => "System prompt",
         Share::Tools => "Tool definitions",
         Share::Summary => "Summary",
-        Share::Carry(part) => return format!("Carried {}", part.to_lowercase()),
+        Share::Record(part) => return format!("Record: {}", part.to_lowercase()),
         Share::User => "User",
         Share::Assistant => "Assistant",
         Share::Reasoning => "Reasoning",
@@ -71,9 +71,9 @@ fn describe(item: &ContextItem) -> String {
         (Role::Tool, tool) => tool.unwrap_or("tool").into(),
         (Role::Assistant, Some(tool)) => format!("call to {tool}"),
         (Role::Assistant, None) => "assistant:".into(),
-        (Role::User, _) => "user:".into(),
+        (Role::User | Role::Pin, _) => "user:".into(),
         (Role::Shell, _) => "shell:".into(),
-        (Role::Summary, _) => "branch summary:".into(),
+        (Role::Summary | Role::Compaction, _) => "branch summary:".into(),
         (Role::Extension, _) => "extension:".into(),
     };
     format!("{source} {}", item.detail)

@@ -3,7 +3,7 @@
 use super::remarks::{cause, title};
 use super::status::idle_delay;
 use crate::moment::{UNDO_GRACE_TOKENS, View};
-use crate::protocol::{Fault, Trigger};
+use crate::protocol::{Count, Fault, Kept, Trigger};
 use crate::reasons::Failure;
 use crate::text::{counted, grouped, seconds};
 
@@ -46,11 +46,23 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
         ),
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };
-    let left_out = match view.messages_left_out {
-        0 => String::new(),
-        count => format!(" No room beside the summary for {} of yours.", counted(count, "earlier message")),
+    let kept = if matches!(landing.trigger, Trigger::Edit | Trigger::Undo) { String::new() } else { kept(view.kept) };
+    format!("{}: {what}{kept}{credit}", title(landing.trigger))
+}
+
+/// ` It kept 41 prompts, 38 answers and 190 of 212 steps.`
+fn kept(Kept { prompts, answers, steps }: Kept) -> String {
+    let phrase = |(Count { kept, of }, noun): (Count, &str)| match counted(of as usize, noun) {
+        all if kept == of => all,
+        all => format!("{} of {all}", grouped(kept.into())),
     };
-    format!("{}: {what}{credit}{left_out}", title(landing.trigger))
+    let counts = [(prompts, "prompt"), (answers, "answer"), (steps, "step")];
+    let phrases: Vec<String> = counts.into_iter().filter(|(count, _)| count.of > 0).map(phrase).collect();
+    match phrases.split_last() {
+        None => String::new(),
+        Some((only, [])) => format!(" It kept {only}."),
+        Some((last, others)) => format!(" It kept {} and {last}.", others.join(", ")),
+    }
 }
 
 fn expiry(view: &View) -> &'static str {

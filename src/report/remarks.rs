@@ -164,7 +164,6 @@ pub fn notice(remark: &Remark) -> Notice {
             cause(failure),
             held_back(had_continuation)
         )),
-        Remark::ContinuationDropped => Notice::info(format!("The run was stopped.{}", held_back(&true))),
         Remark::SwitchConfirmed { from, to, is_running } => {
             let when = if *is_running { " at the next pause" } else { "" };
             Notice::info(format!("Compacting on {from}{when}, then switching to {to}."))

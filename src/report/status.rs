@@ -87,7 +87,7 @@ pub fn footer(view: &View, activity: &Activity) -> Option<String> {
     Some([gauge].into_iter().chain(pending).collect::<Vec<_>>().join(" · "))
 }
 
-pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
+pub fn overview(view: &View, activity: &Activity, held_back: u32, width: usize) -> String {
     let (model, context, totals) = (view.model, &view.context, activity.totals);
     let full = upper_bound(view).unwrap_or(model.window);
     let window = |size: f64| if size.is_finite() { grouped(size) } else { "unknown".into() };
@@ -109,6 +109,7 @@ pub fn overview(view: &View, activity: &Activity, width: usize) -> String {
         Some(("Pi's compaction", describe_pi(view))),
         Some(("Recent messages", describe_tail(view))),
         Some(("Idle compaction", describe_idle(view, activity))),
+        (held_back > 0).then(|| ("Held back", describe_held_back(held_back))),
         (!pending.is_empty()).then(|| ("Pending", pending.join(", "))),
         activity.trouble.as_ref().map(|failure| ("Last failure", describe_trouble(view, activity, failure))),
         listed([
@@ -233,6 +234,11 @@ pub(super) fn explain_auto(view: &View) -> String {
         false => "",
     };
     format!("{decision}.{basis}")
+}
+
+fn describe_held_back(count: u32) -> String {
+    let messages = counted(count as usize, "compacted message");
+    format!("{messages}, which another extension hid from the model or may have. /autocompact recall shows them to you")
 }
 
 fn describe_pi(view: &View) -> String {

@@ -5,7 +5,8 @@ mod idle;
 mod values;
 
 use crate::limits::{Choice, Limits};
-use crate::summary::briefing::MAX_INSTRUCTION_BYTES;
+use crate::past::summary::briefing::MAX_INSTRUCTION_BYTES;
+use crate::protocol::Budget;
 pub use file::with_setting;
 pub use idle::{IdleDelay, IdleSettings};
 use serde_json::Value;
@@ -13,7 +14,7 @@ pub use values::Object;
 use values::{Parsed, amount, boolean, complaint, limit, object, spelled, unknown_key};
 
 pub const SECTION: &str = "piAutocompact";
-const KEYS: &str = "enabled, modelLimits, defaultLimit, providerLimits, globalLimit, prepare, rescue, status, recall, keepUserTokens, keepSkillTokens, keepNameTokens, instructions, summary and summaryModel";
+const KEYS: &str = "enabled, modelLimits, defaultLimit, providerLimits, globalLimit, prepare, rescue, status, recall, keepUserTokens, keepAgentTokens, keepSkillTokens, keepNameTokens, instructions, summary and summaryModel";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryMethod {
@@ -33,9 +34,8 @@ pub struct Settings {
     pub recall: bool,
     /// The model searches the project's other sessions too.
     pub recalls_project: bool,
-    pub keep_user_tokens: f64,
-    pub keep_skill_tokens: f64,
-    pub keep_name_tokens: f64,
+    /// `keepUserTokens` and its like. The total follows from the threshold or window.
+    pub record: Budget,
     pub instructions: Option<String>,
     pub summary: Option<SummaryMethod>,
     pub summary_model: Option<String>,
@@ -51,9 +51,7 @@ impl Default for Settings {
             status: true,
             recall: true,
             recalls_project: false,
-            keep_user_tokens: 20_000.0,
-            keep_skill_tokens: 10_000.0,
-            keep_name_tokens: 2000.0,
+            record: Budget { total: f64::INFINITY, user: 20_000.0, skills: 10_000.0, agent: 16_000.0, names: 2000.0 },
             instructions: None,
             summary: None,
             summary_model: None,
@@ -100,9 +98,10 @@ impl Settings {
             "status" => self.status = boolean(value)?,
             "recall" if spelled(value).eq_ignore_ascii_case("project") => self.recalls_project = true,
             "recall" => self.recall = boolean(value).map_err(|_| "it must be true, false or \"project\"")?,
-            "keepUserTokens" => self.keep_user_tokens = amount_or_zero(value)?,
-            "keepSkillTokens" => self.keep_skill_tokens = amount_or_zero(value)?,
-            "keepNameTokens" => self.keep_name_tokens = amount_or_zero(value)?,
+            "keepUserTokens" => self.record.user = amount_or_zero(value)?,
+            "keepAgentTokens" => self.record.agent = amount_or_zero(value)?,
+            "keepSkillTokens" => self.record.skills = amount_or_zero(value)?,
+            "keepNameTokens" => self.record.names = amount_or_zero(value)?,
             "instructions" => self.instructions = Some(instructions(value)?),
             "summary" => {
                 self.summary = Some(match spelled(value).to_lowercase().as_str() {
@@ -191,7 +190,7 @@ mod tests {
         let limits = ["p/org/a", "p/b", "p/c"].map(|key| settings.limits.by_model[key].to_string());
         assert_eq!(limits, ["300k", "300k", "auto"]);
         assert_eq!(settings.limits.default.unwrap().to_string(), "200k");
-        assert_eq!((settings.prepare, settings.keep_user_tokens), (false, 0.0));
+        assert_eq!((settings.prepare, settings.record.user), (false, 0.0));
         assert_eq!(settings.summary, Some(SummaryMethod::Cached));
     }
 

@@ -37,8 +37,8 @@ export async function advise(
 
   const advisor = new driver.native.Advisor({
     fallback: session.describe(ctx.model),
-    keepUserTokens: driver.configuration?.keepUserTokens ?? 0,
-    indexTokens: driver.configuration?.keepNameTokens ?? 0,
+    keepUserTokens: driver.configuration?.record.user ?? 0,
+    indexTokens: driver.configuration?.record.names ?? 0,
     rescue: driver.configuration?.rescue ?? true,
     cacheWarming: settings.getCacheWarmingMode() === "idle",
   });

@@ -1,32 +1,31 @@
 // The /autocompact command. Each part is loaded when it is first used, to keep start-up short.
-import type { RegisteredCommand } from "@earendil-works/pi-coding-agent";
 import type { Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { onInterrupt } from "../../pi/internals/interrupt.ts";
-import { errorText, noticeWidth, reply, showProgress } from "../../pi/views.ts";
-import type { Carry } from "../carry/carry.ts";
+import { errorText, noticeWidth, showProgress } from "../../pi/views.ts";
 import type { LeftOut } from "../left-out.ts";
 import type { Recall } from "../recall/recall.ts";
 import type { Reach } from "../recall/search.ts";
+import type { Records } from "../record/record.ts";
 import { Drops } from "./drop.ts";
 import { page } from "./pager.ts";
 import { Pins } from "./pins.ts";
 
-type Command = Omit<RegisteredCommand, "name" | "sourceInfo">;
-
-/** pi-acp keeps `/autocompact` for itself, and holds an editor's turn open until a run settles, though a command starts none. */
-export function forEditors({ session }: Driver, { handler, ...rest }: Command): Command {
-  return {
-    ...rest,
-    description: "The same as /autocompact, for editors that keep that name",
-    handler: async (typed, ctx) => {
-      await handler(typed, ctx);
-      if (session.isOpen && ctx.mode === "rpc" && ctx.isIdle()) session.seam.saySettled();
-    },
-  };
+export interface Parts {
+  driver: Driver;
+  recall: Recall;
+  records: Records;
+  leftOut: LeftOut;
 }
 
-export function command(driver: Driver, recall: Recall, carry: Carry, leftOut: LeftOut): Command {
+/** pi-acp keeps `/autocompact` for itself, and holds an editor's turn open until a run settles, though a command starts none. */
+export function endEditorsTurn({ session }: Driver): void {
+  if (session.isOpen && session.ctx.mode === "rpc" && session.ctx.isIdle())
+    session.seam.tellClient({ type: "agent_settled", aborted: false });
+}
+
+/** Returns the handler for one session. */
+export function command({ driver, recall, records, leftOut }: Parts): (typed: string) => Promise<void> {
   const [pins, drops] = [new Pins(driver), new Drops(driver)];
   let slowWork: AbortController | undefined;
 
@@ -62,7 +61,10 @@ export function command(driver: Driver, recall: Recall, carry: Carry, leftOut: L
 
   async function run(typed: string): Promise<Notice | undefined> {
     driver.readIdleSettings();
-    const parsed = driver.guard(() => driver.engine.command(driver.facts(), typed, noticeWidth(driver.session.ctx)));
+    const parsed = driver.guard(() => {
+      const { ctx, shown } = driver.session;
+      return driver.engine.command(driver.facts(), typed, { width: noticeWidth(ctx), heldBack: shown.heldBack() });
+    });
     driver.send({ kind: "tick" });
     switch (parsed?.kind) {
       case undefined:
@@ -82,9 +84,9 @@ export function command(driver: Driver, recall: Recall, carry: Carry, leftOut: L
       case "advise":
         return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed, controller));
       case "context":
-        return (await import("./context.ts")).showContext(driver, carry, drops);
+        return (await import("./context.ts")).showContext(driver, records, drops);
       case "summary":
-        return (await import("./summary.ts")).showSummary(driver, carry);
+        return (await import("./summary.ts")).showSummary(driver, records);
       case "revise":
         return (await import("./revise.ts")).revise(driver, leftOut, parsed);
       case "save":
@@ -96,13 +98,8 @@ export function command(driver: Driver, recall: Recall, carry: Carry, leftOut: L
     }
   }
 
-  return {
-    description: "Set when the context is compacted, see what it holds, or fix its summary",
-    getArgumentCompletions: (typed) => driver.native.completions(typed),
-    handler: async (typed, ctx) => {
-      if (!driver.session.isOpen) return reply(ctx, { level: "warning", text: driver.whyOff });
-      const notice = await run(typed);
-      if (notice && driver.session.isOpen) await page(ctx, notice);
-    },
+  return async (typed) => {
+    const notice = await run(typed);
+    if (notice && driver.session.isOpen) await page(driver.session.ctx, notice);
   };
 }

@@ -4,10 +4,10 @@ import type { ContextItem, Notice, Role, RowGroup } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
 import { imagesIn, toolCalls } from "../../pi/messages.ts";
-import type { Message } from "../../pi/rows.ts";
+import { estimateOfText, type Message } from "../../pi/rows.ts";
 import { field } from "../../pi/stored.ts";
 import { noticeWidth, plain } from "../../pi/views.ts";
-import type { Carry } from "../carry/carry.ts";
+import type { Records } from "../record/record.ts";
 import type { Drops } from "./drop.ts";
 
 const ROLES: Partial<Record<Message["role"], Role>> = {
@@ -20,31 +20,26 @@ const ROLES: Partial<Record<Message["role"], Role>> = {
 };
 const DETAIL_CHARS = 200;
 const OPENING_CHARS = 60;
-const CHARS_PER_ESTIMATED_TOKEN = 4;
 
-export async function showContext(driver: Driver, carry: Carry, drops: Drops): Promise<Notice | undefined> {
-  const carried = await carry.current();
+export async function showContext(driver: Driver, records: Records, drops: Drops): Promise<Notice | undefined> {
+  const record = await records.current();
   return driver.guard(() => {
-    const [facts, { pi, ctx, branch }] = [driver.facts(), driver.session];
-    const active = new Set(pi.getActiveTools());
-    const tools = pi.getAllTools().filter(({ name }) => active.has(name));
+    const [facts, { seam, ctx, branch }] = [driver.facts(), driver.session];
+    const active = new Set(seam.live.getActiveToolNames());
+    const tools = seam.live.getAllTools().filter(({ name }) => active.has(name));
     const definitions = tools.map(({ name, description, parameters }) =>
       JSON.stringify({ name, description, parameters }),
     );
     const contents = {
-      systemPrompt: estimate(ctx.getSystemPrompt()),
-      tools: estimate(definitions.join("")),
-      carry: carried.parts,
+      systemPrompt: estimateOfText(ctx.getSystemPrompt()),
+      tools: estimateOfText(definitions.join("")),
+      record: record.parts,
       groups: groupsOf(branch),
       largest: driver.engine.largestRows(facts).flatMap((row) => itemAt(branch, row) ?? []),
     };
     drops.noteListed(contents.largest.map((item) => ({ ...item, id: branch.entries[item.row]?.id ?? "" })));
     return { level: "info", text: driver.engine.breakdown(facts, contents, noticeWidth(ctx)) };
   });
-}
-
-function estimate(text: string): number {
-  return text.length / CHARS_PER_ESTIMATED_TOKEN;
 }
 
 function groupsOf(branch: Branch): RowGroup[] {

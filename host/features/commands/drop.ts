@@ -2,7 +2,7 @@
 import type { ContextItem, Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { appendEdit } from "../../pi/internals/append.ts";
-import { DROPPED_TYPE, droppedData, field } from "../../pi/stored.ts";
+import { DROPPED_TYPE, droppedData, field, RECALL_TOOL } from "../../pi/stored.ts";
 
 type Listed = ContextItem & { id: string };
 
@@ -23,16 +23,14 @@ export class Drops {
 
   drop(numbers: number[]): Notice {
     const driver = this.#driver;
-    const { pi, ctx, branch } = driver.session;
+    const { ctx, branch } = driver.session;
     const objection = numbers.map((number) => this.#objection(number)).find(Boolean);
     if (objection) return warning(`Nothing was dropped: ${objection}.`);
     const items = [...new Set(numbers)].flatMap((number) => this.#listed[number - 1] ?? []);
     let freed = 0;
     for (const { id, role, tool, detail } of items) {
       const tokens = driver.engine.rowSize(driver.facts(), branch.indexOf(id, 0));
-      const way = pi.getActiveTools().includes("recall_history")
-        ? `recall_history id=${id} reads it`
-        : `It is session entry ${id}`;
+      const way = driver.session.offers(RECALL_TOOL) ? `recall_history id=${id} reads it` : `It is session entry ${id}`;
       // The call says what it was. A shell command goes with its output, and a filter may have hidden part of it.
       const isWhole = driver.session.shown.isWhole(branch.indexOf(id, 0));
       const what =
@@ -43,11 +41,7 @@ export class Drops {
       driver.session.store(DROPPED_TYPE, droppedData(id));
       // Pi can leave shell output out, but not replace it.
       appendEdit(ctx, id, role === "shell" ? null : { content: [{ type: "text", text: line }] });
-      if (role === "shell")
-        pi.sendMessage(
-          { customType: DROPPED_TYPE, content: line, display: false, details: droppedData(id) },
-          { triggerTurn: false },
-        );
+      if (role === "shell") driver.session.tellModel(DROPPED_TYPE, line, droppedData(id));
       freed += Math.max(0, tokens - line.length / 4);
     }
     this.#announce();
@@ -93,7 +87,7 @@ export class Drops {
 
   #announce(): void {
     const { seam, ctx } = this.#driver.session;
-    if (ctx.isIdle()) seam.refresh();
+    if (ctx.isIdle()) seam.live.refreshContext();
     this.#driver.send({ kind: "tick" });
   }
 }

@@ -26,12 +26,9 @@ export class Pins {
   }
 
   #tell(note: PinNote, content: string): void {
-    const { pi, ctx } = this.#driver.session;
-    if (!ctx.isIdle()) this.#pending.push(note);
-    pi.sendMessage(
-      { customType: PIN_TYPE, content, display: false, details: pinDetails(note) },
-      { triggerTurn: false },
-    );
+    const { session } = this.#driver;
+    if (!session.ctx.isIdle()) this.#pending.push(note);
+    session.tellModel(PIN_TYPE, content, pinDetails(note));
   }
 
   add(text: string): Notice {
@@ -42,7 +39,7 @@ export class Pins {
     const size = (pin: Required<PinNote>): number =>
       Math.ceil((Buffer.byteLength(native.pinned(pin.number, pin.text)) + 2) / BYTES_PER_TOKEN);
     const [own, others] = [size({ number, text }), this.#inForce().reduce((sum, pin) => sum + size(pin), 0)];
-    const room = Math.floor(engine.carryBudget(this.#driver.facts().model).total);
+    const room = Math.floor(engine.recordBudget(this.#driver.facts().model).total);
     if (own + others > room) {
       const [needed, taken, most] = [own, others, room].map((tokens) => tokens.toLocaleString("en"));
       return {

@@ -1,27 +1,31 @@
-// /autocompact summary: the summary and its carry, as the model gets them.
+// /autocompact summary: the summary and its record, as the model gets them.
 import { contentText } from "@earendil-works/pi-ai";
-import { convertToLlm, type CompactionEntry } from "@earendil-works/pi-coding-agent";
+import { type CompactionEntry, convertToLlm } from "@earendil-works/pi-coding-agent";
 import type { Notice, SummaryOrigin } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
 import { field, isOwnCompaction, lineageOf } from "../../pi/stored.ts";
-import type { Carry } from "../carry/carry.ts";
-import { withCarry } from "../carry/placement.ts";
+import { withRecord } from "../record/placement.ts";
+import { type Records, textOfRecord } from "../record/record.ts";
 
-export async function showSummary(driver: Driver, carry: Carry): Promise<Notice | undefined> {
+export async function showSummary(driver: Driver, records: Records): Promise<Notice | undefined> {
   const { branch } = driver.session;
   const { compaction } = branch;
   if (!compaction) return undefined;
   const stored = branch.messagesAt(branch.indexOf(compaction.id, -1)).filter(({ role }) => role !== "system");
-  const { text: carried, leftOut, clipped } = await carry.current();
-  const messages = withCarry(stored, compaction, carried);
+  const record = await records.current();
+  const messages = withRecord(stored, compaction, textOfRecord(record));
   const texts = convertToLlm(messages).map(({ content }) => contentText(content));
   return {
     level: "info",
     text: [
       driver.native.summaryHeading(originOf(branch, compaction)),
       ...texts,
-      driver.native.summaryOmissions(branch.conversation(0, branch.firstKept).length, leftOut.length, clipped.length),
+      driver.native.summaryOmissions(
+        branch.conversation(0, branch.firstKept).length,
+        record.omittedRows.length,
+        record.clippedRows.length,
+      ),
     ].join("\n\n"),
   };
 }

@@ -71,7 +71,7 @@ export async function openSession(path: string, signal: AbortSignal): Promise<Op
     const parent = places.get(entry.parentId ?? "") ?? -1;
     at = parent < at ? parent : -1;
   }
-  const branch = new Branch({ sync: () => {}, reach: () => 0 });
+  const branch = Branch.detached();
   for (const [count, entry] of fromLeaf.reverse().entries()) {
     branch.add(entry);
     if ((count + 1) % ENTRIES_PER_TICK === 0) await nextTick(undefined, { signal });

@@ -5,11 +5,12 @@ import { crc32 } from "node:zlib";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Lookup, PastEntry, Recalled, Sieve } from "#native";
 import type { Native } from "../../driver.ts";
+import type { History } from "../../pi/branch.ts";
 import { collectTexts } from "../../pi/messages.ts";
-import { PastReader } from "../../pi/past.ts";
-import { Shown, type History } from "../../pi/shown.ts";
+import { Shown } from "../../pi/shown.ts";
 import { errorText } from "../../pi/views.ts";
-import { MOST_FILE_MB, openSession, otherSessions, type Folder, type SessionFile } from "./other-sessions.ts";
+import { PastReader } from "../past/reader.ts";
+import { type Folder, MOST_FILE_MB, openSession, otherSessions, type SessionFile } from "./other-sessions.ts";
 
 const MOST_MB = 1000;
 const BATCH = { chars: 400_000, entries: 1000 };
@@ -69,7 +70,7 @@ export class ProjectSearch {
   }
 
   /** `own` is what has left this session's context. */
-  async search(lookup: Lookup, own: Source | undefined, context: PastEntry[]): Promise<Recalled> {
+  async sift(lookup: Lookup, own: Source | undefined): Promise<Sieve> {
     const sieve = new this.#scope.native.Sieve(lookup);
     let sifting = Promise.resolve();
     // Rust sifts while the next session is read.
@@ -83,21 +84,25 @@ export class ProjectSearch {
     for (const [position, file] of this.#withinLimit(await this.#files()).entries())
       await this.#read(file, (source) => add(position + 1, source));
     await sifting;
-    return sieve.answer(context);
+    return sieve;
   }
 
   async open(lookup: Lookup): Promise<Recalled> {
     const [, id, session] = FOREIGN_ID.exec(lookup.id?.trim() || (lookup.query ?? "")) ?? [];
-    const index = new this.#scope.native.RecallIndex();
+    const found: PastEntry[] = [];
     for (const file of (await this.#files()).filter((one) => shortId(one) === session))
       await this.#read(file, async (source) => {
         for await (const batch of batchesOf(source.view, this.#scope.signal)) {
           const all = batch.pasts.flatMap((_, position) => presented(batch, position, source) ?? []);
-          const wanted = all.filter((entry) => entry.id === id);
-          await index.add(wanted.map((entry) => ({ ...entry, images: undefined })));
+          found.push(...all.filter((entry) => entry.id === id));
         }
       });
-    return index.answer({ ...lookup, id: lookup.id?.trim() || lookup.query, query: undefined }, []);
+    const past = new this.#scope.native.Past();
+    past.feed(
+      0,
+      found.map((entry) => ({ ...entry, images: undefined })),
+    );
+    return past.recall({ ...lookup, id: lookup.id?.trim() || lookup.query, query: undefined });
   }
 
   #skip(path: string, error: unknown): void {
@@ -123,7 +128,7 @@ export class ProjectSearch {
     try {
       const { branch, name, places } = await openSession(file.path, signal);
       const shown = isFiltering === undefined ? undefined : new Shown(branch, () => isFiltering);
-      const isUnwatched = isFiltering === true && !shown?.marks.isGuarded;
+      const isUnwatched = isFiltering === true && !shown?.hadFilter;
       this.#isHoldingBack ||= isUnwatched || shown?.hasHidden === true;
       const title = `session ${name ? `${JSON.stringify(name.slice(0, 50))} ` : ""}${file.id}`;
       const present = (past: PastEntry, entry: SessionEntry): PastEntry | undefined => {
@@ -174,13 +179,13 @@ async function* batchesOf(view: History, signal: AbortSignal): AsyncGenerator<Ba
   let batch: Batch = { pasts: [], entries: [] };
   let [start, chars] = [0, 0];
   for (const [index, entry] of view.entries.entries()) {
-    const past = reader.read(entry, view.undroppedAt(index).at(-1));
+    const past = reader.read(index, entry, view.undroppedAt(index).at(-1));
     if (past?.role !== "tool" && (chars > BATCH.chars || index - start > BATCH.entries)) {
       yield batch;
       await nextTick(undefined, { signal });
       [batch, start, chars] = [{ pasts: [], entries: [] }, index, 0];
     }
-    if (!past) continue;
+    if (!past?.text) continue;
     chars += past.text.length;
     batch.pasts.push(past);
     batch.entries.push(entry);

@@ -9,6 +9,10 @@ import type { Message } from "../../pi/rows.ts";
 
 const CLOSING_TAG = /<(?=\/ ?(conversation|previous-summary)\b)/gi;
 
+/** Left to themselves, summaries keep a decision and drop why it was made. */
+export const FINDINGS_AND_REASONS =
+  "Also keep what tool results showed, the reason for each decision, and what was tried or proposed and then rejected.";
+
 /** Asks for the rules of the user's messages in `rows`. Those that were compacted before are in no summary request. */
 export function rulesAboutToGo(
   { native, session }: Driver,
@@ -29,7 +33,7 @@ export function rulesAboutToGo(
 
 /** The standing instructions, followed by those `given` for this one summary. */
 export function allInstructions({ native, configuration, session }: Driver, given?: string): string | undefined {
-  const files = contextFiles(session.ctx);
+  const files = contextFiles(session.ctx).map(({ content }) => content);
   const { entries, firstKept } = session.branch;
   const withdrawn = pinsIn(entries).filter(({ withdrawnAt }) => withdrawnAt >= firstKept && withdrawnAt < Infinity);
   const texts = withdrawn.flatMap(({ index }) => session.shown.messagesAt(index).map(textOf));
@@ -62,7 +66,7 @@ function withoutClosingTags(message: Message): Message {
 /** A hook cannot change the instructions of Pi's own request, so they go at the end of each conversation in it. */
 export function briefPi(driver: Driver, preparation: Preparation, given: string | undefined): void {
   const briefed = (messages: Message[], instructions: string | undefined): Message[] => {
-    const shown = forSummarizer(driver.native, messages, !driver.session.shown.isGuarded);
+    const shown = forSummarizer(driver.native, messages, !driver.session.shown.isBesideFilter);
     const content = `(Not part of the conversation.) My instructions for writing its summary:\n${instructions}`;
     return instructions && shown.length > 0 ? [...shown, { role: "user", content, timestamp: 0 }] : shown;
   };

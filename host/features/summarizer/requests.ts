@@ -37,7 +37,7 @@ Call no tool. Answer with the summary and nothing else, under exactly these head
 ## Next Steps
 ## Critical Context
 
-Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. The summary must stand alone: keep the user's task, and every rule and preference of theirs that still holds, also those that stand beside an earlier summary. Leave out the lists of files, the text of skills and the index of names.`;
+Be brief, but copy paths, identifiers and error messages exactly. Write "(none)" under a heading with nothing to report. The summary must stand alone: keep the user's task, and every rule and preference of theirs that still holds, also those that stand beside an earlier summary. Leave out the lists of files, the text of skills and the list of other names.`;
 
 export function previousSummary({ native, session }: Driver, part: Part): string | undefined {
   const previous = session.branch.entries[part.previousRow ?? -1];
@@ -85,7 +85,7 @@ export function withPiGenerator(
     signal,
     part.instructions,
     part.soFar ?? previousSummary(driver, part),
-    part.maxWords ? clampThinkingLevel(model, "off") : (thinkingLevel ?? session.pi.getThinkingLevel()),
+    part.maxWords ? clampThinkingLevel(model, "off") : (thinkingLevel ?? session.seam.live.thinkingLevel),
     send,
     undefined,
     session.seam.settings.getRetrySettings(),
@@ -95,7 +95,7 @@ export function withPiGenerator(
 
 function messagesIn({ branch, shown }: Session, { row, from, to }: Slice, isForPi: boolean): Message[] {
   const entry = branch.entries[row];
-  const view = !isForPi && shown.changeOf(entry?.id ?? "") ? shown : branch;
+  const view = !isForPi && shown.changeOf(row) ? shown : branch;
   const messages = shown.withoutLeftOut(row, view.messagesAt(row));
   const digest = entry?.type === "compaction" ? entry.summary : digestOf(messages);
   if (entry?.type !== "compaction" && from === 0 && to >= digest.length) return messages;
@@ -114,7 +114,7 @@ export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route
   return send(model, context, { ...options, reasoning: reasoningOf(session) });
 }
 
-function reasoningOf({ pi }: Session): SimpleStreamOptions["reasoning"] {
-  const level = pi.getThinkingLevel();
+function reasoningOf({ seam }: Session): SimpleStreamOptions["reasoning"] {
+  const level = seam.live.thinkingLevel;
   return level === "off" ? undefined : level;
 }

@@ -7,9 +7,9 @@ import { findModel, unpromptedHeaders } from "../../pi/models.ts";
 import { digestOf } from "../../pi/rows.ts";
 import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
-import type { Carry } from "../carry/carry.ts";
 import type { LeftOut } from "../left-out.ts";
-import { allInstructions, rulesAboutToGo } from "./briefing.ts";
+import { type Records, textOfRecord } from "../record/record.ts";
+import { allInstructions, FINDINGS_AND_REASONS, rulesAboutToGo } from "./briefing.ts";
 import {
   CACHED_INSTRUCTION,
   type Exchange,
@@ -24,12 +24,12 @@ type Result = Omit<Extract<Event, { kind: "partReturned" }>, "kind" | "partId" |
 export class Summarizer {
   readonly #driver: Driver;
   readonly #inFlight = new Map<number, AbortController>();
-  readonly #carry: Carry;
+  readonly #records: Records;
   readonly #leftOut: LeftOut;
 
-  constructor(driver: Driver, carry: Carry, leftOut: LeftOut) {
+  constructor(driver: Driver, records: Records, leftOut: LeftOut) {
     this.#leftOut = leftOut;
-    this.#carry = carry;
+    this.#records = records;
     this.#driver = driver;
     driver.session.closed.addEventListener("abort", () => this.#inFlight.forEach((request) => request.abort()));
   }
@@ -46,10 +46,10 @@ export class Summarizer {
     this.#driver.send({ kind: "partReturned", partId: part.id, model: part.model, ...result });
   }
 
-  async #withNoModel(part: Part, { fromRow, cutRow, maxTokens }: InstantSpan): Promise<Result> {
+  async #withNoModel(part: Part, span: InstantSpan): Promise<Result> {
     const spending = toSpending([]);
     try {
-      const text = await this.#carry.instantSummary(fromRow, cutRow, previousSummary(this.#driver, part), maxTokens);
+      const text = await this.#records.instantSummary(span, previousSummary(this.#driver, part));
       return { ending: "complete", text, spending };
     } catch (error) {
       return { ending: "failed", text: errorText(error), spending };
@@ -67,12 +67,13 @@ export class Summarizer {
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
       const length =
         part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
-      const going = part.soFar === undefined ? await this.#carry.aboutToGo(part.cutRow) : [];
+      const going = part.soFar === undefined ? await this.#records.aboutToGo(part.cutRow) : [];
       const rules = rulesAboutToGo(driver, going, part.cached, model.contextWindow / 10);
-      const carried = part.soFar === undefined && !part.cached ? await this.#carry.text() : "";
-      question = this.#leftOut.question(part.instructions, carried, model.contextWindow / 10);
-      instructions =
-        [allInstructions(driver, part.instructions), rules, length, question].filter(Boolean).join("\n\n") || undefined;
+      const record = part.soFar === undefined && !part.cached ? textOfRecord(await this.#records.current()) : "";
+      question = this.#leftOut.question(part.instructions, record, model.contextWindow / 10);
+      instructions = [allInstructions(driver, part.instructions), FINDINGS_AND_REASONS, rules, length, question]
+        .filter(Boolean)
+        .join("\n\n");
       const route = await driver.session.seam.route(model, signal);
       if (!part.isTyped) route.headers = { ...route.headers, ...unpromptedHeaders(route.model) };
       const send = sender(driver.session, route, signal, exchanges);

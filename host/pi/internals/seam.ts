@@ -1,8 +1,12 @@
-// Assumes: the class that Pi exports is that of the live session, which compacts through the members used below.
-// This is the only file that holds that session. Each change is to its own objects, never to a prototype, and is undone.
+// Assumes: Pi's live session compacts, stops and sends requests through the members used below.
+//
+// Pi compacts. We say when, and write the summary if nobody else does. Pi has no events for that, so the seam wraps a
+// few methods of this one session, and puts them back at shutdown. docs/architecture.md lists each, and why.
+
 import type { Api, Model } from "@earendil-works/pi-ai";
 import {
   AgentSession,
+  type AgentSessionEvent,
   type CompactionResult,
   type ExtensionContext,
   type generateSummaryWithUsage,
@@ -13,6 +17,8 @@ import {
   type SettingsManager,
   type TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
+import { isOwnCompaction } from "../stored.ts";
+import { liveSession, Patches, shadow } from "./patch.ts";
 
 export type CompactionSettings = ReturnType<SettingsManager["getCompactionSettings"]>;
 export type HookResult = { cancel?: boolean; compaction?: CompactionResult } | undefined;
@@ -30,7 +36,7 @@ export interface Hooks {
   /** No other extension has heard of it yet. */
   compactionFailed(): void;
   /** Every other extension has heard of it. */
-  afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): Promise<void>;
+  afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): Promise<{ recordTokens: number }>;
   /** The turn's entries are stored, other extensions' drafts included. The run waits. */
   turnEnded(turn: Turn): Promise<void>;
   /** A message that starts a turn is stored. The request waits. */
@@ -53,11 +59,32 @@ export interface Route {
   thinkingLevel?: AgentSession["thinkingLevel"];
 }
 
+/**
+ * What we call on the session itself. The `pi` object will not do: where SDK sessions share a resource loader, it acts
+ * on the one that was created last.
+ */
+type Live = Pick<
+  AgentSession,
+  | "clearQueue"
+  | "getActiveToolNames"
+  | "getAllTools"
+  | "isBashRunning"
+  | "isStreaming"
+  | "refreshContext"
+  | "resourceLoader"
+  | "sendCustomMessage"
+  | "sendUserMessage"
+  | "sessionManager"
+  | "setActiveToolsByName"
+  | "setModel"
+  | "setThinkingLevel"
+  | "thinkingLevel"
+>;
+
 interface Private {
   _runAutoCompaction(reason: "threshold" | "overflow", willRetry: boolean): Promise<boolean>;
   _getSummarizationRequestAuth(model: Model<Api>, signal: AbortSignal): Promise<Route>;
-  _emit(event: { type: string }): void;
-  _summarizationRetryCallbacks?(source: object): RetryCallbacks;
+  _emit(event: AgentSessionEvent): void;
 }
 
 const NEEDED = [
@@ -74,16 +101,16 @@ const NEEDED = [
   "extensionRunner.emit",
   "extensionRunner.emitBeforeProviderRequest",
   "extensionRunner.emitContext",
-  "extensionRunner.emitToolCall",
-  "extensionRunner.emitToolResult",
-  "extensionRunner.hasHandlers",
   "prompt",
   "refreshContext",
+  "resourceLoader.getExtensions",
+  "sendCustomMessage",
+  "sendUserMessage",
+  "sessionManager.appendCustomEntry",
   "setModel",
   "settingsManager.getCompactionSettings",
 ];
-/** Pi emits these only if some extension handles them. */
-const WANTED_EVENTS = ["session_before_compact", "session_compact_failed", "before_provider_request"];
+
 const SPARE: SessionEntry = {
   type: "message",
   id: "pi-autocompact-spare",
@@ -96,28 +123,27 @@ export class Seam {
   /** Pi's own, with the values that it is really using. */
   readonly settings: SettingsManager;
   readonly #session: AgentSession;
-  readonly #runner: Pick<AgentSession["extensionRunner"], "emit" | "hasHandlers">;
-  readonly #abortCompaction: () => void;
-  readonly #undos: (() => void)[] = [];
+  readonly #patches = new Patches();
+  /** Events and calls of our own, which the wrappers only pass on. */
+  readonly #announced = new WeakSet<object>();
+  #isAbortingOwn = false;
   #promptsUnderWay = 0;
   #defaultBefore: { defaultProvider?: string; defaultModel?: string } | undefined;
-  #toolHooksUnderWay = 0;
   /** A `/compact` with instructions is under way. */
   #hasInstructions = false;
-  #compactingFor: string | undefined;
+  #keepsChat = false;
+  #compactingFor: SessionBeforeCompactEvent["reason"] | undefined;
   #stopPosing: (() => void) | undefined;
 
   /** Throws, with nothing changed, if this Pi lacks something. */
   constructor(ctx: ExtensionContext, hooks: Hooks) {
-    const session = (this.#session = liveSession(ctx));
+    const session = liveSession(ctx);
     const memberAt = (path: string): unknown =>
       path.split(".").reduce<unknown>((owner, key) => Reflect.get(Object(owner), key), session);
     const missing = NEEDED.find((path) => typeof memberAt(path) !== "function");
     if (missing) throw new Error(`its session has no ${missing}`);
-    const runner = session.extensionRunner;
+    this.#session = session;
     this.settings = session.settingsManager;
-    this.#runner = { emit: runner.emit.bind(runner), hasHandlers: runner.hasHandlers.bind(runner) };
-    this.#abortCompaction = session.abortCompaction.bind(session);
     this.#answerPi(hooks);
     this.#watchUser(hooks);
     this.#watchAgent(hooks);
@@ -129,72 +155,89 @@ export class Seam {
       if (event.type === "turn_end") return hooks.turnEnded(event);
       if (event.type === "message_end" && ["user", "custom"].includes(event.message.role)) return hooks.inputStored();
     });
-    this.#undos.push(stop);
-    const counted = <Result>(hook: () => Promise<Result>): Promise<Result> => {
-      this.#toolHooksUnderWay += 1;
-      return hook().finally(() => (this.#toolHooksUnderWay -= 1));
-    };
-    this.#wrap(extensionRunner, "emitToolCall", (emit, event) => counted(() => emit(event)));
-    this.#wrap(extensionRunner, "emitToolResult", (emit, event) => counted(() => emit(event)));
-    this.#wrap(extensionRunner, "emitContext", (emit, messages) => hooks.context(messages, emit));
-    this.#wrap(extensionRunner, "emitBeforeProviderRequest", (emit, payload) => hooks.payload(payload, emit));
+    this.#patches.add(stop);
+    this.#patches.wrap(extensionRunner, "emitContext", (emit, messages) => hooks.context(messages, emit));
+    this.#patches.wrap(extensionRunner, "emitBeforeProviderRequest", (emit, payload) => hooks.payload(payload, emit));
   }
 
   #answerPi(hooks: Hooks): void {
-    const [session, { settings }] = [this.#session, this];
-    // Sessions of one SDK program may share a settings manager, so ours gets a stand-in.
     const answer: SettingsManager["getCompactionSettings"] = (model) =>
-      hooks.due(settings.getCompactionSettings(model), this.#hasInstructions);
-    const get = (target: SettingsManager, key: string | symbol): unknown =>
-      key === "getCompactionSettings" && this.#undos.length > 0 ? answer : Reflect.get(target, key);
-    this.#undos.push(shadow(session, "settingsManager", new Proxy(settings, { get })));
-    this.#wrap(session.extensionRunner, "hasHandlers", (has, type) => WANTED_EVENTS.includes(type) || has(type));
-    this.#wrap(session.extensionRunner, "emit", async (emit, event) => {
-      if (event.type === "session_before_compact") {
-        if (event.branchEntries.at(-1)?.id === SPARE.id) event.branchEntries.pop();
-        this.#compactingFor = event.reason;
-        try {
-          return await hooks.beforeCompact(event, () => this.#runner.emit(event));
-        } finally {
-          this.#compactingFor = undefined;
-        }
+      hooks.due(this.settings.getCompactionSettings(model), this.#hasInstructions);
+    // Sessions of one SDK program may share a settings manager.
+    this.#patches.standIn(this.#session, "settingsManager", "getCompactionSettings", answer);
+    this.#patches.wrap(this.#session.extensionRunner, "emit", async (emit, event) => {
+      if (this.#announced.has(event)) return emit(event);
+      switch (event.type) {
+        case "session_before_compact":
+          return this.#beforeCompact(event, hooks, () => emit(event));
+        case "session_compact":
+          await emit(asPisOwn(event));
+          return this.#amendEnd((await hooks.afterCompact(event)).recordTokens);
+        case "session_compact_failed":
+          hooks.compactionFailed();
+          await emit(event);
+          return void (await hooks.afterCompact(event));
+        default:
+          return emit(event);
       }
-      if (event.type === "session_compact_failed") hooks.compactionFailed();
-      const result = await emit(event);
-      if (event.type === "session_compact" || event.type === "session_compact_failed") await hooks.afterCompact(event);
-      return result;
+    });
+  }
+
+  async #beforeCompact(
+    event: SessionBeforeCompactEvent,
+    hooks: Hooks,
+    askOthers: () => Promise<unknown>,
+  ): Promise<HookResult> {
+    if (event.branchEntries.at(-1)?.id === SPARE.id) event.branchEntries.pop();
+    this.#compactingFor = event.reason;
+    try {
+      return await hooks.beforeCompact(event, askOthers as () => Promise<HookResult>);
+    } finally {
+      this.#compactingFor = undefined;
+    }
+  }
+
+  /** Pi tells its client next. With no result, the TUI does not redraw the chat. */
+  #amendEnd(recordTokens: number): void {
+    const emit = this.#private._emit.bind(this.#session);
+    const undo = shadow(this.#session, "_emit", (event: AgentSessionEvent): void => {
+      if (event.type !== "compaction_end") return emit(event);
+      undo();
+      if (event.result?.estimatedTokensAfter !== undefined) event.result.estimatedTokensAfter += recordTokens;
+      emit(this.#keepsChat ? { ...event, result: undefined } : event);
     });
   }
 
   #watchUser(hooks: Hooks): void {
     const session = this.#session;
+    const patches = this.#patches;
     let isForCompaction = false;
     // Every way to stop Pi passes through here, also where Pi gives extensions no signal.
-    this.#wrap(session, "abortCompaction", (abort) => {
+    patches.wrap(session, "abortCompaction", (abort) => {
       abort();
-      hooks.stopped(isForCompaction);
+      if (!this.#isAbortingOwn) hooks.stopped(isForCompaction);
     });
     // Escape in the countdown to a retry calls only this.
-    this.#wrap(session, "abortRetry", (abort) => {
+    patches.wrap(session, "abortRetry", (abort) => {
       if (session.isRetrying) hooks.stopped(isForCompaction);
       abort();
     });
-    this.#wrap(session, "compact", (compact, instructions, ...rest) => {
+    patches.wrap(session, "compact", (compact, instructions, ...rest) => {
       isForCompaction = true;
       this.#hasInstructions = Boolean(instructions?.trim());
       const result = compact(instructions, ...rest);
       isForCompaction = false;
       return result.finally(() => (this.#hasInstructions = false));
     });
-    this.#wrap(session, "dispose", (dispose) => {
+    patches.wrap(session, "dispose", (dispose) => {
       hooks.disposed();
       dispose();
     });
-    this.#wrap(session, "setModel", (set, model, options) => {
+    patches.wrap(session, "setModel", (set, model, options) => {
       this.#defaultBefore = options?.persist ? this.settings.getGlobalSettings() : undefined;
       return set(model, options);
     });
-    this.#wrap(session, "prompt", (prompt, text, options) => {
+    patches.wrap(session, "prompt", (prompt, text, options) => {
       // Pi would refuse it for a run that has not even begun.
       const streamingBehavior = options?.streamingBehavior ?? (this.#stopPosing && "followUp");
       this.#promptsUnderWay += 1;
@@ -202,87 +245,60 @@ export class Seam {
     });
   }
 
-  /** Once we are detached, a wrapper that another extension has wrapped in turn only passes calls on. */
-  #wrap<Owner extends Record<Key, Method>, Key extends string>(
-    owner: Owner,
-    key: Key,
-    around: (original: Bound<Owner[Key]>, ...args: Parameters<Owner[Key]>) => unknown,
-  ): void {
-    const original = owner[key].bind(owner) as Bound<Owner[Key]>;
-    const wrapper = (...args: Parameters<Owner[Key]>): unknown =>
-      this.#undos.length > 0 ? around(original, ...args) : original(...args);
-    this.#undos.push(shadow(owner, key, wrapper));
-  }
-
   detach(): void {
     this.poseAsRunning(false);
-    for (const undo of this.#undos.splice(0)) undo();
+    this.#patches.undo();
   }
 
-  othersHandle(eventType: string): boolean {
-    return this.#runner.hasHandlers(eventType);
+  get live(): Live {
+    return this.#session;
   }
 
-  /** Pi's automatic compaction, which neither aborts a run nor refuses messages. With nothing to cut it emits nothing. */
-  compact(isOverflow: boolean): Promise<unknown> {
+  /**
+   * Pi's automatic compaction, which neither aborts a run nor refuses messages. With nothing to cut it emits nothing.
+   * `keepsChat` leaves the TUI's screen as it is.
+   */
+  async compact(isOverflow: boolean, keepsChat = false): Promise<void> {
     const { sessionManager } = this.#session;
     // Pi always keeps a message, even one that cannot fit. So its one look at the branch finds a spare one at the end.
     const undo = shadow(sessionManager, "getBranch", (): SessionEntry[] => {
       undo();
       return [...sessionManager.getBranch(), { ...SPARE, parentId: sessionManager.getLeafId() }];
     });
-    return this.#private._runAutoCompaction(isOverflow ? "overflow" : "threshold", isOverflow).finally(undo);
-  }
-
-  /** Until the result is called, the TUI's redraw after a compaction keeps the whole chat. */
-  keepChat(): () => void {
-    const { sessionManager } = this.#session;
-    const [shown, emit] = [sessionManager.buildContextEntries(), this.#private._emit.bind(this.#session)];
-    return shadow(this.#session, "_emit", (event: { type: string }): void => {
-      if (event.type !== "compaction_end") return emit(event);
-      const [compaction] = sessionManager.buildContextEntries();
-      const undo = shadow(sessionManager, "buildContextEntries", () => (undo(), [compaction, ...shown]));
-      try {
-        emit(event);
-      } finally {
-        undo();
-      }
-    });
+    this.#keepsChat = keepsChat;
+    try {
+      await this.#private._runAutoCompaction(isOverflow ? "overflow" : "threshold", isOverflow);
+    } finally {
+      undo();
+      this.#keepsChat = false;
+    }
   }
 
   abortCompaction(): void {
-    this.#abortCompaction();
+    this.#isAbortingOwn = true;
+    this.#session.abortCompaction();
+    this.#isAbortingOwn = false;
   }
 
   /** Puts back the default model that the last choice replaced, if it did. Returns the function that replaces it again. */
   takeBackDefault(model: Model<Api>): (() => void) | undefined {
-    const [{ settings }, before] = [this, this.#defaultBefore];
+    const before = this.#defaultBefore;
     if (!before) return undefined;
-    settings.setDefaultModelAndProvider(before.defaultProvider as string, before.defaultModel as string);
-    return () => settings.setDefaultModelAndProvider(model.provider, model.id);
+    this.settings.setDefaultModelAndProvider(before.defaultProvider as string, before.defaultModel as string);
+    return () => this.settings.setDefaultModelAndProvider(model.provider, model.id);
   }
 
-  /** Tells Pi's client, and no extension, that nothing more will come of its prompt. */
-  saySettled(): void {
-    this.#private._emit({ type: "agent_settled" });
+  /** Tells Pi's client, and no extension. */
+  tellClient(event: AgentSessionEvent): void {
+    this.#private._emit(event);
   }
 
-  refresh(): void {
-    this.#session.refreshContext();
-  }
-
-  /** After a direct write to the session. */
+  /** Tells other extensions of a compaction that we have written to the session ourselves. */
   async announce(event: SessionCompactEvent): Promise<void> {
+    const told = asPisOwn(event);
+    this.#announced.add(told);
     this.#session.refreshContext();
-    await this.#runner.emit(event);
-  }
-
-  get isInToolHook(): boolean {
-    return this.#toolHooksUnderWay > 0;
-  }
-
-  get isShellRunning(): boolean {
-    return this.#session.isBashRunning;
+    await this.#session.extensionRunner.emit(told);
   }
 
   /** `steer` and `followUp` reach the `input` hook too, but start no run. */
@@ -296,15 +312,17 @@ export class Seam {
     this.#stopPosing = isOn ? shadow(this.#session, "isStreaming", true) : undefined;
   }
 
-  takeQueue(): string[] {
-    const { steering, followUp } = this.#session.clearQueue();
-    return [...steering, ...followUp];
-  }
-
   /** Inside Pi's compaction, the retries of our request are announced as its own would be. */
   get retryCallbacks(): RetryCallbacks {
     const reason = this.#compactingFor;
-    return reason ? this.#private._summarizationRetryCallbacks?.({ source: "compaction", reason }) : undefined;
+    if (!reason) return undefined;
+    return {
+      onRetryScheduled: (attempt, maxAttempts, delayMs, errorMessage) =>
+        this.tellClient({ type: "summarization_retry_scheduled", attempt, maxAttempts, delayMs, errorMessage }),
+      onRetryAttemptStart: () =>
+        this.tellClient({ type: "summarization_retry_attempt_start", source: "compaction", reason }),
+      onRetryFinished: () => this.tellClient({ type: "summarization_retry_finished" }),
+    };
   }
 
   route(model: Model<Api>, signal: AbortSignal): Promise<Route> {
@@ -326,32 +344,7 @@ export class Seam {
   }
 }
 
-type Method = (...args: never[]) => unknown;
-type Bound<Of extends Method> = (...args: Parameters<Of>) => ReturnType<Of>;
-
-/** `ctx.getContextUsage` calls the session's method of that name, which is replaced for that one call. */
-function liveSession(ctx: ExtensionContext): AgentSession {
-  const callers: AgentSession[] = [];
-  const undo = shadow(AgentSession.prototype, "getContextUsage", function (this: AgentSession): void {
-    callers.push(this);
-  });
-  try {
-    ctx.getContextUsage();
-  } finally {
-    undo();
-  }
-  const session = callers.find(({ sessionManager }) => sessionManager === ctx.sessionManager);
-  if (!session) throw new Error("its session cannot be reached");
-  return session;
-}
-
-/** Returns the function that puts back what was there, unless someone has replaced ours since. */
-function shadow(owner: object, key: string, value: unknown): () => void {
-  const before = Object.getOwnPropertyDescriptor(owner, key);
-  Object.defineProperty(owner, key, { value, configurable: true, writable: true });
-  return () => {
-    if (Reflect.get(owner, key) !== value) return;
-    if (before) Object.defineProperty(owner, key, before);
-    else Reflect.deleteProperty(owner, key);
-  };
+/** We write in Pi's place, so a listener that skips other compactors' summaries must not skip ours. */
+function asPisOwn(event: SessionCompactEvent): SessionCompactEvent {
+  return { ...event, fromExtension: event.fromExtension && !isOwnCompaction(event.compactionEntry) };
 }

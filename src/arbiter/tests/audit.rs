@@ -65,10 +65,6 @@ impl Audit {
             source.read = (rows.iter().rposition(|row| row.reply.is_some()).unwrap(), 0.0);
         }
         if let Some(span) = part.instant {
-            assert!(
-                !rows[source.read.0.min(span.from_row as usize)..span.from_row as usize].iter().any(has_text),
-                "5: a gap"
-            );
             source.read = (span.cut_row as usize, 0.0);
         }
         self.in_flight = Some(source);

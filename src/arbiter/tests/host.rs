@@ -95,6 +95,7 @@ impl World {
                 self.finish_in_pi(CompactionEnding::Done, None);
             }
             Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None),
+            Action::Remember { others_write } => self.facts.others_write = others_write,
             Action::StopRun => self.was_run_stopped = true,
             Action::RevertModel { model } => self.set_model(&model),
             Action::SetModel { model } => {
@@ -109,7 +110,7 @@ impl World {
                 self.story.push("continue".into());
             }
             Action::FailRun => assert!(self.last_ending != Ending::Complete, "a run that succeeded was failed"),
-            Action::Record { .. } => self.push(RowKind::Other, 0.0, None),
+            Action::Note { .. } => self.push(RowKind::Other, 0.0, None),
             Action::Shelve { prepared } => {
                 self.shelved = Some((self.branch.rows.len() as u32, prepared));
                 self.push(RowKind::Other, 0.0, None);

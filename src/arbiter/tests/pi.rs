@@ -143,7 +143,7 @@ impl World {
     }
 
     fn before_settling(&mut self) {
-        let verdict = if self.step().wants_settling { self.send(Event::Settling) } else { Verdict::Pass };
+        let verdict = self.send(Event::Settling);
         if verdict == Verdict::Retry {
             assert!(!self.is_stopped, "6: a request was repeated after a stop");
             self.omit_failed_answer();

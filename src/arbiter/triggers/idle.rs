@@ -73,7 +73,7 @@ impl Idleness {
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
-        let is_on = view.compacts_when_idle() && view.is_addressed && !view.history.is_barred(view.model);
+        let is_on = view.compacts_when_idle() && view.may_work_unasked() && !view.history.is_barred(view.model);
         let pause = self.pause.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);

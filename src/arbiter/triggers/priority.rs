@@ -28,8 +28,11 @@ impl Triggers {
     /// What the size of the context calls for.
     pub fn by_size(&self, view: &View) -> Option<Trigger> {
         let is_beyond_pi = self.rescue.is_beyond_pi(view);
-        let threshold = self.thresholds.due(view).filter(|_| !(is_beyond_pi && view.is_full()));
-        threshold.or(is_beyond_pi.then_some(Trigger::Rescue))
+        match self.thresholds.due(view) {
+            _ if is_beyond_pi && view.is_full() => Some(Trigger::Rescue),
+            Some(trigger) if view.may_begin(trigger) => Some(trigger),
+            _ => is_beyond_pi.then_some(Trigger::Rescue),
+        }
     }
 
     pub fn goal(&self, view: &View, trigger: Trigger) -> Goal {

@@ -15,8 +15,6 @@ pub struct Request {
 #[derive(Debug, Default)]
 pub struct Requests {
     queued: Option<Request>,
-    /// The continuation of a request that ended its run. It starts the next one.
-    owed: Option<String>,
 }
 
 impl Request {
@@ -50,15 +48,7 @@ impl Requests {
         self.queued.take()
     }
 
-    pub fn run_stopped(&mut self) -> Option<Effect> {
-        self.owed.take().map(|_| Effect::Say(Remark::ContinuationDropped))
-    }
-
-    pub fn take_continuation(&mut self) -> Option<Effect> {
-        self.owed.take().map(|prompt| Effect::Do(Action::Continue { prompt }))
-    }
-
-    pub fn answer(&mut self, request: Request, outcome: &Outcome, run_is_ending: bool) -> Vec<Effect> {
+    pub fn answer(&mut self, request: Request, outcome: &Outcome) -> Vec<Effect> {
         let had_continuation = request.continuation.is_some();
         let remark = match outcome {
             Outcome::Compacted(_) => None,
@@ -74,7 +64,7 @@ impl Requests {
                 return vec![Effect::Say(Remark::RequestFailed { failure: failure.clone(), had_continuation })];
             }
         };
-        self.owed = request.continuation.or(self.owed.take());
-        remark.into_iter().chain(if run_is_ending { None } else { self.take_continuation() }).collect()
+        let continuation = request.continuation.map(|prompt| Effect::Do(Action::Continue { prompt }));
+        remark.into_iter().chain(continuation).collect()
     }
 }

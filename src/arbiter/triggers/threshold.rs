@@ -104,12 +104,15 @@ impl Thresholds {
     }
 }
 
-/// With no threshold below it, a summary is prepared for Pi's own trigger. Beside a filter it would read less than Pi's.
+/// With no threshold below it, a summary is prepared for Pi's own trigger.
 fn pi_trigger(view: &View) -> Option<Threshold> {
     let is_wanted = !view.model.is_local && view.may_compact() && view.context.is_reported && !view.is_just_undone();
     let limit = view.model.pi_trigger();
-    (is_wanted && limit.is_finite() && !view.history.usage_did_not_fall() && !view.facts.is_filtered)
-        .then_some(Threshold { trigger: Trigger::Pi, limit, is_due: false })
+    (is_wanted && limit.is_finite() && !view.history.usage_did_not_fall()).then_some(Threshold {
+        trigger: Trigger::Pi,
+        limit,
+        is_due: false,
+    })
 }
 
 /// A local model's spare time is free, so it prepares even for a compaction that only the window asks for.

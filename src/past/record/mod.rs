@@ -1,0 +1,174 @@
+//! The record: what stands beside a summary in each request. It needs no model, and the same history gives the same text.
+//!
+//! People and agents say little, so nothing has to guess which sentence mattered: the record keeps them all, in order,
+//! with a line for each step. Pins, skills and the names of instruction files stand before it, and identifiers after.
+//!
+//! 1. `lines` reads the compacted entries as prompts, answers, steps and the ends of runs.
+//! 2. `repeats` lets a text that comes again and again stand once.
+//! 3. `user_room` and `agent_room` each decide what of their part gives way to the budget.
+//! 4. `page` writes what is left.
+
+mod agent_room;
+mod credentials;
+mod excerpt;
+mod folders;
+mod identifiers;
+mod lines;
+pub(super) mod names;
+mod page;
+mod repeats;
+mod skills;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod user_room;
+
+use super::{Entries, Store};
+use crate::context::AGENT_SHARE_OF_COMPACTED;
+use crate::protocol::{Absence, Extent, InstantOrder, PastEntry, Record, RecordOrder, RecordPart, RecordPiece, Role};
+use crate::text::{bytes, harmless, without_tags};
+use credentials::Credentials;
+use lines::{Kind, Line};
+use page::Page;
+
+const REQUEST_TOOL: &str = "request_compaction";
+const REQUEST_NOTE: &str = "\n\nThe compaction that request_compaction asked for has happened: this summary is its \
+                            result. Do not ask for it again.";
+const RECALL_NOTE: &str = "\n\nThe recall_history tool can search and read everything that this summary replaced.";
+const PIN_TAG: &str = "pinned-by-user";
+
+/// The entries that a record is about, and those that the model still saw when the summary was stored.
+struct Span<'a> {
+    compacted: Vec<&'a PastEntry>,
+    tail: Vec<&'a PastEntry>,
+}
+
+/// What is left of the budget, in bytes.
+struct Room(usize);
+
+impl Room {
+    /// All of `text`, or nothing.
+    fn take(&mut self, text: String) -> String {
+        let Some(left) = self.0.checked_sub(text.len()) else { return String::new() };
+        self.0 = left;
+        text
+    }
+}
+
+/// Room goes to pins, the task, the user's messages, skills, the agent's part and identifiers, in that order.
+pub fn write(store: &Store, order: &RecordOrder) -> Record {
+    let mut room = Room(bytes(order.budget.total));
+    let pins: Vec<String> = order.pins.iter().map(|pin| room.take(format!("\n\n{pin}"))).collect();
+    let omitted_pins = (0..).zip(&pins).filter(|(_, pin)| pin.is_empty()).map(|(position, _)| position).collect();
+    let span = Span {
+        compacted: conversation(store.between(order.from_row, order.cut_row)),
+        tail: conversation(store.between(order.cut_row, order.end_row)),
+    };
+    if order.extent == Extent::PinsOnly || span.compacted.is_empty() {
+        return Record { omitted_pins, ..joined([("Pins", pins.concat())], &[]) };
+    }
+
+    // The record must not be what makes a compaction leave the context larger.
+    let compacted_bytes: usize = span.compacted.iter().map(|entry| entry.text.len()).sum();
+    room.0 = room.0.min(compacted_bytes.checked_sub(order.summary.len()).unwrap_or(usize::MAX));
+    let request_note = room.take(if was_requested(&span) { REQUEST_NOTE } else { "" }.into());
+    let recall_note = room.take(if order.can_recall { RECALL_NOTE } else { "" }.into());
+
+    let mut page = Page::new(lines::of(&span, order), order.can_recall);
+    let frame_bytes = room.0.min(page::FRAME_BYTES);
+    room.0 -= frame_bytes;
+    room.0 -= user_room::fit(&mut page, room.0, bytes(order.budget.user));
+    let skills = room.take(skills::block(&span, &order.stale_skill_rows, room.0, bytes(order.budget.skills)));
+
+    let is_whole = order.extent == Extent::Whole;
+    let files =
+        room.take(if is_whole { skills::instruction_files(&span, &order.context_files) } else { String::new() });
+    let credentials = Credentials::of(if is_whole { &span.compacted } else { &[] });
+    if is_whole {
+        let most = bytes(order.budget.agent).min((compacted_bytes as f64 * AGENT_SHARE_OF_COMPACTED) as usize);
+        room.0 -= agent_room::fit(&mut page, &span.tail, &credentials, room.0.min(most));
+    }
+    let conversation = page.framed();
+    let names_room = if is_whole { room.0.min(bytes(order.budget.names)) } else { 0 };
+    let names = identifiers::block(&span, &credentials, &[&order.summary, &conversation, &skills], names_room);
+
+    let parts = [
+        ("", recall_note),
+        ("Pins", pins.concat()),
+        ("Skills", skills + &files),
+        ("Conversation", conversation),
+        ("Identifiers", names),
+        ("", request_note),
+    ];
+    Record {
+        kept: page.kept(),
+        omitted_rows: page.rows_of(Kind::Prompt, |line| !line.is_shown() && !line.is_repeat),
+        clipped_rows: page.rows_of(Kind::Prompt, Line::is_clipped),
+        omitted_pins,
+        ..joined(parts, &page.rows_of(Kind::Note, Line::is_shown))
+    }
+}
+
+/// The newest lines of the record, within `room` bytes, for a summary that needs no model.
+pub fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> String {
+    let span = Span { compacted: conversation(store.between(order.from_row, order.cut_row)), tail: Vec::new() };
+    // A stored text could not end another extension's message when the user moves on.
+    let mut lines = lines::of(&span, &RecordOrder { has_moved_on: true, ..RecordOrder::default() });
+    lines.retain(|line| line.kind != Kind::Prompt || order.shows_prompts);
+    let mut page = Page::new(lines, order.can_recall);
+    agent_room::keep_newest(&mut page, &Credentials::of(&span.compacted), room);
+    page.text()
+}
+
+fn conversation(entries: &Entries) -> Vec<&PastEntry> {
+    let is_said = |entry: &&PastEntry| {
+        !matches!(entry.role, Role::Compaction | Role::Pin) && entry.absence != Some(Absence::Abandoned)
+    };
+    entries.iter().map(|entry| &**entry).filter(is_said).collect()
+}
+
+/// `note_rows` are those of the messages that `page` has set apart in the text.
+fn joined<const N: usize>(parts: [(&str, String); N], note_rows: &[u32]) -> Record {
+    let text: String = parts.iter().map(|(_, text)| text.as_str()).collect();
+    let piece = |(position, text): (usize, &str)| RecordPiece {
+        text: text.into(),
+        row: if position % 2 == 1 { note_rows.get(position / 2).copied() } else { None },
+    };
+    let named = parts.iter().filter(|(name, text)| !name.is_empty() && !text.is_empty());
+    Record {
+        pieces: text.split(page::NOTE_EDGE).enumerate().map(piece).filter(|piece| !piece.text.is_empty()).collect(),
+        parts: named.map(|(name, text)| RecordPart { name: (*name).into(), bytes: text.len() as f64 }).collect(),
+        ..Record::default()
+    }
+}
+
+/// Whether the model can still see its own request, or made it last of all.
+fn was_requested(span: &Span) -> bool {
+    let last_answer = span.compacted.iter().chain(&span.tail).rfind(|entry| entry.role == Role::Assistant);
+    span.tail.iter().chain(last_answer).any(|entry| entry.tools.iter().any(|tool| tool == REQUEST_TOOL))
+}
+
+/// A pin as the model reads it, before a compaction and after.
+pub fn pinned(number: u32, text: &str) -> String {
+    let text = inert(text);
+    format!("<{PIN_TAG} number=\"{number}\" holds=\"until it is withdrawn\">\n{text}\n</{PIN_TAG}>")
+}
+
+/// Messages of the user's for a summarizer to read, in equal shares of the room.
+pub fn quoted_messages(texts: &[String], room_tokens: f64) -> String {
+    let mut room = bytes(room_tokens);
+    let mut quoted = String::new();
+    for (position, text) in texts.iter().enumerate() {
+        let share = (room / (texts.len() - position)).max(user_room::TYPED_BYTES);
+        let text = page::clipped(&inert(text), share, "");
+        room = room.saturating_sub(text.len());
+        quoted += &format!("<earlier-message>\n{text}\n</earlier-message>\n");
+    }
+    quoted
+}
+
+/// Keeps text from the history from closing any block, posing as one of ours, or driving the terminal.
+fn inert(text: &str) -> String {
+    let tags = [PIN_TAG, "earlier-", skills::TAG, identifiers::TAG];
+    tags.into_iter().fold(harmless(text), |text, tag| without_tags(&text, tag))
+}

@@ -1,7 +1,0 @@
-//! The text that stands in for compacted history.
-
-pub mod briefing;
-pub mod file_lists;
-pub mod instant;
-pub mod judge;
-pub mod reading;
