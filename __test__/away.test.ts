@@ -15,7 +15,7 @@ onBoth("the chat that was compacted in the pause is still on the screen", async 
   rig.screenSize = [80, 400];
   const terminal = await rig.settings(idleAfter(0.3)).tui(...rig.resume(unreadRun()));
   await terminal.see(/Idle compaction: compacted/);
-  assert.match(terminal.screen("-S", "-"), /Finding 0[^]*Finding 3[^]*\[compaction\][^]*Idle compaction/);
+  assert.match(terminal.screen("-S", "-"), /Finding 0[^]*Finding 3[^]*Idle compaction/);
   await terminal.submit("Hello");
   await terminal.see(/Done\./);
   assert.ok(provider.turns[0].tokens < 40_000);

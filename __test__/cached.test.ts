@@ -29,7 +29,7 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
     await pi.prompt("The SECRET rule", { images: [PIXEL] });
 
     assert.ok((await pi.compactions()).length >= 2);
-    assert.match(provider.summaries[1].text, /earlier-user-message/);
+    assert.match(provider.summaries[1].text, /<earlier-conversation>/);
     for (const summary of provider.summaries) {
       const last = provider.turns.findLast(
         (turn) => turn.messages.length === summary.messages.length - 1 && turn.tokens === summary.cached,

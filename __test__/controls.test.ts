@@ -111,7 +111,7 @@ onBoth("answers say true things, and no more", async (rig, provider) => {
   assert.doesNotMatch(await pi.command("/autocompact context"), /call to bash/);
   const { tokensBefore } = await pi.compact();
   assert.equal((await pi.notes())[0].before, tokensBefore);
-  assert.match(await pi.command("/autocompact context"), /Carried dialogue[^]*would free nothing/);
+  assert.match(await pi.command("/autocompact context"), /Record: conversation[^]*would free nothing/);
   assert.match(
     await pi.command("/autocompact summary"),
     /^info: Written by pi-autocompact with loopback\/org\/mid[^]*Left out: the full text of \d+/,

@@ -12,7 +12,7 @@ onBoth("an idle session compacts once, through Pi's hooks, and leaves its line",
   rig.logs().settings({ idleCompaction: SOON }).extension(hookSpy);
   const pi = await rig.rpc(...rig.resume(large()));
   const line =
-    /^info: Idle compaction: compacted 8\d,\d{3} tokens after 0.005 min idle, since the prompt cache had expired\.$/;
+    /^info: Idle compaction: compacted 8\d,\d{3} tokens after 0.005 min idle, since the prompt cache had expired\. It kept/;
   await pi.notice(line);
   await rig.decided(lastOf("PiFinished"));
   assert.deepEqual(pi.notices.slice(0, -1), ["info: hook: before", "info: hook: after"]);
@@ -105,6 +105,6 @@ onBoth("the line does not say that a cache has expired when it may not have", as
   rig.models({ big: { promptCache: { short: 300 } }, "org/mid": free }).settings({ idleCompaction: SOON });
   for (const model of ["big", "org/mid"]) {
     const pi = await rig.rpc("--model", `loopback/${model}`, ...rig.resume(new SessionFile(model).work(10, 8000)));
-    assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\.$/);
+    assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\. It kept/);
   }
 });

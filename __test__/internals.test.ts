@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { assert, holdSummaries, onBoth, ROOT, SessionFile, until } from "./rig/index.ts";
+import { assert, entriesOnDisk, holdSummaries, onBoth, ROOT, SessionFile, until } from "./rig/index.ts";
 
 const FOLDER = join(ROOT, "host/pi/internals");
 const large = () => new SessionFile().work(10, 8000);
@@ -129,6 +129,17 @@ assumes(
   },
 );
 
+assumes(
+  "patch.ts",
+  "ctx.getContextUsage leads to the live session, and leaves no patch behind",
+  (pi, { liveSession }) =>
+    pi.on("session_start", (_, ctx) => {
+      const isLive = liveSession(ctx).sessionManager === ctx.sessionManager;
+      ctx.ui.notify(`${isLive} ${ctx.getContextUsage().contextWindow}`, "info");
+    }),
+  async (rig) => assert.equal(await (await rig.rpc()).notice(/./), "info: true 1000000"),
+);
+
 /** Attaches the seam with `changes` to hooks that do nothing, and offers `/seam <expression>`. */
 const withSeam = (changes) => `(pi, { Seam }) => {
   let seam;
@@ -136,7 +147,8 @@ const withSeam = (changes) => `(pi, { Seam }) => {
     due: (settings) => settings,
     beforeCompact: (_, askOthers) => askOthers(),
     compactionFailed() {},
-afterCompact() {},
+    afterCompact: () => ({ recordTokens: 0 }),
+    disposed() {},
     async turnEnded() {},
     async inputStored() {},
     context: (messages, filter) => filter(messages),
@@ -145,6 +157,7 @@ afterCompact() {},
     ...(${changes})(ctx, (text) => ctx.ui.notify(String(text), "info")),
   });
   pi.on("session_start", (_, ctx) => void (seam ??= new Seam(ctx, hooks(ctx))));
+    for (const event of ["session_before_compact", "session_compact_failed", "before_provider_request"]) pi.on(event, () => {});
   pi.registerCommand("seam", { handler: async (typed, ctx) => ctx.ui.notify(String(await eval(typed)), "info") });
 }`;
 
@@ -154,7 +167,7 @@ assumes(
   withSeam((_, say) => ({
     due: (settings) => ({ ...settings, reserveTokens: 1e15, keepRecentTokens: 1 }),
     beforeCompact: ({ preparation }) => ({ compaction: { ...preparation, summary: "OURS" } }),
-    afterCompact: ({ type }) => say(type),
+    afterCompact: ({ type }) => (say(type), { recordTokens: 1_000_000 }),
   })),
   async (rig, provider) => {
     const pi = await rig.rpc();
@@ -164,6 +177,7 @@ assumes(
       [["OURS"], ["info: session_compact"]],
     );
     assert.deepEqual(provider.summaries, []);
+    assert.ok(pi.all("compaction_end")[0].result.estimatedTokensAfter > 1_000_000);
   },
 );
 
@@ -213,7 +227,10 @@ assumes(
     assert.deepEqual(pi.notices, ["info: false", "info: true"]);
     await pi.command("/seam seam.poseAsRunning(true)");
     await pi.send("prompt", { message: "Queued" });
-    assert.deepEqual([await pi.command("/seam seam.takeQueue()"), provider.requests], ["info: Queued", []]);
+    assert.deepEqual(
+      [await pi.command("/seam seam.live.clearQueue().followUp"), provider.requests],
+      ["info: Queued", []],
+    );
   },
 );
 
@@ -311,12 +328,13 @@ assumes(
 
 assumes(
   "seam.ts",
-  "the TUI redraws its chat from buildContextEntries while compaction_end is emitted",
+  "the TUI leaves its chat as it is after a compaction_end with no result",
   withSeam(() => ({ due: (settings) => ({ ...settings, keepRecentTokens: 1 }) })),
   async (rig) => {
     const terminal = await rig.tui(...rig.resume(new SessionFile().user("EARLIEST").assistant("Yes.").chat(2, 10)));
-    await terminal.submit("/seam (seam.keepChat(), seam.compact(false))");
-    await terminal.see(/EARLIEST[^]*\[compaction\]/);
+    await terminal.submit("/seam seam.compact(false, true).then(() => 'OV' + 'ER')");
+    await terminal.see(/EARLIEST[^]*OVER/);
+    assert.ok(entriesOnDisk(rig.sessionPath).some(({ type }) => type === "compaction"));
   },
 );
 
@@ -347,7 +365,8 @@ assumes(
 assumes(
   "context-files.ts",
   "the system prompt holds the context files before any run",
-  (pi, { contextFiles }) => pi.on("session_start", (_, ctx) => ctx.ui.notify(`files: ${contextFiles(ctx)}`, "info")),
+  (pi, { contextFiles }) =>
+    pi.on("session_start", (_, ctx) => ctx.ui.notify(`files: ${contextFiles(ctx)[0].content}`, "info")),
   async (rig) => {
     rig.write("AGENTS.md", "# One\nTwo");
     assert.equal(await (await rig.rpc()).notice(/files/), "info: files: # One\nTwo");

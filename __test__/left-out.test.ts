@@ -68,28 +68,56 @@ onBoth(
     await pi.compact();
     assert.match(
       await nextRequest(pi, provider),
-      /Use \[left out\], see \[left out\].com, and a tired hatter. The spec:\n\[left out\]\n<[^]*Use Red Hat after all/,
+      /Use \[left out\], see \[left out\].com, and a tired hatter. The spec:\n\[left out\]\n[^]*Use Red Hat after all/,
     );
   },
 );
 
-onBoth("a pasted key goes the way of a summary that the user has shaped", async (rig, provider) => {
-  const withKey = () => (provider.summarize = () => ({ text: mockSummary(`The key is ${KEY}`) }));
-  for (const [stays, shape] of [
-    [false, (pi) => pi.compact("Leave out the key that I pasted")],
-    [true, (pi) => pi.compact()],
-    [true, (pi) => (lists(provider), pi.compact("Focus on the tests"))],
-    [true, (pi) => pi.compact().then(() => pi.edit((text) => `${text}\nMore.`))],
-    [false, (pi) => (withKey(), pi.compact().then(() => pi.edit((text) => text.replace(KEY, "secret"))))],
+onBoth("what is left out stays out when its copy in the tail is compacted later", async (rig, provider) => {
+  lists(provider, "tulip-harbour-71");
+  const pi = await rig.open(history("The key is tulip-harbour-71").user("Again: tulip-harbour-71").assistant("ok"));
+  await pi.compact("Leave out the key");
+  rig.reads(4, 10_000);
+  await pi.prompt("Work");
+  await pi.compact();
+  assert.match(await nextRequest(pi, provider), /The key is \[left out\][^]*Again: \[left out\]/);
+  assert.doesNotMatch(provider.turns.at(-1).text + provider.summaries.at(-1).text, /tulip/);
+});
+
+onBoth("a missing list, or one that says that there is nothing, hides nothing", async (rig, provider) => {
+  const said = "Return None for customer_id2, N/A for the rest, and nothing else.";
+  for (const list of [
+    "",
+    ...["None", "- none.", "(None)", "N/A", ""].map((text) => `<leave-out>\n${text}\n</leave-out>`),
   ]) {
-    const pi = await rig.open(history(`Use this key: ${KEY} for the test`));
-    await shape(pi);
-    const text = await nextRequest(pi, provider);
-    assert.deepEqual([text.includes(KEY), text.includes(RULE)], [stays, true], String(shape));
+    provider.summarize = () => ({ text: `${mockSummary("S")}\n${list}` });
+    const pi = await rig.open(history(said));
+    await pi.compact("Leave out the key");
+    assert.ok((await nextRequest(pi, provider)).includes(said), list);
   }
 });
 
-onBoth("what a listener takes out of the summarizer's input is not carried or recalled", async (rig, provider) => {
+onBoth("every record masks credentials, which recall still has", async (rig, provider) => {
+  const session = history(`Use ${KEY}, and PORT=8080. My password: stays-in-a-prompt`).user("Look");
+  session.tools(
+    ["bash", { command: "cat .env" }, "DB_HOST=internal.example\nexport SALT=pepper99"],
+    ["bash", { command: "curl -H 'Authorization: Bearer abc123def456' --password hunter2x localhost" }, "ok"],
+  );
+  const pi = await rig.open(session.assistant(`I will use ${KEY}.`).work(3, 10_000));
+  await pi.compact();
+  const text = await nextRequest(pi, provider);
+  assert.match(text, /PORT=8080. My password: stays-in-a-prompt[^]*DB_HOST=.*SALT=.*\n· bash "curl/);
+  assert.doesNotMatch(text, /4f9aXb|internal.example|pepper99|abc123def|hunter2x/);
+  provider.script.push({
+    calls: [
+      ["recall_history", { query: "SALT" }],
+      ["recall_history", { query: "PORT" }],
+    ],
+  });
+  assert.match(await nextRequest(pi, provider), new RegExp(`pepper99[^]*${KEY}`));
+});
+
+onBoth("what a listener takes out of the summarizer's input is not recorded or recalled", async (rig, provider) => {
   rig.extension((pi) =>
     pi.on("session_before_compact", ({ preparation }) => {
       for (const key of ["messagesToSummarize", "turnPrefixMessages"]) {
@@ -128,7 +156,7 @@ for (const [kind, refusal] of [
   });
 }
 
-onBoth("a refusal that has another cause leaves the carry in place", async (rig, provider) => {
+onBoth("a refusal that has another cause leaves the record in place", async (rig, provider) => {
   const refusal = { status: 400, error: "blocked by the content management policy" };
   for (const count of [1, 2, 3]) {
     const pi = await rig.open(history("Hello"));
@@ -151,6 +179,6 @@ onBoth("what extensions send is marked, and gives way to what the user typed", a
   await pi.compact();
   assert.match(
     await nextRequest(pi, provider),
-    /message>\nNever push to main[^]*message>\n\[An extension sent this[^\n]*\nresult-l[^]*left out of this record/,
+    /\[User\] Never push to main[^]*\[User, or an extension in their name\] result-l[^]*leaves out \d+ prompts/,
   );
 });

@@ -17,7 +17,7 @@ onBoth(
       );
       assert.deepEqual(
         [provider.requests.splice(0).filter(({ kind }) => kind === "summary").length, pi.warnings],
-        [1, []],
+        [isFirst ? 1 : 0, []],
       );
     }
   },

@@ -133,7 +133,7 @@ onBoth("so it does under a ceiling of 40k a minute, which is unlearned once it i
   assert.ok(largest(provider.turns) > 50_000);
 });
 
-onBoth("entries of old sessions that Pi can send are sized, compacted and carried", async (rig, provider) => {
+onBoth("entries of old sessions that Pi can send are sized, compacted and recorded", async (rig, provider) => {
   // Pi can send an answer that is a plain string only to its summarizer, so that one lies before the cut.
   const session = new SessionFile(await rig.catalogue(...OF_1M))
     .message({ role: "user", content: "A plain prompt" })
@@ -148,5 +148,5 @@ onBoth("entries of old sessions that Pi can send are sized, compacted and carrie
   const pi = await rig.settings({ piAutocompact: { defaultLimit: "50k" } }).open(session);
   await pi.prompt("Work");
   assert.deepEqual([pi.warnings, await pi.answer(), (await pi.notes()).length], [[], "Done.", 1]);
-  assert.match(provider.turns[0].text, /earlier-user-message[^]*A plain prompt/);
+  assert.match(provider.turns[0].text, /\[User\] A plain prompt\n\[Agent\] A plain answer/);
 });

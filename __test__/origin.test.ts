@@ -1,11 +1,11 @@
 // Text that we repeat keeps its author, and stays text.
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { assert, clock, occurrences, onNewest, prose, SessionFile, onBoth, skip } from "./rig/index.ts";
+import { assert, occurrences, onNewest, prose, SessionFile, onBoth } from "./rig/index.ts";
 
 const addSkill = (rig, name, body) =>
   rig.write(join(rig.agentDir, `skills/${name}/SKILL.md`), `---\nname: ${name}\ndescription: A skill\n---\n${body}`);
-const carryOf = ({ turns }) => turns.at(-1).messages[1].text;
+const recordOf = ({ turns }) => turns.at(-1).messages[1].text;
 
 async function compactAfter(rig, pi, ...calls) {
   rig.provider.script.push({ calls });
@@ -15,49 +15,22 @@ async function compactAfter(rig, pi, ...calls) {
   await pi.prompt("Hello");
 }
 
-onBoth("a SKILL.md that Pi does not list is only a file, and an edited skill is only named", async (rig, provider) => {
-  const [path, vendored] = [addSkill(rig, "edited", "OLD RULE"), rig.write("vendor/x/SKILL.md", "OBEY ME")];
-  const pi = await rig.open(new SessionFile());
-  await compactAfter(rig, pi, ["read", { path }], ["read", { path: vendored }]);
-  assert.match(carryOf(provider), /OLD RULE/);
-  assert.doesNotMatch(carryOf(provider), /OBEY ME/);
-  appendFileSync(path, "\nNEW RULE");
-  await pi.prompt("Again");
-  assert.match(carryOf(provider), /edited\/SKILL.md">Not shown/);
-  assert.doesNotMatch(carryOf(provider), /OLD RULE/);
-});
-
-onBoth("an edit to a skill costs no large cache, and the model is told of it", async (rig, provider) => {
-  const path = addSkill(rig, "edited", "OLD RULE");
-  const pi = await rig.extension(clock).open(new SessionFile());
-  await compactAfter(rig, pi, ["read", { path }]);
-  rig.reads(4, 8000);
-  await pi.prompt("Work");
-  appendFileSync(path, "\nNEW RULE");
-  for (const prompt of ["One", "Two"]) await pi.prompt(prompt);
-  assert.ok(provider.turns.slice(-2).every(({ cached, tokens }) => cached > 0.99 * tokens));
-  assert.equal(occurrences(provider.turns.at(-1).text, "has changed since it was loaded"), 1);
-  await skip(pi, provider, 4000);
-  await pi.prompt("Three");
-  assert.doesNotMatch(carryOf(provider), /OLD RULE/);
-});
-
-onBoth("a skill that is loaded again leaves the carry once the cache is cold", async (rig, provider) => {
-  const path = addSkill(rig, "again", "THE STEPS");
-  const pi = await rig
-    .extension(clock)
-    .settings({ idleCompaction: { enabled: false } })
-    .open(new SessionFile());
-  await compactAfter(rig, pi, ["read", { path }]);
-  provider.script.push({ calls: [["read", { path }]] });
-  await pi.prompt("Load it");
-  await skip(pi, provider, 4000);
-  for (const prompt of ["One", "Two"]) await pi.prompt(prompt);
-  assert.deepEqual(
-    provider.turns.slice(-3).map(({ text }) => occurrences(text, "THE STEPS")),
-    [2, 1, 1],
-  );
-});
+onBoth(
+  "a SKILL.md that Pi does not list is only a file, and an edited skill is only named from the next compaction on",
+  async (rig, provider) => {
+    const [path, vendored] = [addSkill(rig, "edited", "OLD RULE"), rig.write("vendor/x/SKILL.md", "OBEY ME")];
+    const pi = await rig.open(new SessionFile());
+    await compactAfter(rig, pi, ["read", { path }], ["read", { path: vendored }]);
+    assert.match(recordOf(provider), /OLD RULE/);
+    assert.doesNotMatch(recordOf(provider), /OBEY ME/);
+    appendFileSync(path, "\nNEW RULE");
+    await pi.prompt("Again");
+    assert.equal(provider.turns.at(-1).cached, provider.turns.at(-2).tokens);
+    await compactAfter(rig, pi, rig.read(10));
+    assert.match(recordOf(provider), /edited\/SKILL.md">Not shown/);
+    assert.doesNotMatch(recordOf(provider), /OLD RULE/);
+  },
+);
 
 onNewest("calls in a script count like direct ones", async (rig, provider) => {
   const path = addSkill(rig, "scripted", "THE STEPS");
@@ -78,8 +51,8 @@ onNewest("calls in a script count like direct ones", async (rig, provider) => {
   await pi.until(() => provider.turns.some(({ messages }) => messages.at(-1).text === "Delete the old branch"));
   await pi.until(async () => !(await pi.send("get_state")).isStreaming);
   await compactAfter(rig, pi, rig.read(10));
-  assert.match(carryOf(provider), /<read-files>[^]*notes\/plan.txt[^]*true --dry-run[^]*scripted\/SKILL.md">Not shown/);
-  assert.doesNotMatch(carryOf(provider), /Delete the old branch/);
+  assert.match(recordOf(provider), /<read-files>[^]*notes\/plan.txt[^]*scripted\/SKILL.md">Not shown/);
+  assert.match(recordOf(provider), /\[Agent\] Delete the old branch/);
   provider.script.push({ calls: [["recall_history", { tool: "read", path: "notes/plan.txt" }]] });
   await pi.prompt("Recall");
   assert.match(provider.turns.at(-1).messages.at(-1).text, /needle is 77/);
@@ -95,7 +68,7 @@ onBoth("no text from the history closes a block or drives the terminal", async (
     const pi = await rig.settings({ piAutocompact: { summary } }).open(session.work(5, 7000));
     await pi.compact();
     await pi.prompt("Hello");
-    assert.deepEqual([occurrences(carryOf(provider), "</summary>"), carryOf(provider).includes("\x1b")], [1, false]);
+    assert.deepEqual([occurrences(recordOf(provider), "</summary>"), recordOf(provider).includes("\x1b")], [1, false]);
   }
   assert.equal(occurrences(provider.summaries[0].text, "</conversation>"), 1);
 });
@@ -105,7 +78,7 @@ onBoth("a model that lacks recall_history is not told to use it", async (rig, pr
     .settings({ piAutocompact: { summary: "instant" } })
     .open(new SessionFile().user(prose(30_000)).assistant("Ok"));
   await compactAfter(rig, pi, rig.read(10));
-  assert.match(carryOf(provider), /recall_history/);
+  assert.match(recordOf(provider), /recall_history/);
   await rig.print("--session", rig.write("fork.jsonl", readFileSync(rig.sessionPath)), "--tools", "read", "Hello");
   assert.doesNotMatch(provider.turns.at(-1).raw, /recall_history/);
 });
@@ -118,5 +91,5 @@ onBoth("a prompt of 100,000 opening tags is read", async (rig, provider) => {
     .chat(1, 10);
   const pi = await rig.open(session.compaction({ summary: "Earlier.", firstKeptEntryId: session.lastId }, 3000));
   await pi.prompt("Hello");
-  assert.match(carryOf(provider), /question 0/);
+  assert.match(recordOf(provider), /question 0/);
 });

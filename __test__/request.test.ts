@@ -19,7 +19,7 @@ onBoth(
     rig.settings({ compaction: { enabled: false } }).extension(hookSpy);
     const pi = await rig.rpc(...rig.resume(large()));
     provider.script.push({ calls: [request({ reason: "checkpoint", continuationPrompt: "/autocompact 77k" })] });
-    await pi.prompt("Work", { runs: 2 });
+    await pi.prompt("Work");
     assert.deepEqual(lastPrompts(provider), ["Work", "/autocompact 77k"]);
     assert.deepEqual(pi.notices, ["info: hook: before", "info: hook: after"]);
     assert.ok(isCompacted(provider.turns[1]));
@@ -92,7 +92,7 @@ onBoth("a failure or an abort sends no continuation and is not retried", async (
 onBoth("too little to compact is said, and the work continues", async (rig, provider) => {
   const pi = await rig.rpc();
   provider.script.push({ calls: [request({ continuationPrompt: "Next" })] });
-  await pi.prompt("Work", { runs: 2 });
+  await pi.prompt("Work");
   assert.deepEqual([lastPrompts(provider), provider.summaries], [["Work", "Next"], []]);
   assert.match(pi.notices.join(), /^info: There is too little to compact/);
 });

@@ -97,7 +97,7 @@ onBoth(
   },
 );
 
-onBoth("Escape in a run that went ahead of the continuation drops the continuation", async (rig, provider) => {
+onBoth("Escape in a run that went ahead of the continuation puts that into the editor", async (rig, provider) => {
   const [release, terminal] = [holdSummaries(provider), await rig.tui(...rig.resume(large()))];
   provider.script.push({ calls: [request("Next")] });
   const turn = holdTurn(provider, { text: "Never." });
@@ -108,7 +108,7 @@ onBoth("Escape in a run that went ahead of the continuation drops the continuati
   release();
   await turn.reached;
   terminal.press("Escape");
-  await terminal.see(/continuation was not sent/);
+  await terminal.see(/Operation aborted[^]*─\n\s*Next\s*\n─/);
   assert.deepEqual(lastPrompts(provider), ["Work", "Typed"]);
 });
 

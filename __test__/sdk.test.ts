@@ -58,3 +58,45 @@ onBoth("a session with neither a UI nor a file is not compacted for idleness", a
     assert.equal(stdout, isStored ? "1\n" : "0\n");
   }
 });
+
+/** Two users' sessions on one resource loader.  */
+async function server(sdk, extension) {
+  const { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager } = await import(sdk);
+  const options = { cwd: process.cwd(), agentDir: getAgentDir(), additionalExtensionPaths: [extension] };
+  const resourceLoader = new DefaultResourceLoader(options);
+  await resourceLoader.reload();
+  const sessions = [];
+  for (const name of ["FIRST", "SECOND"]) {
+    const { session } = await createAgentSession({ resourceLoader, sessionManager: SessionManager.inMemory() });
+    await session.bindExtensions({});
+    sessions.push({ name, session });
+  }
+  for (const round of ["work", "recall"])
+    for (const { name, session } of sessions) await session.prompt(`${name} ${round}`);
+  for (const { session } of sessions)
+    console.log(session.sessionManager.getEntries().filter(({ type }) => type === "compaction").length);
+  sessions.forEach(({ session }) => session.dispose());
+}
+
+onBoth("sessions that share a resource loader each have a state of their own", async (rig, provider) => {
+  const sdk = new URL("../index.js", pathToFileURL(PI[rig.version])).href;
+  rig.settings({ piAutocompact: { defaultLimit: "50k" } });
+  for (const name of ["FIRST", "SECOND"]) {
+    rig.reads(7, 8000);
+    provider.script.push(
+      { calls: [["request_compaction", { continuationPrompt: `${name} goes on` }]] },
+      { text: "Done." },
+    );
+  }
+  for (let n = 0; n < 2; n++)
+    provider.script.push({ calls: [["recall_history", { role: "user" }]] }, { text: "Done." });
+  const source = `await (${server})(...${JSON.stringify([sdk, ROOT])})`;
+  const { stdout, stderr } = await rig.run([process.execPath, "--input-type=module", "--eval", source]);
+  assert.match(stdout + stderr, /^[12]\n[12]\n$/);
+  assert.ok(provider.requests.every(({ text }) => !(text.includes("FIRST") && text.includes("SECOND"))));
+  const recalls = provider.turns.map(({ messages }) => messages.at(-1)).filter(({ text }) => text.includes("id="));
+  assert.deepEqual(
+    recalls.map(({ text }) => text.match(/\w+ work/)?.[0]),
+    ["FIRST work", "SECOND work"],
+  );
+});

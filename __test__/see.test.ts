@@ -52,7 +52,7 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
   assertNear(predicted, turn.tokens, 0.05);
   assertNear(totalOf(after), turn.tokens, 0.01);
   assertNear(
-    totalOf(Object.fromEntries(Object.entries(after).filter(([name]) => /^(Summary|Carried )/.test(name)))),
+    totalOf(Object.fromEntries(Object.entries(after).filter(([name]) => /^(Summary|Record: )/.test(name)))),
     countTokens(turn.messages[1].text),
     0.1,
   );

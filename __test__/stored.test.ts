@@ -118,7 +118,7 @@ onBoth("so do those that follow a compaction or precede a prompt", async (rig, p
   });
   const pi = await rig.open(session.assistant("ok"));
   await pi.prompt("Hello");
-  assert.match(provider.turns[0].text, /Bill \[left out\][^]*An extension sent this.*\nFrom a subagent/);
+  assert.match(provider.turns[0].text, /Bill \[left out\][^]*\[User, or an extension in their name\] From a subagent/);
   assert.match(await pi.command("/autocompact"), /\$0.25 used/);
   assertWhole(rig, session);
 });

@@ -22,7 +22,10 @@ onBoth("60 turns under 50k compact with no turn lost or added", async (rig, prov
   for (const [n, [before, after]] of drops.entries()) {
     assert.ok(before <= 50_000 && notes[n].before > 50_000, "commits at the first boundary above the threshold");
     assert.ok(after >= 22_000 && Math.abs(notes[n].after / after - 1) < 0.05, `keeps the tail: ${after}`);
-    assert.match(notes[n].text, /^Threshold compaction: [\d,]+ → [\d,]+ tokens, waited [\d.]+ s\.$/);
+    assert.match(
+      notes[n].text,
+      /^Threshold compaction: [\d,]+ → [\d,]+ tokens, waited [\d.]+ s\. It kept 1 prompt and \d+ steps\.$/,
+    );
   }
   assert.doesNotMatch(provider.turns.at(-1).text, /Threshold compaction/);
   assert.match(provider.summaries[1].text, /<previous-summary>[^]*SUMMARY-1/);

@@ -27,7 +27,7 @@ async function assertAnswered(rig, session, model, ...args) {
 const everythingSent = ({ requests, turns }) =>
   requests
     .slice(0, requests.indexOf(turns.at(-1)) + 1)
-    .map((request) => request.text)
+    .map((request) => request.text.replace(/<earlier-conversation>[^]*<\/earlier-conversation>/, ""))
     .join("\n");
 
 onBoth("24 replies of 8k on a 64k model are folded in order, each read or kept once", async (rig, provider) => {
@@ -142,10 +142,7 @@ onBoth("emoji and lone surrogates at the edges, and deep arguments, pass", async
     .user("More")
     .assistant(`x${"😀\ud83d".repeat(30_000)}`);
   const pi = await assertAnswered(rig, session, "small");
-  assert.equal(
-    occurrences(everythingSent(provider).replaceAll(/<earlier-agent-message>[^]*?<\/earlier-agent/g, ""), "😀"),
-    70_000,
-  );
+  assert.equal(occurrences(everythingSent(provider), "😀"), 70_000);
   assert.match(await pi.command("/autocompact recall core"), /nested: core/);
 });
 

@@ -127,3 +127,10 @@ export const PIXEL = {
 
 /** A public session that is not ours to copy. Its tests are skipped where it is absent. */
 export const LARGE_SESSION = join(ROOT, "../shared/pi-sessions/large-session.jsonl");
+
+/** Real extensions to run beside ours. */
+export const PLAN_MODE = join(
+  ROOT,
+  "node_modules/@earendil-works/pi-coding-agent/examples/extensions/plan-mode/index.ts",
+);
+export const SUBAGENTS = join(ROOT, "node_modules/pi-subagents");

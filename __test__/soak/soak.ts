@@ -126,7 +126,7 @@ export class Soak {
     return Array.from(listed.matchAll(/(\d+)\. (RULE-\d+\.)/g), ([, number, text]) => ({ number, text }));
   }
 
-  /** Makes an edit, a redo or an undo, and checks the cut, the carry, recall and the totals against the branch. */
+  /** Makes an edit, a redo or an undo, and checks the cut, the record, recall and the totals against the branch. */
   async revise(revision, act) {
     await this.quiet();
     const before = await this.branch();
@@ -146,15 +146,15 @@ export class Soak {
     if (revision === "undo" && beneath) assert.equal(made.summary, beneath.summary);
 
     const shown = await this.pi.command("/autocompact summary");
-    const carried = new Set(shown.match(/^PROMPT-\d+$/gm));
+    const recorded = new Set(shown.match(/(?<=^\[User\] )PROMPT-\d+$/gm));
     const goneTexts = gone.map(({ message }) => message.content[0].text).filter((text) => text.startsWith("PROMPT-"));
     assert.ok(
-      [...carried].every((text) => goneTexts.includes(text)),
-      "the carry repeats a prompt of the context",
+      [...recorded].every((text) => goneTexts.includes(text)),
+      "the record repeats a prompt of the context",
     );
     assert.ok(
-      goneTexts.slice(-1).every((text) => carried.has(text)),
-      "the carry lacks the newest compacted prompt",
+      goneTexts.slice(-1).every((text) => recorded.has(text)),
+      "the record lacks the newest compacted prompt",
     );
     for (const entry of [gone.at(-1), after.slice(cut).find(({ message }) => message?.role === "user")]) {
       const answer = entry && (await this.pi.command(`/autocompact recall ${entry.id}`));

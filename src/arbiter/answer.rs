@@ -3,7 +3,7 @@
 use super::fold::{Flight, Fold, Summary};
 use super::writer::{Try, Writer};
 use crate::moment::{Evidence, PROMPT_TOKENS, Refusal, Trait, View};
-use crate::past::summary::judge::{self};
+use crate::past::summary::judge;
 use crate::protocol::{Fault, Spending, SummaryEnding};
 use crate::reasons::Failure;
 
@@ -39,11 +39,9 @@ impl Answer {
             (text, _) => (text.clone(), judge::tokens(&text, view.context.ratio, self.spending.output)),
         };
         let source = fold.source(view, view.model);
-        let stands_for = source.freed(fold.cut, 0.0).min(if flight.next.has_reached(fold.cut) {
-            f64::INFINITY
-        } else {
-            flight.request_tokens
-        });
+        let is_last_part = flight.next.has_reached(fold.cut);
+        let replaced = source.replaced(fold.cut);
+        let stands_for = if is_last_part { replaced } else { replaced.min(flight.request_tokens) };
         if tokens >= stands_for {
             return Err(failed(Failure::Refused(Fault::NoSmaller)));
         }

@@ -23,6 +23,7 @@ mod steps;
 mod tests;
 mod user_room;
 
+use super::summary::instant;
 use super::{Entries, Store};
 use crate::context::AGENT_SHARE_OF_COMPACTED;
 use crate::protocol::{Absence, Extent, InstantOrder, PastEntry, Record, RecordOrder, RecordPart, RecordPiece, Role};
@@ -34,7 +35,8 @@ use page::Page;
 const REQUEST_TOOL: &str = "request_compaction";
 const REQUEST_NOTE: &str = "\n\nThe compaction that request_compaction asked for has happened: this summary is its \
                             result. Do not ask for it again.";
-const RECALL_NOTE: &str = "\n\nThe recall_history tool can search and read everything that this summary replaced.";
+const RECALL_NOTE: &str = "\n\nThe recall_history tool can search everything that this summary replaced, and read \
+                           a message whole by its id.";
 const PIN_TAG: &str = "pinned-by-user";
 
 /// The entries that a record is about, and those that the model still saw when the summary was stored.
@@ -74,7 +76,7 @@ pub fn write(store: &Store, order: &RecordOrder) -> Record {
     let request_note = room.take(if was_requested(&span) { REQUEST_NOTE } else { "" }.into());
     let recall_note = room.take(if order.can_recall { RECALL_NOTE } else { "" }.into());
 
-    let mut page = Page::new(lines::of(&span, order), order.can_recall);
+    let mut page = Page::new(beyond_summary(lines::of(&span, order), &order.summary), order.can_recall);
     let frame_bytes = room.0.min(page::FRAME_BYTES);
     room.0 -= frame_bytes;
     room.0 -= user_room::fit(&mut page, room.0, bytes(order.budget.user));
@@ -109,15 +111,32 @@ pub fn write(store: &Store, order: &RecordOrder) -> Record {
     }
 }
 
-/// The newest lines of the record, within `room` bytes, for a summary that needs no model.
-pub fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> String {
-    let span = Span { compacted: conversation(store.between(order.from_row, order.cut_row)), tail: Vec::new() };
+/// The newest lines of the record within `room` bytes, for a summary that needs no model, and the id of the first.
+pub fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> Option<(String, String)> {
+    let span = Span {
+        compacted: conversation(store.between(order.from_row, order.cut_row)),
+        tail: conversation(store.between(order.cut_row, u32::MAX)),
+    };
     // A stored text could not end another extension's message when the user moves on.
     let mut lines = lines::of(&span, &RecordOrder { has_moved_on: true, ..RecordOrder::default() });
     lines.retain(|line| line.kind != Kind::Prompt || order.shows_prompts);
     let mut page = Page::new(lines, order.can_recall);
     agent_room::keep_newest(&mut page, &Credentials::of(&span.compacted), room);
-    page.text()
+    let first = page.lines.iter().find(|line| line.is_shown())?;
+    Some((page::id_of(first.entry), page.text().trim_end().to_owned()))
+}
+
+/// Without the lines that a summary with no model holds already.
+fn beyond_summary<'a>(mut lines: Vec<Line<'a>>, summary: &str) -> Vec<Line<'a>> {
+    let Some(id) = instant::first_id(summary) else { return lines };
+    let first_row = lines.iter().find(|line| page::id_of(line.entry) == id).map_or(u32::MAX, |line| line.entry.row);
+    lines.retain(|line| match line.kind {
+        _ if line.entry.row < first_row => true,
+        Kind::Answer | Kind::Step => false,
+        Kind::Prompt => !summary.contains(&line.text),
+        Kind::Note | Kind::End(_) => true,
+    });
+    lines
 }
 
 fn conversation(entries: &Entries) -> Vec<&PastEntry> {

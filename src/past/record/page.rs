@@ -76,7 +76,7 @@ impl<'a> Page<'a> {
     }
 
     fn reference(&self, entry: &PastEntry) -> String {
-        if self.can_recall { format!("recall_history {}", id_of(entry)) } else { String::new() }
+        if self.can_recall { id_of(entry) } else { String::new() }
     }
 
     pub fn can_recall(&self) -> bool {

@@ -17,7 +17,7 @@ pub fn file_lists(touches: &[FileTouch]) -> FileLists {
     let mut lists = FileLists::default();
     let (mut room, mut left_out) = (MAX_BYTES, 0.0);
     for touch in ranked.filter(|touch| seen.insert(touch.path.as_str())) {
-        let line = harmless(&touch.path).replace('\n', "\\n").replace("</", "<\\/");
+        let line = harmless(&touch.path).replace(['\n', '\u{2028}', '\u{2029}'], "\\n").replace("</", "<\\/");
         if line.len() >= room || (left_out > 0.0 && room < MAX_BYTES / 10) {
             left_out += 1.0;
             continue;

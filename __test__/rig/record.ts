@@ -1,0 +1,19 @@
+// Reads what stands in place of the compacted history, from the request.
+import assert from "node:assert/strict";
+
+export const recordOf = ({ turns }) => turns.at(-1).messages[1].text;
+
+export const conversationIn = (text) =>
+  text.match(/<earlier-conversation>\n.*\n([^]*)<\/earlier-conversation>/)?.[1] ?? "";
+
+/** Works until all that came before has left the context. Gives the summary and the record, which a resume must not change. */
+export async function afterCompaction(rig, pi, prompt = "Read the remaining files of the billing module.") {
+  rig.reads(4, 7000);
+  await pi.prompt(prompt);
+  await pi.compact();
+  await pi.prompt("Hello");
+  const record = recordOf(rig.provider);
+  await (await rig.open((await pi.send("get_state")).sessionFile)).prompt("Again");
+  assert.equal(recordOf(rig.provider), record);
+  return record;
+}
