@@ -10,7 +10,6 @@
 export declare const __napiBindingTarget: 'native' | 'wasm32-wasi' | 'wasm32-wasip1'
 
 export declare class Advisor {
-  constructor(settings: ReplaySettings)
   /** Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do. */
   add(rowsJson: string, parents: Array<number>, models: Array<Model>): Promise<void>
   costs(): Array<PolicyCost>
@@ -45,6 +44,8 @@ export declare class Engine {
   saved(facts: Facts, scope: Scope, value: string, path: string, problem?: string | undefined | null): Notice
   /** The line for a user who has a large context and has chosen no limit, if that is the case. */
   hint(facts: Facts): string | null
+  /** A replay under the user's settings. */
+  advisor(replay: ReplaySettings): Advisor
   leastOutput(facts: Facts): number
   setLimit(facts: Facts, typed: string): Notice
   recordBudget(model: Model): RecordBudget
@@ -125,6 +126,8 @@ export interface Commit {
   summary: string
   /** Absent when nothing but the summary is kept. */
   firstKeptId?: string
+  /** The newest entry that the summary read, if it could serve again on another branch that holds that entry. */
+  lastReadId?: string
   spending: Spending
   revision?: Revision
   /** The compaction that an undo brings back. With none, the whole history comes back. */
@@ -550,14 +553,9 @@ export declare function removedRanges(original: string, seen: string): [number, 
 export interface ReplaySettings {
   /** Stands in for models that Pi does not know. */
   fallback: Model
-  /** The size of every summary. Unset, a typical one. */
-  summaryTokens?: number
-  keepUserTokens: number
-  /** The size of the index of names beside each of our summaries. */
-  indexTokens: number
+  summaryModel?: Model
+  /** Pi refreshes the cache while the user is away. */
   cacheWarming: boolean
-  /** `piAutocompact.rescue` */
-  rescue: boolean
 }
 
 /** What the provider reported for a request that it answered. */
@@ -597,6 +595,10 @@ export interface Row {
   digest: number
   /** The part of an answer's `estimate` that is neither thinking nor calls. */
   words?: number
+  /** A result is that of reading or changing a file, so the record shows only the path. */
+  isOnFile?: boolean
+  /** The system prompt declares our tools. */
+  hasOurTools?: boolean
   /** Bytes per UTF-16 unit, where that is above 1. */
   density?: number
   reply?: Reply
@@ -626,7 +628,7 @@ export interface RowGroup {
   rows: Array<number>
 }
 
-export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'cacheRefresh' | 'modelChange' | 'other'
+export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'hiding' | 'cacheRefresh' | 'modelChange' | 'other'
 
 export type RunEnd = 'answered' | 'failed' | 'stopped' | 'unanswered' | 'underWay'
 
@@ -637,8 +639,9 @@ export type Scope = 'model' | 'all' | 'providerCap' | 'globalCap'
 export interface Shelved {
   text: string
   model: string
-  /** The last entry that it covers. */
+  /** The last entry that it covers, and the last that it read. */
   lastId: string
+  lastReadId: string
   spending: Spending
 }
 

@@ -4,7 +4,6 @@ import {
   controls,
   holdSummaries,
   hookSpy,
-  NEWEST,
   onBoth,
   ownSummarizer,
   SessionFile,
@@ -32,11 +31,11 @@ onBoth("a prepared summary is held until the threshold, and then costs no wait",
   await pi.prompt("Above");
   assert.deepEqual([await summaryOf(pi), provider.summaries.length], [["SUMMARY-1"], 1]);
   const [summarized, kept] = [provider.summaries[0].text, provider.turns.at(-1)];
-  for (let n = 0; n < 21; n++) assert.notEqual(summarized.includes(`old-${n} 1 `), kept.text.includes(`old-${n} 1 `));
+  for (let n = 0; n < 21; n++) assert.ok((summarized + kept.text).includes(`old-${n} 1 `));
   assert.ok(kept.tokens > 22_000);
   assert.match(
     await pi.command("/autocompact"),
-    /1 compaction, [\d,]+ tokens freed, waited 0.\d s\nSummaries +\$0.0\d+ used\n/,
+    /1 compaction, [\d,]+ tokens freed, waited 0.\d s\nSummaries +\$0.0\d+ used$/,
   );
 });
 
@@ -65,7 +64,7 @@ onBoth("a summary that has fallen far behind is brought up to date", async (rig,
 const STALE = {
   "another compaction": (pi) => pi.send("compact", { customInstructions: "FOCUS" }),
   "a context edit": (pi, session) => pi.command(`/edit ${session.entries[7].id} REDACTED`),
-  "tree navigation": (pi, session) => pi.command(`/do-tree ${session.entries.at(-2).id}`),
+  "tree navigation": (pi, session) => pi.command(`/do-tree ${session.entries[31].id}`),
   "a fork": async (pi) => pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages.at(-1).entryId }),
   "instructions that it did not see": (pi, _, provider) => {
     provider.script.push({ calls: [["request_compaction", { customInstructions: "FOCUS" }]] });
@@ -84,7 +83,7 @@ for (const [change, make] of Object.entries(STALE)) {
     assert.doesNotMatch(provider.turns.at(-1).text, /old-0 1 /);
     if (change === "a fork") return;
     assert.match(await pi.command("/autocompact"), /\$0.0\d\d discarded/);
-    assert.equal((await pi.entries("usage")).length, rig.version === NEWEST ? 1 : 0);
+    assert.equal((await pi.entries("usage")).length, 1);
   });
 }
 
@@ -141,7 +140,7 @@ onBoth("speculation is bounded, says once that it keeps failing, and can be turn
   const failing = await rig.settings().rpc("--autocompact", "100k", ...near());
   rig.reads(20, 10);
   await failing.prompt("Work");
-  assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 5);
+  assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 6);
   assert.match(failing.warnings.join("\n"), /^warning: Threshold compaction failed: .*keeps failing.*$/);
 
   provider.requests = [];

@@ -83,7 +83,7 @@ onBoth("a save flag sets and saves, or changes nothing", async (rig) => {
   assert.match(await pi.command("/autocompact"), /Threshold +none/);
   assert.match(await pi.command("/pi-autocompact 300k --save"), /^info: Saved/);
   assert.equal(pi.all("agent_settled").length, 1, "pi-acp would hold the turn open");
-  assert.match(await pi.command("/autocompact 50% --save-provider"), /300,000 tokens \(set for this session/);
+  assert.match(await pi.command("/autocompact 50% --save-provider"), /300,000 tokens \(from modelLimits/);
   assert.match(await pi.command("/autocompact --save-global 200k"), /200,000 tokens \(the cap in globalLimit/);
   await pi.command("/autocompact auto --save-all");
   const expected = {

@@ -98,15 +98,12 @@ onNewest("short runs of pi -p under auto compact once", async (rig, provider) =>
   );
 });
 
-onBoth("the totals are the same after a resume, and say what was saved or lost", async (rig) => {
+onBoth("the totals are the same after a resume, and hold no guess at savings", async (rig) => {
   const pi = await rig.open(new SessionFile().work(20, 8000));
   await pi.compact();
   const totals = await totalsOf(pi);
-  assert.match(totals, /1 compaction[^]*cost about \$[\d.]+ more than stock Pi/);
+  assert.match(totals, /^This session +1 compaction.*\nSummaries +\$[\d.]+ used$/);
   assert.equal(await totalsOf(await rig.open(rig.sessionPath)), totals);
-  rig.reads(20, 10);
-  await pi.prompt("Work");
-  assert.match(await totalsOf(pi), /have saved about \$[\d.]+/);
 });
 
 onBoth("the idle delay is the cache's lifetime, and never under five minutes", async (rig) => {

@@ -182,7 +182,6 @@ onBoth("each says why it cannot, and an edit that is not used is handed back", a
   assert.deepEqual(pi.ui("editor"), []);
 
   await pi.setModel("small");
-  assert.match(await pi.command("/autocompact undo"), /^warning: Cannot undo: .*5\d,\d{3} tokens.*47,616/);
   assert.match(await pi.edit(() => prose(40_000, "mine")), /Cannot edit[^]*Your text[^]*mine 0 /);
   const outdated = await pi.edit(async () => (await pi.command("/autocompact redo"), "MINE"));
   assert.match(outdated, /summary changed while[^]*MINE$/);

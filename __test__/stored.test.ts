@@ -39,7 +39,10 @@ onBoth("a session stored in format 1 opens whole, and format 1 is what we write"
 
   await pi.prompt("Hello");
   const written = { details: (await pi.compactions())[1].details, note: (await pi.notes())[1] };
-  const withModel = { note, details: { ...details, piAutocompact: { ...details.piAutocompact, model: "" } } };
+  const withModel = {
+    note,
+    details: { ...details, piAutocompact: { ...details.piAutocompact, model: "", lastReadId: "" } },
+  };
   assert.deepEqual(shapeOf(written), shapeOf(withModel));
   assert.deepEqual([written.details.modifiedFiles, written.note.totals.compactions], [["b.txt"], 2]);
   assertWhole(rig, session);

@@ -2,9 +2,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import * as native from "#native";
 import type { Branch } from "../host/pi/branch.ts";
-import { PastIndex } from "../host/features/recall/past-index.ts";
+import { BenchPast } from "./past.ts";
 import { report } from "./report.ts";
 
 const FOLDER = resolve(import.meta.dirname, "../../shared/algal");
@@ -20,16 +19,15 @@ export async function scoreAlgal(open: (entries: SessionEntry[], firstKept: numb
     const { summary, summarizedMessageCount: cut } = trials.find(({ fixtureId }) => fixtureId === id).piDefault;
     const all = [...messages, ...sharedTail];
     const inView = summary + JSON.stringify(all.slice(cut));
-    const index = new PastIndex(
+    const index = new BenchPast(
       open(
         all.map((message) => ({ type: "message", timestamp: "2026-01-01", message }) as SessionEntry),
         cut,
       ),
-      native,
     );
     for (const { question, expected } of questions) {
       if (inView.includes(expected)) continue;
-      const { text } = await index.lookUp({ query: question }, []);
+      const { text } = await index.recall(question);
       [lost, found, longest] = [
         lost + 1,
         found + Number(text.includes(expected)),

@@ -1,107 +1,151 @@
-// What each policy costs on the traces, by the replay that /autocompact advise uses.
+// What each trace costs when real Pi plays it, and how near the replay behind /autocompact advise comes to that.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Advisor, type Model, type PolicyCost } from "#native";
+import { Engine, type PolicyCost } from "#native";
+import { mockSummary } from "../__test__/rig/provider.ts";
+import { prose } from "../__test__/rig/sessions.ts";
+import { readSession } from "../host/features/commands/session-files.ts";
 import { barChart } from "./chart.ts";
-import { SUMMARY_TOKENS } from "./drive.ts";
+import { drive, PIS_OVERHEAD_TOKENS, stagedRig, SUMMARY_TOKENS } from "./drive.ts";
 import { report, sum } from "./report.ts";
-import { readTraces, type Trace } from "./traces.ts";
+import { Timeline } from "./timeline.ts";
+import { overheadOf, readTraces, type Trace, turnsOf } from "./traces.ts";
 
-const SETS = { "Five sessions that auto was not tuned on": "validation", "The seven that auto was tuned on": "" };
-const WINDOWS = { "200k": 200_000, "1M": 1_000_000 };
+/** Those of the traces' most used model, in dollars per million tokens. */
+const PRICES = { input: 5, output: 25, cacheRead: 0.5, cacheWrite: 6.25 };
+const CACHE_SECONDS = 300;
+const WINDOWS = [
+  { name: "200k", window: 200_000, mostForAuto: 0.82 },
+  { name: "1M", window: 1_000_000, mostForAuto: 0.67 },
+];
+const POLICIES = ["stock Pi", "default", "100k", "auto"];
 
-function modelOf(window: number, cacheRead: number): Model {
-  // An input token costs what it does on the traces' most used model.
-  const prices = [{ above: 0, input: 5, output: 25, cacheRead: 5 * cacheRead, cacheWrite: 6.25 }];
-  return { key: "", window, keepRecent: 20_000, reserve: 16_384, prices, isLocal: false, cacheLifetimeMs: 300_000 };
+interface Run {
+  cost: number;
+  compactions: number;
+  /** What the replay makes of the session file, by policy. */
+  replayed: PolicyCost[];
 }
 
-/** Each trace's cost under each policy. */
-function replay(traces: Trace[], fallback: Model): Promise<PolicyCost[][]> {
-  return Promise.all(
-    traces.map(async ({ rows }) => {
-      const advisor = new Advisor({
-        fallback,
-        summaryTokens: SUMMARY_TOKENS,
-        keepUserTokens: 20_000,
-        indexTokens: 2000,
-        rescue: true,
-        cacheWarming: true,
-      });
-      const models = [...new Set(rows.flatMap((row) => row.reply?.model ?? []))].map((key) => ({ ...fallback, key }));
-      await advisor.add(
-        JSON.stringify(rows),
-        rows.map((_, index) => index - 1),
-        models,
-      );
-      return advisor.costs();
-    }),
+interface Session {
+  name: string;
+  isHeldOut: boolean;
+  runs: Record<string, Run>;
+}
+
+async function play(trace: Trace, window: number, policy: string): Promise<Run> {
+  const hasExtension = policy !== "stock Pi";
+  const rig = await stagedRig(
+    hasExtension,
+    ["100k", "auto"].includes(policy) ? { piAutocompact: { defaultLimit: policy } } : {},
   );
-}
-
-function total(traces: PolicyCost[][], policy: string, key: "cost" | "compactions"): number {
-  return sum(traces.flat().map((cost) => (cost.policy === policy ? cost[key] : 0)));
-}
-
-const share = (traces: PolicyCost[][], policy = "auto"): number =>
-  total(traces, policy, "cost") / total(traces, "stock Pi", "cost");
-
-async function reportSet(traces: Trace[]): Promise<void> {
-  for (const cacheRead of [0.1, 0.025]) {
-    for (const [name, window] of Object.entries(WINDOWS)) {
-      const model = modelOf(window, cacheRead);
-      const costs = await replay(traces, model);
-      const details = [
-        `threshold 100k ${share(costs, "100k").toFixed(3)}`,
-        `worst session ${Math.max(...costs.map((trace) => share([trace]))).toFixed(3)}`,
-        `compactions ${total(costs, "auto", "compactions")} against ${total(costs, "stock Pi", "compactions")}`,
-      ];
-      report(
-        `auto ÷ stock, ${name} window, cache reads at ${cacheRead}`,
-        share(costs),
-        { atMost: 1 },
-        details.join(", "),
-      );
-      report("  default settings ÷ stock", share(costs, "default"), { atMost: 1.05 }, "");
-    }
-  }
-}
-
-/** Up to its first compaction, a trace ran as stock Pi would on a window without end. */
-async function reportFidelity(traces: Trace[]): Promise<void> {
-  const model = modelOf(Infinity, 0.1);
-  const [{ cacheRead, cacheWrite, output }] = model.prices;
-  const errors = traces.map(async ({ name, rows: all }) => {
-    const end = all.findIndex(({ kind }) => kind === "piCompaction");
-    const rows = end < 0 ? all : all.slice(0, end);
-    const replies = rows.flatMap(({ reply }) => reply ?? []);
-    const costs = replies.map(
-      (reply) => reply.cached * cacheRead + (reply.prompt - reply.cached) * cacheWrite + reply.output * output,
-    );
-    return total(await replay([{ name, rows }], model), "stock Pi", "cost") / (sum(costs) / 1e6) - 1;
+  rig.models({
+    big: { contextWindow: window, cost: PRICES, promptCache: { short: CACHE_SECONDS }, maxTokens: 64_000 },
   });
-  const all = await Promise.all(errors);
-  const each = all.map((error) => error.toFixed(2)).join(" ");
-  report("Error against the recorded usage, the worst session", Math.max(...all.map(Math.abs)), { atMost: 0.1 }, each);
+  rig.write("AGENTS.md", prose(Math.max(0, overheadOf(trace) - PIS_OVERHEAD_TOKENS)));
+  const pi = await rig.rpc();
+  const timeline = new Timeline(rig, pi, hasExtension);
+  let compactionsSummarized = -1;
+  rig.provider.summarize = async (): Promise<object> => {
+    // Stock Pi asks twice for a split turn. The two answers together count as one summary.
+    const compactions = pi.all("compaction_start").length;
+    if (!hasExtension && compactions === compactionsSummarized) return { text: mockSummary("Go on.") };
+    compactionsSummarized = compactions;
+    await timeline.summary();
+    return { text: mockSummary(prose(SUMMARY_TOKENS - 60)) };
+  };
+  await drive(rig, pi, turnsOf(trace), timeline);
+  await timeline.end();
+  const costs = rig.provider.requests.map(({ kind, tokens, cached, usage }) => {
+    const uncached = (tokens - cached) * (kind === "summary" ? PRICES.input : PRICES.cacheWrite);
+    return cached * PRICES.cacheRead + uncached + (usage?.output ?? 0) * PRICES.output;
+  });
+  const replayed = hasExtension ? [] : await replay((await pi.send("get_state")).sessionFile, window);
+  const compactions = pi.all("compaction_end").length;
+  await rig.stop();
+  return { cost: sum(costs) / 1e6, compactions, replayed };
 }
 
-async function drawChart(traces: Trace[]): Promise<void> {
-  const groups = [0.1, 0.025].flatMap((cacheRead) =>
-    Object.entries(WINDOWS).map(async ([name, window]) => {
-      const costs = await replay(traces, modelOf(window, cacheRead));
-      const bars = ["stock Pi", "60k", "100k", "150k", "auto"].map((label) => ({ label, value: share(costs, label) }));
-      return { title: `${name} window, cache reads at ${cacheRead}`, bars };
-    }),
-  );
-  const title = "Estimated cost ÷ stock Pi, on five real sessions that auto was not tuned on";
-  writeFileSync(join(import.meta.dirname, "../docs/cost.svg"), barChart(title, await Promise.all(groups)));
+async function replay(sessionFile: string, window: number): Promise<PolicyCost[]> {
+  const { rows, parents } = await readSession(sessionFile, new AbortController().signal);
+  const fallback = {
+    key: "loopback/big",
+    window,
+    keepRecent: 20_000,
+    reserve: 16_384,
+    prices: [{ above: 0, ...PRICES }],
+    cacheLifetimeMs: CACHE_SECONDS * 1000,
+    isLocal: false,
+  };
+  const advisor = new Engine().advisor({ fallback, cacheWarming: false });
+  await advisor.add(JSON.stringify(rows), parents, [fallback]);
+  return advisor.costs();
+}
+
+async function playAll(window: number): Promise<Session[]> {
+  const sessions: Session[] = [];
+  for (const folder of ["validation", ""])
+    for (const trace of readTraces(folder).filter(({ name }) => name.includes(process.env.BENCH_TRACE ?? ""))) {
+      const runs = await Promise.all(POLICIES.map(async (policy) => [policy, await play(trace, window, policy)]));
+      const session = { name: trace.name, isHeldOut: folder !== "", runs: Object.fromEntries(runs) };
+      console.log(`   ${describe(session)}`);
+      sessions.push(session);
+    }
+  return sessions;
+}
+
+function replayedAs({ runs }: Session, policy: string): PolicyCost {
+  return runs["stock Pi"].replayed.find((cost) => cost.policy === policy)!;
+}
+
+/** The scripted agent reads nothing again after a compaction, so that allowance is left out. */
+function replayError(session: Session, policy: string): number {
+  const { cost, rereadCost } = replayedAs(session, policy);
+  return (cost - rereadCost) / session.runs[policy].cost - 1;
+}
+
+function share(sessions: Session[], policy: string, withRereading = false): number {
+  const total = (policy: string): number =>
+    sum(sessions.map((one) => one.runs[policy].cost + (withRereading ? replayedAs(one, policy).rereadCost : 0)));
+  return total(policy) / total("stock Pi");
+}
+
+function describe(session: Session): string {
+  const columns = POLICIES.map((policy) => {
+    const { cost, compactions } = session.runs[policy];
+    const figure = policy === "stock Pi" ? `$${cost.toFixed(2)}` : share([session], policy).toFixed(3);
+    return `${policy} ${figure} (${compactions}, ${(100 * replayError(session, policy)).toFixed(1)}%)`.padEnd(29);
+  });
+  return session.name.padEnd(27) + columns.join("");
+}
+
+function reportWindow(sessions: Session[], mostForAuto: number): void {
+  const heldOut = sessions.filter(({ isHeldOut }) => isHeldOut);
+  const tunedOn = sessions.filter(({ isHeldOut }) => !isHeldOut);
+  const worst = (policy: string, among: Session[]): number => Math.max(...among.map((one) => share([one], policy)));
+  const pooled = (name: string, among: Session[], policy: string, atMost?: number): void => {
+    const detail = `worst ${worst(policy, among).toFixed(3)}, with reading again ${share(among, policy, true).toFixed(3)}`;
+    report(name, share(among, policy), { atMost }, detail);
+  };
+  report("No settings ÷ stock, the worst session", worst("default", sessions), { atMost: 1.12 }, "");
+  pooled("No settings ÷ stock, together", sessions, "default", 1.05);
+  pooled("auto ÷ stock, the five held out", heldOut, "auto", mostForAuto);
+  pooled("auto ÷ stock, the seven that it was tuned on", tunedOn, "auto");
+  pooled("100k ÷ stock, the five held out", heldOut, "100k");
+  const errors = sessions.flatMap((session) => POLICIES.map((policy) => Math.abs(replayError(session, policy))));
+  report("Error of advise, the worst run", Math.max(...errors), { atMost: 0.05 }, `${errors.length} runs`);
 }
 
 export default async function cost(): Promise<void> {
-  for (const [title, folder] of Object.entries(SETS)) {
-    console.log(` ${title}`);
-    await reportSet(readTraces(folder));
-    await reportFidelity(readTraces(folder));
+  const groups = [];
+  for (const { name, window, mostForAuto } of WINDOWS) {
+    console.log(` ${name} window. In brackets: the compactions, and the error of advise`);
+    const sessions = await playAll(window);
+    reportWindow(sessions, mostForAuto);
+    const heldOut = sessions.filter(({ isHeldOut }) => isHeldOut);
+    groups.push({ title: `${name} window`, bars: POLICIES.map((label) => ({ label, value: share(heldOut, label) })) });
   }
-  await drawChart(readTraces("validation"));
+  if (process.env.BENCH_TRACE || process.env.BENCH_EXTENSION) return;
+  const title = "Cost ÷ stock Pi, on five real sessions that auto was not tuned on";
+  writeFileSync(join(import.meta.dirname, "../docs/cost.svg"), barChart(title, groups));
 }

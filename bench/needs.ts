@@ -14,18 +14,16 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import * as native from "#native";
 import { mockSummary } from "../__test__/rig/provider.ts";
-import { transcriptOf, type Source } from "../host/features/carry/transcript.ts";
+import { textOfRecord } from "../host/features/record/record.ts";
 import { touchesBefore } from "../host/pi/files.ts";
-import { Shown } from "../host/pi/shown.ts";
-import { PastIndex } from "../host/features/recall/past-index.ts";
 import { factsIn, queryFor, type Fact } from "./facts.ts";
-import { branchOf, textsOf } from "./recall.ts";
+import { BenchPast, branchOf, textsOf } from "./past.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
 
 const TAIL_TOKENS = 20_000;
 const REQUESTS_AHEAD = 20;
 const REQUESTS_BETWEEN_CUTS = 10;
-const BUDGET = { total: 40_000, words: 20_000, skills: 10_000, names: 2000 };
+const BUDGET = { total: 40_000, user: 20_000, skills: 10_000, agent: 16_000, names: 2000 };
 const SUMMARY = mockSummary("Go on.");
 
 interface Cut {
@@ -69,19 +67,37 @@ function stockFileLists(entries: SessionEntry[]): string {
   return calls.flatMap(({ name, arguments: { path } }) => (/^(read|edit|write)$/.test(name) ? path : [])).join("\n");
 }
 
-function sourceOf(path: string, entries: SessionEntry[], firstKept: number): Source {
-  const branch = branchOf(path, entries, firstKept);
-  return { native, branch, shown: new Shown(branch, () => false) };
+function sourceOf(path: string, entries: SessionEntry[], firstKept: number): BenchPast {
+  return new BenchPast(branchOf(path, entries, firstKept));
 }
 
-async function carried(source: Source, summary: string): Promise<string> {
-  const transcript = await transcriptOf(source, source.branch.firstKept, source.branch.entries.length);
-  return (await transcript.carry({ summary, budget: BUDGET, canRecall: true })).text;
+/** As a reader takes it: with folders in full, each of `dir/{a, b}` by itself, and quotations unescaped. */
+function spelledOut(record: string): string {
+  let text = record.replaceAll(
+    /(\S*\/)\{(.*?)\}/g,
+    (_, folder, names) => folder + names.replaceAll(", ", ` ${folder}`),
+  );
+  for (const [, form, folder] of record.matchAll(/^(…\S+) is short for (.*)$/gm)) text = text.replaceAll(form, folder);
+  return `${record}\n${text.replaceAll(/\\(["\\])/g, "$1")}`;
 }
 
-async function instant(source: Source, fileLists: string): Promise<string> {
-  const transcript = await transcriptOf(source, source.branch.firstKept, source.branch.entries.length);
-  return (await transcript.instantSummary({ fromRow: 0, fileLists, maxTokens: 5000 })) + fileLists;
+async function recordOf({ branch, store }: BenchPast, summary: string): Promise<string> {
+  const rows = { fromRow: 0, cutRow: branch.firstKept, endRow: branch.entries.length };
+  const nothing = { pins: [], staleSkillRows: [], contextFiles: [], hadRunEnded: false, hasMovedOn: false };
+  const order = { ...rows, ...nothing, summary, budget: BUDGET, extent: "whole" as const, canRecall: true };
+  return spelledOut(textOfRecord(await store.use((past) => past.record(order))));
+}
+
+async function instant({ branch, store }: BenchPast, fileLists: string): Promise<string> {
+  const order = {
+    fromRow: 0,
+    cutRow: branch.firstKept,
+    fileLists,
+    maxTokens: 5000,
+    showsPrompts: true,
+    canRecall: true,
+  };
+  return (await store.use((past) => past.instantSummary(order))) + fileLists;
 }
 
 const WAYS = ["stock", "ours", "instant", "recall"] as const;
@@ -94,12 +110,11 @@ async function outcomesIn(file: string, path: string): Promise<Outcome[]> {
     const source = sourceOf(path, entries.slice(0, end), firstKept);
     const lists = native.fileLists(touchesBefore(source.branch, `e${firstKept}`)).text;
     const stock = stockFileLists(entries.slice(0, firstKept));
-    const ours = lists + (await carried(source, SUMMARY + lists));
+    const ours = lists + (await recordOf(source, SUMMARY + lists));
     const written = await instant(source, lists);
-    const withInstant = written + (await carried(source, written));
-    const index = new PastIndex(source.branch, native);
+    const withInstant = spelledOut(written) + (await recordOf(source, written));
     for (const need of needs) {
-      const { body } = await index.lookUp({ query: queryFor(need) }, []);
+      const { body } = await source.recall(queryFor(need));
       const [inStock, inOurs, inInstant, inAnswer] = [stock, ours, withInstant, body].map((text) =>
         text.includes(need.text),
       );
@@ -133,7 +148,7 @@ async function rulesIn(file: string, path: string): Promise<[planted: number, in
   });
   const counts: [number, number] = [0, 0];
   for (const { firstKept, end } of cutsIn(entries, textsOf(branchOf(path, entries)))) {
-    const text = await carried(sourceOf(path, entries.slice(0, end), firstKept), SUMMARY);
+    const text = await recordOf(sourceOf(path, entries.slice(0, end), firstKept), SUMMARY);
     const compacted = planted.filter(({ index }) => index < firstKept);
     counts[0] += compacted.length;
     counts[1] += compacted.filter(({ rule }) => text.includes(rule)).length;
@@ -144,26 +159,27 @@ async function rulesIn(file: string, path: string): Promise<[planted: number, in
 async function measureSpeed(path: string, sample: SessionEntry[]): Promise<void> {
   const repeated = (count: number): SessionEntry[] =>
     Array.from({ length: count }, (_, n) => sample[n % sample.length]);
-  const large = sourceOf(path, repeated(10_000), 9950);
+  const count = Math.ceil((1e6 / sum(sample.map(tokensOf))) * sample.length);
+  const million = sourceOf(path, repeated(count), count - 50);
   const holds: number[] = [];
   while (holds.length < 5) {
     const delay = monitorEventLoopDelay({ resolution: 1 });
     globalThis.gc?.();
     delay.enable();
     await pause(5);
-    await carried({ ...large, shown: new Shown(large.branch, () => false) }, SUMMARY);
+    await recordOf(new BenchPast(million.branch), SUMMARY);
     await pause(5);
     delay.disable();
     holds.push(delay.max / 1e6);
   }
-  report("Longest hold of the event loop, ms, 10,000 entries", Math.max(...holds), { atMost: 20 }, "");
+  report("Longest hold of the event loop, ms, a record of 1M tokens", Math.max(...holds), { atMost: 20 }, "");
 
-  const count = Math.ceil((1e6 / sum(sample.map(tokensOf))) * sample.length);
-  const million = sourceOf(path, repeated(count), count - 50);
   const [writes, copies]: number[][] = [[], []];
   while (writes.length < 5) {
     writes.push(
-      await timed(() => instant(million, native.fileLists(touchesBefore(million.branch, `e${count - 50}`)).text)),
+      await timed(() =>
+        instant(new BenchPast(million.branch), native.fileLists(touchesBefore(million.branch, `e${count - 50}`)).text),
+      ),
     );
     copies.push(await timed(() => structuredClone(million.branch.entries)));
   }

@@ -1,42 +1,15 @@
 // How well and how fast recall finds things, on a session file and on ten times its size.
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setTimeout as pause } from "node:timers/promises";
-import {
-  migrateSessionEntries,
-  parseSessionEntries,
-  SessionManager,
-  type SessionEntry,
-} from "@earendil-works/pi-coding-agent";
-import * as native from "#native";
-import { Branch } from "../host/pi/branch.ts";
-import { PastReader } from "../host/pi/past.ts";
-import { PastIndex } from "../host/features/recall/past-index.ts";
+import { migrateSessionEntries, parseSessionEntries, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { Branch } from "../host/pi/branch.ts";
+import { BenchPast, branchOf, textsOf } from "./past.ts";
 import { scoreAlgal } from "./algal.ts";
 import { questionsFor, type Question } from "./questions.ts";
 import { median, ms, report, sum, timed } from "./report.ts";
-
-/** Opens `entries` as one branch that has been compacted up to `firstKept`. The entry at `n` gets the id `en`. */
-export function branchOf(path: string, entries: SessionEntry[], firstKept = entries.length): Branch {
-  const header = { type: "session", version: 3, id: "bench", timestamp: new Date().toISOString(), cwd: tmpdir() };
-  const compaction = { type: "compaction", timestamp: header.timestamp, summary: "Earlier.", tokensBefore: 0 };
-  const chained = [...entries, { ...compaction, firstKeptEntryId: `e${firstKept}` }].map((entry, n) => ({
-    ...entry,
-    id: `e${n}`,
-    parentId: n ? `e${n - 1}` : null,
-  }));
-  writeFileSync(path, [header, ...chained].map((entry) => `${JSON.stringify(entry)}\n`).join(""));
-  const branch = new Branch(new native.Engine());
-  branch.sync(SessionManager.open(path));
-  return branch;
-}
-
-export function textsOf(branch: Branch): string[] {
-  const reader = new PastReader();
-  return branch.entries.map((entry, index) => reader.read(entry, branch.messagesAt(index).at(-1))?.text ?? "");
-}
 
 /** Near-duplicates that compete with every question: lines that answer one are dropped, and the rest are numbered. */
 function copyOf(entries: SessionEntry[], number: number, isAnswer: (line: string) => boolean): SessionEntry[] {
@@ -67,14 +40,13 @@ async function nativeBytes(): Promise<number> {
 }
 
 /** The indices stay alive, so that each one's memory is its own. */
-const indices: PastIndex[] = [];
+const indices: BenchPast[] = [];
 
 /** The growth of the process over `count` indices, after as many have used up the allocator's spare memory. */
 async function indexBytes(branch: Branch, count: number): Promise<number> {
   const sizes: number[] = [];
   while (sizes.length < 2) {
-    for (let n = 0; n < count; n++)
-      await indices[indices.push(new PastIndex(branch, native)) - 1].lookUp({ query: "word" }, []);
+    for (let n = 0; n < count; n++) await indices[indices.push(new BenchPast(branch)) - 1].recall("word");
     sizes.push(await nativeBytes());
   }
   return (sizes[1] - sizes[0]) / count;
@@ -85,11 +57,11 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   for (let run = 0; run < 5; run++) scans.push(await timed(() => scan(path, "xylophone")));
   const builtBefore = indices.length;
   while (indices.length < builtBefore + 5) {
-    const [index, delay] = [new PastIndex(branch, native), monitorEventLoopDelay({ resolution: 1 })];
+    const [index, delay] = [new BenchPast(branch), monitorEventLoopDelay({ resolution: 1 })];
     globalThis.gc?.();
     delay.enable();
     await pause(5);
-    builds.push(await timed(() => index.lookUp({ query: questions[0].query }, [])));
+    builds.push(await timed(() => index.recall(questions[0].query)));
     await pause(5);
     delay.disable();
     holds.push(delay.max / 1e6);
@@ -101,7 +73,7 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   const [warm, found] = [[] as number[], new Set<Question>()];
   for (const question of questions) {
     const start = performance.now();
-    const { body } = await indices[builtBefore].lookUp({ query: question.query }, []);
+    const { body } = await indices[builtBefore].recall(question.query);
     warm.push(performance.now() - start);
     if ((question.kind === "loose" ? body : body.split("\n\nid=")[0]).includes(question.expected)) found.add(question);
   }

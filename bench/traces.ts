@@ -13,12 +13,15 @@ interface Line {
   usage?: { input: number; output: number; cacheRead: number; cacheWrite: number };
   stop?: string;
   model?: string;
+  tool?: string;
   keptFrom?: number;
 }
 
 export interface Trace {
   name: string;
   rows: Row[];
+  /** For each row that is a result, the tool that gave it. */
+  tools: (string | undefined)[];
 }
 
 /** One request of the agent, and what comes before the next. */
@@ -27,8 +30,10 @@ export interface Turn {
   prompt?: { tokens: number; pauseMs: number };
   durationMs: number;
   output: number;
-  /** Absent when the run ends. */
-  result?: number;
+  /** The part of `output` that is neither thinking nor calls. */
+  words: number;
+  /** None when the run ends. */
+  results: { isOnFile: boolean; tokens: number }[];
 }
 
 const FOLDER = join(import.meta.dirname, "traces");
@@ -40,7 +45,9 @@ const KINDS = {
   compaction: "piCompaction",
 } as const;
 /** Pi's estimate of an image, and what its summary request keeps of a tool result. */
-const [IMAGE_TOKENS, RESULT_CHARS] = [1200, 2000];
+const IMAGE_TOKENS = 1200;
+const RESULT_CHARS = 2000;
+const FILE_TOOLS = ["read", "write", "edit"];
 
 function toRow(
   { t, t0 = t, role, chars = {}, images = 0, usage, stop, model = "", keptFrom }: Line,
@@ -58,6 +65,7 @@ function toRow(
       usage && prompt
         ? { model, startedAt: t0 * 1000, prompt, cached: usage.cacheRead, output: usage.output }
         : undefined,
+    words: role === "assistant" ? (chars.text ?? 0) / 4 : undefined,
     target: keptFrom?.toString(),
   };
 }
@@ -67,10 +75,12 @@ export function readTraces(folder = ""): Trace[] {
   return readdirSync(join(FOLDER, folder))
     .filter((file) => file.endsWith(".jsonl"))
     .map((file) => {
-      const lines = readFileSync(join(FOLDER, folder, file), "utf8")
+      const text = readFileSync(join(FOLDER, folder, file), "utf8");
+      const lines: Line[] = text
         .trim()
-        .split("\n");
-      return { name: file.replace(".jsonl", ""), rows: lines.map((line, index) => toRow(JSON.parse(line), index)) };
+        .split("\n")
+        .map((line) => JSON.parse(line));
+      return { name: file.replace(".jsonl", ""), rows: lines.map(toRow), tools: lines.map(({ tool }) => tool) };
     });
 }
 
@@ -86,19 +96,39 @@ export function predictionErrors({ rows }: Trace): number[] {
   });
 }
 
-/** Recorded compactions are undone. Where usage gives no plausible size, it takes three characters a token. */
-export function turnsOf({ rows }: Trace): Turn[] {
+/** The system prompt and the tools. */
+export function overheadOf({ rows }: Trace): number {
+  const first = rows.findIndex(({ reply }) => reply);
+  return Math.round((rows[first].reply?.prompt ?? 0) - guessAt(rows.slice(0, first)));
+}
+
+/** Three characters a token. */
+function guessAt(rows: Row[]): number {
+  return (sum(rows.map((row) => (row.kind === "piCompaction" ? 0 : row.estimate))) * 4) / 3;
+}
+
+/** Recorded compactions are undone. Where usage gives no plausible size, it takes a guess. */
+export function turnsOf({ rows, tools }: Trace): Turn[] {
   const replies = rows.flatMap(({ reply, at }, index) => (reply ? [{ ...reply, at, index }] : []));
-  const turns: Turn[] = replies.map(({ output, at, startedAt }) => ({ output, durationMs: at - startedAt }));
-  turns[0].prompt = { tokens: 100, pauseMs: 0 };
+  const turns: Turn[] = replies.map(({ output, at, startedAt, index }) => {
+    const words = Math.min(output, Math.round(((rows[index].words ?? 0) * 4) / 3));
+    return { output, words, durationMs: at - startedAt, results: [] };
+  });
+  turns[0].prompt = { tokens: Math.ceil(guessAt(rows.slice(0, replies[0].index))) || 1, pauseMs: 0 };
   for (const [n, next] of replies.slice(1).entries()) {
     const between = rows.slice(replies[n].index + 1, next.index).filter((row) => row.kind !== "piCompaction");
-    const guess = (sum(between.map((row) => row.estimate)) * 4) / 3;
+    const guess = guessAt(between);
     const reported = next.prompt - replies[n].prompt - replies[n].output;
-    const tokens = Math.max(1, Math.round(reported > guess / 4 && reported < guess * 4 + 100 ? reported : guess));
+    const tokens = reported > guess / 4 && reported < guess * 4 + 100 ? reported : guess;
+    const sizeOf = (some: Row[]): number => Math.ceil((tokens * guessAt(some)) / guess) || 1;
     const gapMs = Math.max(0, next.startedAt - replies[n].at);
-    if (between.some((row) => row.kind === "user")) turns[n + 1].prompt = { tokens, pauseMs: gapMs };
-    else Object.assign(turns[n], { result: tokens, durationMs: turns[n].durationMs + gapMs });
+    if (between.length === 0 || between.some((row) => row.kind === "user")) {
+      turns[n + 1].prompt = { tokens: sizeOf(between), pauseMs: gapMs };
+    } else {
+      const isOnFile = (row: Row): boolean => FILE_TOOLS.includes(tools[Number(row.id)] ?? "");
+      turns[n].results = between.map((row) => ({ isOnFile: isOnFile(row), tokens: sizeOf([row]) }));
+      turns[n].durationMs += gapMs;
+    }
   }
   return turns;
 }

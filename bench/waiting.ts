@@ -1,13 +1,12 @@
 // How long the agent waits on compaction, beside stock Pi made to compact at the same size.
 import { setTimeout as pause } from "node:timers/promises";
 import { prose } from "../__test__/rig/sessions.ts";
-import { drive, stagedRig, SUMMARY_TOKENS } from "./drive.ts";
+import { drive, stagedRig, SUMMARY_MS, SUMMARY_TOKENS } from "./drive.ts";
 import { median, report, sum } from "./report.ts";
 import { readTraces, turnsOf, type Turn } from "./traces.ts";
 
-const [THRESHOLD, WINDOW] = [100_000, 1_000_000];
-/** Real summaries take 20 seconds to 3 minutes. The second request for a split turn is given half as long. */
-const SUMMARY_MS = 60_000;
+const THRESHOLD = 100_000;
+const WINDOW = 1_000_000;
 /** Shortening the user's pauses only takes time away from a background summary. */
 const LONGEST_GAP_MS = 60_000;
 
@@ -19,18 +18,20 @@ interface Outcome {
 
 async function run(turns: Turn[], speed: number, hasExtension: boolean, isDefault: boolean): Promise<Outcome> {
   const stock = { compaction: { modelOverrides: { "loopback/big": { reserveTokens: WINDOW - THRESHOLD } } } };
-  const rig = await stagedRig(
-    hasExtension,
-    hasExtension && !isDefault ? { piAutocompact: { defaultLimit: THRESHOLD } } : stock,
-  );
+  const rig = await stagedRig(hasExtension, {
+    idleCompaction: false,
+    ...(hasExtension && !isDefault ? { piAutocompact: { defaultLimit: THRESHOLD } } : stock),
+  });
   rig.env.CLOCK_SPEED = String(speed);
   rig.provider.summarize = ({ text }: { text: string }) => {
+    // Pi's second request for a split turn is given half as long.
     const share = text.includes("<conversation>") || text.includes("Pause the task.") ? 1 : 0.5;
     return { text: `## Goal\n## Progress\n${prose(SUMMARY_TOKENS * share)}`, delay: (SUMMARY_MS * share) / speed };
   };
-  const [pi, pauses] = [await rig.rpc(), new Map<number, number>()];
+  const pi = await rig.rpc();
+  const pauses = new Map<number, number>();
   await drive(rig, pi, turns, {
-    delayMs: (turn) => Math.min(turn.durationMs, LONGEST_GAP_MS) / speed,
+    turn: ({ durationMs }) => pause(Math.min(durationMs, LONGEST_GAP_MS) / speed),
     async pause(pauseMs, turn) {
       const start = performance.now();
       await pause(Math.min(pauseMs, LONGEST_GAP_MS) / speed);
@@ -77,9 +78,14 @@ async function compare(
 }
 
 export default async function waiting(): Promise<void> {
-  const steady: Turn[] = Array.from({ length: 130 }, () => ({ durationMs: 10_000, output: 400, result: 1600 }));
+  const steady: Turn[] = Array.from({ length: 130 }, () => ({
+    durationMs: 10_000,
+    output: 400,
+    words: 100,
+    results: [{ isOnFile: true, tokens: 1600 }],
+  }));
   steady[0].prompt = { tokens: 100, pauseMs: 0 };
-  await compare("steady run", [[...steady, { durationMs: 0, output: 10 }]], 30, 0.02);
+  await compare("steady run", [[...steady, { durationMs: 0, output: 10, words: 10, results: [] }]], 30, 0.02);
   const { summaries, compactions } = await compare("traces", readTraces().map(turnsOf), 100, 0.1);
   await compare("traces, with no threshold", readTraces().map(turnsOf), 100, 0.1, true);
   report(

@@ -110,8 +110,11 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, occ
             }
         }
         ("context", "") => return Command::Context,
-        ("summary", "") if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
-        ("summary", "") => return Command::Summary,
+        ("summary", "") => match arbiter.ready_summary() {
+            Some(text) => report::ready_summary(text),
+            None if view.history.lineage().top().is_none() => Notice::info(report::NO_SUMMARY),
+            None => return Command::Summary,
+        },
         ("edit", "") if !facts.has_ui => refusal(Objection::NoEditor),
         ("edit", "") => return Command::Revise { revision: Revision::Edit, focus: None },
         ("undo", "") => return Command::Revise { revision: Revision::Undo, focus: None },
@@ -255,6 +258,11 @@ pub fn saved(
         Scope::All => limits.default = choice,
         Scope::ProviderCap => limits.by_provider.extend(choice.map(|choice| (model.provider().into(), choice))),
         Scope::GlobalCap => limits.global = choice,
+    }
+    // The session's own choice has nothing to add once the settings make the same one.
+    let overridden = limits.overrides.insert(model.key.clone(), None).flatten();
+    if overridden != limits.choice_for(model).map(|(choice, _)| choice) {
+        limits.overrides.insert(model.key.clone(), overridden);
     }
     let own = limits.by_model.get(&model.key).filter(|&&own| scope == Scope::All && Some(own) != choice);
     let saved = report::saved(&keys, value, path, own.map(|own| (model, *own)));

@@ -1,5 +1,6 @@
 //! The core of pi-autocompact. It has no clock and does no I/O: see docs/architecture.md.
 
+pub mod advice;
 pub mod arbiter;
 pub mod bindings;
 pub mod breakdown;

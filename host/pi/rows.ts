@@ -13,7 +13,9 @@ import type { Reply, Row, RowKind } from "#native";
 import { errorEnding } from "./internals/wording.ts";
 import { orDefault } from "./or-default.ts";
 import { reasoningRule } from "./reasoning.ts";
-import { costOf, isForeignCompaction, isOwnCompaction, lineageOf } from "./stored.ts";
+import { changesIn, costOf, isForeignCompaction, isOwnCompaction, lineageOf, REQUEST_TOOL } from "./stored.ts";
+
+export const FILE_TOOLS = ["read", "write", "edit"];
 
 export type Message = ReturnType<typeof sessionEntryToContextMessages>[number];
 
@@ -125,11 +127,18 @@ export function toRow(
       return { ...row, kind: "modelChange", model: `${entry.provider}/${entry.modelId}`.toWellFormed() };
     case "usage":
       return entry.kind === "cache_warm" ? { ...row, kind: "cacheRefresh" } : row;
+    case "custom": {
+      // They are stored in the order of the context. An extension that takes back its own note has hidden nothing.
+      const first = changesIn(entry).find(({ id }) => find(id)?.type === "message");
+      return first ? { ...row, kind: "hiding", target: first.id } : row;
+    }
     default: {
       const messages = messagesOf(entry);
       const [message] = messages;
       if (message) row.kind = kindOf(message);
       if (message?.role === "assistant") Object.assign(row, answerIn(message));
+      if (message?.role === "toolResult") row.isOnFile = FILE_TOOLS.includes(message.toolName) || undefined;
+      if (message?.role === "system") row.hasOurTools = message.toolsAdded?.some(({ name }) => name === REQUEST_TOOL);
       return measured(row, messages);
     }
   }

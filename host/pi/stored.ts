@@ -30,6 +30,10 @@ export function field(value: unknown, key: string): unknown {
   return typeof value === "object" && value !== null ? Reflect.get(value, key) : undefined;
 }
 
+export function fields(value: unknown): Record<string, unknown> {
+  return Object(value);
+}
+
 /** Each stored field is named here, so that a rename in the core cannot change a session file. */
 export function noteData({ trigger, text, before, after, waitedMs, totals }: Note): object {
   const { compactions, freed, usedCost, discardedCost } = totals;
@@ -51,11 +55,12 @@ export interface Shelf {
 }
 
 export function shelvedData({
-  prepared: { text, model, lastId, spending },
+  prepared: { text, model, lastId, lastReadId, spending },
   isBilled,
   brief,
 }: Omit<Shelf, "row">): object {
-  return { version: VERSION, text, model, lastId, usage: toUsage(spending), billed: isBilled || undefined, brief };
+  const usage = toUsage(spending);
+  return { version: VERSION, text, model, lastId, lastReadId, usage, billed: isBilled || undefined, brief };
 }
 
 /** The summary that was ready at the last quit, unless it has been used or written off since. */
@@ -65,13 +70,12 @@ export function shelvedIn(entries: readonly SessionEntry[]): Shelf | undefined {
     (entry.type === "custom" &&
       (entry.customType === SHELVED_TYPE || (entry.customType === DISCARD_TYPE && field(entry.data, "cost") !== 0)));
   const row = entries.findLastIndex(settles);
-  const [text, model, lastId, usage, billed, brief] = ["text", "model", "lastId", "usage", "billed", "brief"].map(
-    (key) => field(field(entries[row], "data"), key),
-  );
+  const { text, model, lastId, lastReadId = lastId, usage, billed, brief } = fields(field(entries[row], "data"));
   if (typeof text !== "string" || !field(usage, "cost")) return undefined;
+  const spending = toSpending([usage as Usage]);
   return {
     row,
-    prepared: { text, model: String(model), lastId: String(lastId), spending: toSpending([usage as Usage]) },
+    prepared: { text, model: String(model), lastId: String(lastId), lastReadId: String(lastReadId), spending },
     isBilled: billed === true,
     brief: typeof brief === "string" ? brief : undefined,
   };
@@ -142,9 +146,7 @@ export function filteredData(changes: Change[]): object {
 export function changesIn(entry: SessionEntry): Change[] {
   const changes = entry.type === "custom" && entry.customType === FILTERED_TYPE && field(entry.data, "changes");
   return (Array.isArray(changes) ? changes : []).map((change) => {
-    const [id, removed, lostImages, text, secretsAt] = ["id", "removed", "lostImages", "text", "secretsAt"].map((key) =>
-      field(change, key),
-    );
+    const { id, removed, lostImages, text, secretsAt } = fields(change);
     return {
       id: String(id),
       removed: Array.isArray(removed) && removed.every(Array.isArray) ? (removed as Range[]) : undefined,
@@ -161,12 +163,13 @@ export function compactionDetails(
   { readFiles, modifiedFiles }: FileLists,
   billedBefore?: number,
 ): object {
-  const { trigger, revision, model } = commit;
-  const [provisional, doubtful] = [commit.isProvisional || undefined, commit.isDoubtful || undefined];
+  const { trigger, revision, model, lastReadId } = commit;
+  const provisional = commit.isProvisional || undefined;
+  const doubtful = commit.isDoubtful || undefined;
   return {
     readFiles,
     modifiedFiles,
-    piAutocompact: { version: VERSION, trigger, revision, provisional, doubtful, model, billedBefore },
+    piAutocompact: { version: VERSION, trigger, revision, provisional, doubtful, model, lastReadId, billedBefore },
   };
 }
 

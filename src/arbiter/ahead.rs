@@ -5,9 +5,10 @@ use super::fold::Brief;
 use super::job::Progress;
 use super::output::Now;
 use super::remedy::Remedy;
-use super::writer::Options;
-use crate::moment::{Goal, Trait, View};
-use crate::protocol::Trigger;
+use super::writer::{CacheUse, Options};
+use crate::context::cut;
+use crate::moment::{Goal, MOST_LAG_TOKENS, Trait, View};
+use crate::protocol::{RowKind, Trigger};
 use crate::reasons::{Effect, Failure, Outcome, Why};
 
 impl Arbiter {
@@ -16,6 +17,7 @@ impl Arbiter {
             && !view.is_instant()
             && !self.asks_others_first(view)
             && !view.has_learnt(Trait::GoesStale)
+            && !(self.was_voided_by_move && view.needs_cache())
     }
 
     fn is_free_to_speculate(&self, view: &View) -> bool {
@@ -43,8 +45,18 @@ impl Arbiter {
             && self.job.is_free_for(&now.view, cut)
         {
             now.log(Why::NearThreshold);
-            self.start_job(now, cut, Brief::default());
+            self.start_job(now, self.reach_ahead(&now.view, cut), Brief::default());
         }
+    }
+
+    /// A summary in the background reads a little past the cut that it is for, so that a burst does not leave it behind.
+    /// It stops at the last prompt where it can, since the user may try that again.
+    fn reach_ahead(&self, view: &View, cut: usize) -> usize {
+        let context = &view.context;
+        let further = cut::at_least(&context.cells, (context.tail(cut) - MOST_LAG_TOKENS).max(1.0)).unwrap_or(cut);
+        let prompt = context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::User);
+        let stop = prompt.map(|cell| cell.index).filter(|&prompt| prompt >= cut).unwrap_or(usize::MAX);
+        further.min(stop).min(cut::before_unanswered(context, false)).max(cut)
     }
 
     /// After a failure nobody waits for the next try, for as long as the agent has room to work.
@@ -69,7 +81,7 @@ impl Arbiter {
         let goal = Goal::new(&now.view, Trigger::Auto);
         let plan = self.plan(&now.view, &goal);
         if let Some(cut) = plan.cut().filter(|_| plan.ready_cut().is_none()) {
-            self.start_job(now, cut.index, Brief::default());
+            self.start_job(now, self.reach_ahead(&now.view, cut.index), Brief::default());
         }
     }
 
@@ -112,16 +124,31 @@ impl Arbiter {
         let stand_in = waiting.is_some_and(|attempt| self.may_do_without_model(&now.view, &attempt.goal));
         let is_first_try = self.backoff.failure().is_none();
         let is_for_pi = waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
-        let cache = now.view.may_use_cache(is_first_try && waiting.is_none());
+        let cache = self.cache_use(&now.view, waiting.map(|attempt| attempt.goal.trigger));
         let is_typed = waiting.is_some_and(|attempt| attempt.goal.trigger.is_typed());
         let options =
             Options { cache, is_for_pi, is_typed, stand_in, second_try: is_first_try && is_for_pi, stands_by: false };
         match self.job.resume(&now.view, options) {
             Ok(request) => {
+                self.backoff.note_request(self.job.is_on_cache());
                 self.traffic.summary_sent(&now.view, self.attempt.is_none());
                 now.add(request);
             }
             Err(failure) => self.job_failed(now, failure),
+        }
+    }
+
+    /// `awaited_by` is the compaction that waits for the summary, if one does.
+    fn cache_use(&self, view: &View, awaited_by: Option<Trigger>) -> CacheUse {
+        match awaited_by {
+            _ if view.needs_cache() => CacheUse::AtAnyCost,
+            // A gateway may time out on any prompt that it has to read uncached.
+            _ if self.backoff.fails_uncached() => CacheUse::AtAnyCost,
+            Some(Trigger::Manual) => CacheUse::IfCheaper,
+            // A cached request reads the last prompt, so each retry of that would void it.
+            None if self.was_voided_by_move => CacheUse::Never,
+            _ if view.prefers_cache(awaited_by.is_none() && self.backoff.failure().is_none()) => CacheUse::IfCheaper,
+            _ => CacheUse::Never,
         }
     }
 

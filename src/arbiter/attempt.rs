@@ -95,7 +95,13 @@ impl Attempt {
         self.phase = Phase::Handed(handover, Some(outcome));
     }
 
-    pub fn hand_over(&mut self, view: &View, cut: Cut, summary: Option<Summary>) -> Commit {
+    pub fn hand_over(
+        &mut self,
+        view: &View,
+        cut: Cut,
+        summary: Option<Summary>,
+        last_read_id: Option<String>,
+    ) -> Commit {
         let revision = self.goal.revision;
         let restores = revision == Some(Revision::Undo);
         let restored = view.history.lineage().beneath().summary.filter(|_| restores);
@@ -109,6 +115,7 @@ impl Attempt {
                 None => self.goal.instructions.clone().unwrap_or_default(),
             },
             first_kept_id: first_kept.map(|entry| entry.row.id.clone()),
+            last_read_id,
             spending: summary.as_ref().map_or(Spending::default(), |summary| summary.spending),
             revision,
             restored_row: restored.map(|index| index as u32),

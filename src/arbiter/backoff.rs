@@ -17,6 +17,7 @@ pub struct Backoff {
     others_were_asked: bool,
     was_vetoed: bool,
     tried_without_room: bool,
+    tried_cache: bool,
 }
 
 impl Backoff {
@@ -84,6 +85,17 @@ impl Backoff {
 
     pub fn note_try(&mut self, is_short_of_room: bool) {
         self.tried_without_room = is_short_of_room;
+    }
+
+    pub fn note_request(&mut self, is_cached: bool) {
+        self.tried_cache |= is_cached;
+    }
+
+    /// The standard request keeps getting no answer, and the cached one has not been tried.
+    pub fn fails_uncached(&self) -> bool {
+        self.failures >= 2
+            && !self.tried_cache
+            && matches!(self.last_failure, Some(Failure::Error(_) | Failure::Stalled))
     }
 
     pub fn was_vetoed(&self) -> bool {

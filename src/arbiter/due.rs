@@ -21,7 +21,7 @@ impl Arbiter {
             return Due { keep_recent: Some(ANY_CUT), ..Due::default() };
         }
         if !view.settings.rescue {
-            return Due::default();
+            return Due { reserve: view.is_just_undone().then_some(-BEYOND_REACH), ..Due::default() };
         }
         let (rescue, pi_has_cut) = (&self.triggers.rescue, view.pi_cut().is_some());
         let has_cut_for = |trigger| self.plan(view, &self.goal_in_pi(view, trigger)).cut().is_some();
@@ -52,13 +52,15 @@ impl Arbiter {
         Goal { pi_cut, ..self.triggers.goal(view, trigger) }
     }
 
-    /// Pi's trigger does not fire in a run that is being stopped. It waits out the back-off, once any other extension has had its chance to write.
+    /// Pi's trigger does not fire in a run that is being stopped, or straight after an undo.
+    /// It waits out the back-off, once any other extension has had its chance to write.
     fn holds_back_pi(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
         let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
         let can_wait = !view.is_short_of_room() || self.backoff.has_tried_without_room();
         let is_backing_off = self.backoff.turns_left() > 0 && others_had_a_turn && can_wait;
         self.is_stopped
+            || view.is_just_undone()
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }

@@ -1,13 +1,12 @@
 //! A summary as a fold over parts: how far it has read, and the request that comes next.
 
-use super::writer::{self, Try, Writer};
+use super::writer::{self, CacheUse, Try, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
 use crate::economy::Prices;
 use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
 use crate::protocol::{Fault, Instant, Model, Part, Spending};
 use crate::reasons::Failure;
-use crate::settings::SummaryMethod;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
 const STATED_WORDS: (f64, f64) = (0.02, 600.0);
@@ -43,6 +42,8 @@ pub struct Fold {
     pub basis: Basis,
     /// The summary is to cover everything before this history index.
     pub cut: usize,
+    /// A cached request repeats all that was sent, which may go past the cut.
+    pub repeated_end: usize,
     pub brief: Brief,
     pub summary: Option<Summary>,
     pub read: Bookmark,
@@ -120,12 +121,17 @@ impl Fold {
         Self {
             basis: view.history.basis(),
             cut: 0,
+            repeated_end: 0,
             brief,
             summary: None,
             read: Bookmark::default(),
             parts_done: 0,
             started_at: view.facts.now,
         }
+    }
+
+    pub fn read_end(&self) -> usize {
+        self.cut.max(self.repeated_end)
     }
 
     fn base(&self, view: &View) -> Base {
@@ -177,13 +183,9 @@ impl Fold {
         (flight, part)
     }
 
-    pub fn can_use_cache(&self, view: &View) -> bool {
+    pub fn can_use_cache(&self, view: &View, wish: CacheUse) -> bool {
         let covers_cut = view.cached_request().is_some_and(|(index, _)| self.cut <= index);
-        let is_wanted = || {
-            view.settings.summary == Some(SummaryMethod::Cached)
-                || (view.model.is_local && view.shares_provider())
-                || view.outlook().cached_is_cheaper()
-        };
+        let is_wanted = || wish == CacheUse::AtAnyCost || view.outlook().cached_is_cheaper();
         // The cached request shows whatever stands as the summary now, and cannot change its effort.
         let will_do = self.base(view).summary == view.history.compaction() && !view.has_learnt(Trait::CutsOff);
         covers_cut && self.summary.is_none() && will_do && is_wanted()

@@ -2,9 +2,9 @@
 
 use super::answer::Answer;
 use super::fold::{Brief, Flight, Fold, Summary};
-use super::writer::{self, Options, Try, Writer};
+use super::writer::{self, CacheUse, Options, Try, Writer};
 use crate::context::chunks::Bookmark;
-use crate::moment::{Evidence, Prepared, View};
+use crate::moment::{Evidence, MOST_LAG_TOKENS, Prepared, View};
 use crate::past::summary::judge;
 use crate::protocol::{Action, Part, Shelved, Spending};
 use crate::reasons::{Effect, Failure, Why};
@@ -68,13 +68,13 @@ impl Job {
         matches!(self.state, State::Writing(..))
     }
 
-    /// It could be started or resumed for a threshold that wants `cut`, or is too far behind that to be of use.
+    /// It could be started or resumed for a threshold that wants `cut`, or has fallen too far behind that.
     pub fn is_free_for(&self, view: &View, cut: usize) -> bool {
         match &self.state {
             State::None => true,
             State::Writing(..) => false,
             State::Paused(_) => self.follows(&Brief::default()),
-            State::Ready(fold) => view.context.replaced(fold.cut) < view.context.replaced(cut) / 2.0,
+            State::Ready(fold) => view.context.tail(fold.cut) - view.context.tail(cut) > MOST_LAG_TOKENS,
         }
     }
 
@@ -110,6 +110,19 @@ impl Job {
         }
     }
 
+    pub fn ready_text(&self) -> Option<&str> {
+        let State::Ready(fold) = &self.state else { return None };
+        Some(&fold.summary.as_ref()?.text)
+    }
+
+    /// The newest entry that it read, if it is sound and followed no instructions, so that it could serve again.
+    pub fn last_read_id(&self, view: &View) -> Option<String> {
+        if !self.follows(&Brief::default()) || self.doubt().is_some() || self.has_no_model() {
+            return None;
+        }
+        Some(view.history.entries().get(self.fold()?.read_end().checked_sub(1)?)?.row.id.clone())
+    }
+
     pub fn status(&self) -> Option<JobStatus> {
         match &self.state {
             State::Writing(fold, flight) => {
@@ -120,8 +133,9 @@ impl Job {
         }
     }
 
+    /// Something that it read has left the branch, or has been edited or hidden.
     pub fn is_stale(&self, view: &View) -> bool {
-        self.fold().is_some_and(|fold| !view.history.is_unchanged(fold.basis, fold.cut))
+        self.fold().is_some_and(|fold| !view.history.is_unchanged(fold.basis, fold.read_end()))
     }
 
     /// When the request in flight was sent, and when it will have been silent for longer than Pi allows a connection.
@@ -138,6 +152,10 @@ impl Job {
 
     pub fn is_stalled(&self, view: &View) -> bool {
         self.silence(view).is_some_and(|(_, at)| view.facts.now >= at)
+    }
+
+    pub fn is_on_cache(&self) -> bool {
+        matches!(&self.state, State::Writing(_, flight) if flight.writer == Writer::Cache)
     }
 
     pub fn failure_on_cache(&self) -> Option<Failure> {
@@ -182,12 +200,16 @@ impl Job {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
         let stands_by = fold.awaits_stand_by();
-        let options = Options { cache: options.cache && fold.can_use_cache(view), stands_by, ..options };
+        let cache = if fold.can_use_cache(view, options.cache) { options.cache } else { CacheUse::Never };
+        let options = Options { cache, stands_by, ..options };
         while let Some(writer) = writer::next(view, options, &self.tried) {
             let unused = fold.summary.take_if(|_| writer == Writer::NoModel && !stands_by);
             match fold.next_part(view, self.last_part_id, writer, &self.tried) {
                 Ok((flight, part)) => {
                     fold.cut = fold.cut.max(flight.next.index);
+                    if writer == Writer::Cache {
+                        fold.repeated_end = view.history.end_of_messages();
+                    }
                     self.state = State::Writing(fold, Box::new(flight));
                     let bill = unused.and_then(|summary| write_off(summary.model, summary.spending));
                     let part = Part { is_for_pi: options.is_for_pi, is_typed: options.is_typed, ..part };
@@ -255,34 +277,31 @@ impl Job {
 
     /// Keeps for the next start a sound summary that is ready, and discards anything else.
     pub fn shelve(&mut self, view: &View) -> Vec<Effect> {
-        let ready = self.prepared(&Brief::default()).filter(|_| self.doubt().is_none() && !self.has_no_model());
-        let Some(last) = ready.and_then(|ready| view.history.entries().get(ready.covered.checked_sub(1)?)) else {
-            return self.discard();
-        };
-        let shelved =
-            |Summary { text, model, spending, .. }| Shelved { text, model, last_id: last.row.id.clone(), spending };
-        self.take_summary()
-            .map(|summary| Effect::Do(Action::Shelve { prepared: shelved(summary) }))
-            .into_iter()
-            .collect()
+        let ready = self.prepared(&Brief::default());
+        let last = ready.and_then(|ready| view.history.entries().get(ready.covered.checked_sub(1)?));
+        let Some((last, last_read_id)) = last.zip(self.last_read_id(view)) else { return self.discard() };
+        let Some(Summary { text, model, spending, .. }) = self.take_summary() else { return Vec::new() };
+        let prepared = Shelved { text, model, last_id: last.row.id.clone(), last_read_id, spending };
+        vec![Effect::Do(Action::Shelve { prepared })]
     }
 
     /// Takes up what was shelved at `row`, unless what it covers has changed since.
     pub fn take_up(&mut self, view: &View, row: usize, shelved: Shelved) -> Option<Effect> {
-        let Shelved { text, model, last_id, spending } = shelved;
-        let cut = view
-            .history
-            .index_of(&last_id)
-            .map(|last| last + 1)
-            .filter(|&cut| view.history.is_untouched_since(row, cut));
-        let Some(cut) = cut.filter(|_| !self.exists() && !view.is_instant()) else { return write_off(model, spending) };
+        let Shelved { text, model, last_id, last_read_id, spending } = shelved;
+        let end_of = |id: &str| view.history.index_of(id).map(|index| index + 1);
+        let (Some(cut), Some(repeated_end)) = (end_of(&last_id), end_of(&last_read_id)) else {
+            return write_off(model, spending);
+        };
+        if self.exists() || view.is_instant() || !view.history.is_untouched_since(row, repeated_end) {
+            return write_off(model, spending);
+        }
         let tokens = judge::tokens(&text, view.context.ratio, spending.output);
         let is_other = view.other_writer().is_some_and(|other| other.key == model);
         let writer = if is_other { Writer::SummaryModel } else { Writer::SessionModel };
         let summary =
             Some(Summary { text, tokens, model, writer, spending, is_clipped: false, stands_in: None, doubt: None });
         let read = Bookmark { index: cut, ..Bookmark::default() };
-        self.state = State::Ready(Fold { cut, summary, read, ..Fold::new(view, Brief::default()) });
+        self.state = State::Ready(Fold { cut, repeated_end, summary, read, ..Fold::new(view, Brief::default()) });
         None
     }
 

@@ -49,6 +49,8 @@ pub struct Arbiter {
     is_stopped: bool,
     /// Another extension's summary has taken the place of one that we paid for.
     was_replaced: bool,
+    /// Since the last compaction, a move in the tree has voided a summary that we paid for.
+    was_voided_by_move: bool,
     /// The models that a prompt or `/compact` has gone to on this branch, which may not show an answer of theirs yet.
     prompted_models: HashSet<String>,
     is_closed: bool,
@@ -81,6 +83,11 @@ impl Arbiter {
 
     pub fn lessons(&self) -> &Lessons {
         &self.lessons
+    }
+
+    /// The text of a summary that waits for its compaction.
+    pub fn ready_summary(&self) -> Option<&str> {
+        self.job.ready_text()
     }
 
     pub fn resume_totals(&mut self, totals: Totals) {
@@ -117,6 +124,7 @@ impl Arbiter {
         }
         if self.job.is_stale(&now.view) {
             now.add(self.job.discard());
+            self.was_voided_by_move |= has_moved;
             if !is_new && !has_moved {
                 self.learn(now, Evidence::For(Trait::GoesStale));
             }
@@ -186,12 +194,9 @@ impl Arbiter {
                 }
             }
             Event::Navigated { totals } => {
-                let is_awaited = idleness.moved(view, self.job.exists());
+                idleness.moved(view, self.job.exists());
                 thresholds.forget_growth(view);
                 self.output.resume(totals);
-                if !is_awaited {
-                    now.add(self.job.discard());
-                }
             }
             Event::Tick | Event::InputStored => {}
             Event::Shutdown => {

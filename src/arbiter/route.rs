@@ -60,8 +60,9 @@ impl Arbiter {
             }
             Some(cut) => {
                 let is_in_pi = attempt.phase == Phase::WritingInPi;
+                let last_read_id = self.job.last_read_id(view);
                 let summary = attempt.needs_summary().then(|| self.job.take_summary()).flatten();
-                let commit = attempt.hand_over(view, cut, summary);
+                let commit = attempt.hand_over(view, cut, summary, last_read_id);
                 if commit.revision.is_some() && !is_in_pi {
                     now.act(Action::Append { commit });
                 }
@@ -263,6 +264,7 @@ impl Arbiter {
             self.triggers.rescue.compacted();
             self.learn(now, Evidence::Against(Trait::RefusesRecord));
             self.traffic.compacted();
+            self.was_voided_by_move = false;
         }
         let remark = output::remark(&now.view, trigger, outcome, was_in_pi, &self.triggers, &mut self.backoff);
         now.add(remark.map(Effect::Say));

@@ -23,10 +23,19 @@ pub struct Try {
     pub stated_length: bool,
 }
 
+/// Whether a summary is first asked for on the cached prefix.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CacheUse {
+    #[default]
+    Never,
+    IfCheaper,
+    AtAnyCost,
+}
+
 /// What is not always open to a summary.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    pub cache: bool,
+    pub cache: CacheUse,
     pub is_for_pi: bool,
     pub is_typed: bool,
     /// The session cannot go on without a compaction.
@@ -54,7 +63,7 @@ pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
     let is_open = |writer| match writer {
         Writer::NoModel => view.is_instant() || options.stand_in || options.stands_by,
         _ if view.is_instant() || options.stands_by => false,
-        Writer::Cache => options.cache && tried.is_empty(),
+        Writer::Cache => options.cache != CacheUse::Never && tried.is_empty(),
         Writer::SummaryModel => view.other_writer().is_some(),
         Writer::SessionModel => true,
     };

@@ -1,8 +1,8 @@
 //! The replay of recorded sessions, run off the JavaScript thread.
 
 use super::contained;
-use crate::economy::advice::{Advice, RecordedSession};
-use crate::protocol::{Model, PolicyCost, ReplaySettings, ReportOptions};
+use crate::advice::{Advice, RecordedSession};
+use crate::protocol::{Model, PolicyCost, ReportOptions};
 use napi::bindgen_prelude::AsyncTask;
 use napi::{Env, Task};
 use napi_derive::napi;
@@ -14,13 +14,14 @@ pub struct Advisor {
     advice: Arc<Mutex<Advice>>,
 }
 
+impl From<Advice> for Advisor {
+    fn from(advice: Advice) -> Self {
+        Self { advice: Arc::new(Mutex::new(advice)) }
+    }
+}
+
 #[napi]
 impl Advisor {
-    #[napi(constructor, catch_unwind)]
-    pub fn new(settings: ReplaySettings) -> Self {
-        Self { advice: Arc::new(Mutex::new(Advice::new(settings))) }
-    }
-
     /// Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do.
     #[napi(catch_unwind, ts_return_type = "Promise<void>")]
     pub fn add(&self, rows_json: String, parents: Vec<i32>, models: Vec<Model>) -> AsyncTask<ReplayTask> {

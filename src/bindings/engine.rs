@@ -1,11 +1,14 @@
 //! One session's arbiter. It is an object, not a static, because statics survive `/reload`.
 
+use super::advisor::Advisor;
+use crate::advice::Advice;
 use crate::arbiter::Arbiter;
 use crate::breakdown::{self, Breakdown};
 use crate::context::{Context, RoutedBudgets, cut};
 use crate::moment::{self, Known, View};
 use crate::protocol::{
-    Budget, Command, Contents, Due, Event, Facts, Kept, Model, Notice, Occasion, Row, Scope, Step, Totals,
+    Budget, Command, Contents, Due, Event, Facts, Kept, Model, Notice, Occasion, ReplaySettings, Row, Scope, Step,
+    Totals,
 };
 use crate::settings::{IdleSettings, Object, Settings};
 use crate::text::columns;
@@ -175,6 +178,12 @@ impl Engine {
     #[napi(catch_unwind)]
     pub fn hint(&self, facts: Facts) -> Option<String> {
         self.read(facts, report::hint)
+    }
+
+    /// A replay under the user's settings.
+    #[napi(catch_unwind)]
+    pub fn advisor(&self, replay: ReplaySettings) -> Advisor {
+        Advice::new(replay, (self.known.settings.clone(), self.known.idle_settings)).into()
     }
 
     #[napi(catch_unwind)]

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 /// The agent's part takes at most this share of what was compacted, so that a chat shrinks too.
 pub const AGENT_SHARE_OF_COMPACTED: f64 = 0.25;
 /// About what the line for a step takes beside its result, and the most that it shows of that, in estimated tokens.
-const STEP_TOKENS: f64 = 20.0;
-const RESULT_TOKENS: f64 = 40.0;
+const STEP_TOKENS: f64 = 40.0;
+const RESULT_TOKENS: f64 = 50.0;
+const PATH_TOKENS: f64 = 8.0;
 
 /// The sizes of some messages, in the units of `Entry::guess`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,6 +26,7 @@ impl Said {
         match row.kind {
             RowKind::User => self.by_user += size,
             RowKind::Assistant => self.by_agent += row.words.unwrap_or(0.0) * row.density.unwrap_or(1.0),
+            RowKind::ToolResult if row.is_on_file == Some(true) => self.by_agent += PATH_TOKENS,
             RowKind::ToolResult => self.by_agent += STEP_TOKENS + size.min(RESULT_TOKENS),
             RowKind::Aside => {}
             _ => return,

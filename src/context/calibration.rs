@@ -24,6 +24,8 @@ struct Sample {
     model: String,
     tokens: f64,
     estimate: f64,
+    /// What its prompts hold besides the summary, the record and the messages.
+    overhead: Option<f64>,
 }
 
 /// Models are numbered in order of appearance.
@@ -37,7 +39,7 @@ impl Calibration {
 
     pub fn number(&mut self, model: &str) -> usize {
         self.find(model).unwrap_or_else(|| {
-            self.0.push(Sample { model: model.to_owned(), tokens: 0.0, estimate: 0.0 });
+            self.0.push(Sample { model: model.to_owned(), tokens: 0.0, estimate: 0.0, overhead: None });
             self.0.len() - 1
         })
     }
@@ -47,6 +49,19 @@ impl Calibration {
         let kept = (-estimate / MEMORY_TOKENS).exp();
         sample.tokens = sample.tokens * kept + tokens;
         sample.estimate = sample.estimate * kept + estimate;
+    }
+
+    pub fn set_overhead(&mut self, model: usize, tokens: f64) {
+        self.0[model].overhead = Some(tokens);
+    }
+
+    pub fn overhead(&self, model: Option<usize>) -> Option<f64> {
+        self.0.get(model?)?.overhead
+    }
+
+    /// It has reported enough that no other model's counts are needed.
+    pub fn knows(&self, model: Option<usize>) -> bool {
+        self.known_ratio(model).is_some()
     }
 
     fn known_ratio(&self, model: Option<usize>) -> Option<f64> {

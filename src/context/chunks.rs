@@ -33,6 +33,14 @@ pub fn digest_tokens(context: &Context, from: usize, cut: usize) -> f64 {
     span(context, from, cut).map(|cell| cell.digest_tokens).sum()
 }
 
+pub fn slice_tokens(context: &Context, slices: &[Slice]) -> f64 {
+    let tokens = |slice: &Slice| {
+        let cell = context.cells.get(context.position(slice.row as usize))?;
+        Some((slice.to - slice.from) * cell.digest_tokens / cell.digest.max(1.0))
+    };
+    slices.iter().filter_map(tokens).sum()
+}
+
 /// The chunks from `from` to `cut`, each within `budget` tokens. None when they would be more than `MAX_PARTS`.
 pub fn plan(context: &Context, mut from: Bookmark, cut: usize, budget: f64) -> Option<Vec<Chunk>> {
     let mut chunks = Vec::new();

@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 /// Another extension's summary is a placeholder if it is this short, and this many times shorter than what it replaced.
 const PLACEHOLDER: (f64, f64) = (250.0, 100.0);
 
+/// A filter that goes back to earlier messages more often than this prunes them as they age. It would void every summary.
+const HIDINGS_OF_A_PRUNER: usize = 3;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Counted {
     pub tokens: f64,
@@ -57,11 +60,13 @@ pub struct History {
     by_id: FxHashMap<String, usize>,
     /// For every change other than an append, the first index that it touched.
     rewrites: Vec<usize>,
+    /// How often a filter has hidden something that an earlier request had held.
+    late_hidings: usize,
     said: Said,
     pub(super) calibration: Calibration,
     pub(super) anchor: Option<Anchor>,
     /// What a prompt holds besides the summary, the record and the messages.
-    pub(super) overhead: Option<Counted>,
+    pub(super) newest_overhead: Option<Counted>,
     pub(super) first_overhead: Option<f64>,
     pub(super) system_estimate: f64,
     pub(super) first_kept: usize,
@@ -85,6 +90,7 @@ impl History {
         if keep < self.len() {
             let old = std::mem::take(self);
             let touched = |entry: &Entry| match entry.row.target.as_deref() {
+                _ if entry.row.kind == RowKind::Hiding => None,
                 _ if entry.row.kind.is_compaction() => Some(0),
                 target => old.index_of(target?),
             };
@@ -102,6 +108,7 @@ impl History {
         match row.kind {
             RowKind::System => self.system_estimate = self.system_estimate.max(row.estimate),
             RowKind::Replacement | RowKind::Omission => self.edit(&row),
+            RowKind::Hiding => self.hide(&row),
             kind if kind.is_compaction() => self.compact(&row),
             kind if kind.starts_turn() && row.digest > 0.0 => {
                 let turn = std::mem::replace(&mut self.turn_start, index).max(self.first_kept)..index;
@@ -161,6 +168,15 @@ impl History {
         self.rewrites.push(index);
     }
 
+    fn hide(&mut self, row: &Row) {
+        let Some(index) = row.target.as_deref().and_then(|id| self.index_of(id)) else { return };
+        let was_sent = self.anchor.is_some_and(|anchor| index < anchor.index);
+        self.late_hidings += usize::from(was_sent);
+        if !was_sent || self.late_hidings <= HIDINGS_OF_A_PRUNER {
+            self.rewrites.push(index);
+        }
+    }
+
     /// The reasoning of one entry that is still in `model`'s prompts. No model gets another's.
     pub(super) fn reasoning(&self, index: usize, model: Option<usize>) -> f64 {
         let entry = &self.entries[index];
@@ -182,14 +198,19 @@ impl History {
         let entry = &self.entries[index];
         match entry.counted {
             _ if !entry.is_sent() || entry.row.kind == RowKind::System => 0.0,
-            Some(counted) => self.converted(counted, model),
-            None => entry.guess() * self.calibration.ratio(model),
+            Some(counted) if Some(counted.model) == model || !self.calibration.knows(model) => counted.tokens,
+            _ => entry.guess() * self.calibration.ratio(model),
         }
     }
 
     pub(super) fn converted(&self, counted: Counted, model: Option<usize>) -> f64 {
         counted.tokens
             * if Some(counted.model) == model { 1.0 } else { self.calibration.conversion(counted.model, model) }
+    }
+
+    /// The model's own figure, or else the newest.
+    pub(super) fn overhead(&self, model: Option<usize>) -> Option<f64> {
+        self.calibration.overhead(model).or(self.newest_overhead.map(|newest| self.converted(newest, model)))
     }
 
     pub(super) fn summary_tokens(&self, model: Option<usize>) -> f64 {
@@ -212,6 +233,11 @@ impl History {
 
     pub fn entries(&self) -> &[Entry] {
         &self.entries
+    }
+
+    /// The index past the newest message.
+    pub fn end_of_messages(&self) -> usize {
+        self.entries.iter().rposition(|entry| entry.row.kind.is_message()).map_or(0, |index| index + 1)
     }
 
     pub fn index_of(&self, id: &str) -> Option<usize> {
@@ -267,7 +293,7 @@ impl History {
     /// What a context holds besides its messages: the system prompt with the summary, and the record.
     pub fn fixed_sizes(&self, model: &str) -> (f64, f64) {
         let model = self.calibration.find(model);
-        let overhead = self.overhead.map_or(self.system_estimate, |known| self.converted(known, model));
+        let overhead = self.overhead(model).unwrap_or(self.system_estimate);
         (overhead + self.summary_tokens(model), self.record.size * self.calibration.ratio(model))
     }
 

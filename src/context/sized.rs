@@ -1,6 +1,7 @@
 //! The projected context in one model's tokens: the one measure behind every decision.
 
 use super::budget::Said;
+use super::history::Anchor;
 use super::{Base, Entry, History};
 use crate::protocol::{Budget, ReasoningRule, RowKind};
 
@@ -89,8 +90,10 @@ impl Context {
     pub fn new(history: &History, model: &str, budget: Budget) -> Self {
         let base = Base { summary: history.compaction(), first_kept: history.first_kept };
         let mut context = Self::from_base(history, model, budget, base);
-        if let Some(anchor) = history.anchor {
-            let model = history.calibration.find(model);
+        let model = history.calibration.find(model);
+        // Another model's figure counts only until this one has its own.
+        let counts = |anchor: &Anchor| Some(anchor.size.model) == model || !history.calibration.knows(model);
+        if let Some(anchor) = history.anchor.filter(counts) {
             context.size = history.anchored(anchor, model) + context.tail(anchor.index + 1);
         }
         context
@@ -124,7 +127,7 @@ impl Context {
         let mut context = Self { passing_reasoning, ..Self::of(history, cells, model, budget) };
         let summary = |index: usize| Cell::new(history, index, history.entries()[index].guess() * context.ratio);
         context.summary = base.summary.map(summary);
-        context.overhead = context.overhead.max(history.overhead.map_or(0.0, |known| history.converted(known, model)));
+        context.overhead = context.overhead.max(history.overhead(model).unwrap_or(0.0));
         let beyond_estimate = history.record.size - budget.conversation(history.record.compacted);
         context.record_besides = base.summary.map_or(0.0, |_| beyond_estimate * context.ratio);
         context.size = context.size_by_rows();
@@ -202,6 +205,11 @@ impl Context {
     pub fn record(&self, cut: usize) -> f64 {
         (self.budget.conversation(self.said_before(cut)) * self.ratio + self.record_besides)
             .clamp(0.0, self.budget.total)
+    }
+
+    /// The same with no record to go by, if the identifiers take all of their room.
+    pub fn full_record(&self, cut: usize) -> f64 {
+        (self.budget.conversation(self.said_before(cut)) * self.ratio + self.budget.names).min(self.budget.total)
     }
 
     /// How far a low estimate lies below ours, for what no provider has counted from `cut` on.

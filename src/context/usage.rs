@@ -47,7 +47,7 @@ impl History {
                 (expected, (2.0 * added).max(expected / 4.0))
             }
             None => {
-                let overhead = self.overhead.map_or(self.system_estimate * SYSTEM_RATIO, |known| known.tokens);
+                let overhead = self.overhead(Some(model)).unwrap_or(self.system_estimate * SYSTEM_RATIO);
                 let overhead = overhead + self.record.size * self.calibration.ratio(Some(model));
                 let expected = overhead + self.summary_tokens(Some(model)) + self.sum(self.first_kept..index, model);
                 (expected, expected / 2.0)
@@ -66,6 +66,7 @@ impl History {
                 let growth = self.growth(anchor, index, prompt);
                 self.share(anchor.index + 1..index, growth, model);
             }
+            Some(_) if self.calibration.overhead(Some(model)).is_none() => self.meet_model(index, prompt, model),
             Some(_) => {}
             None => self.measure_overhead(index, prompt, model),
         }
@@ -114,7 +115,7 @@ impl History {
     fn measure_overhead(&mut self, end: usize, prompt: f64, model: usize) {
         // A long first prompt in a dense script would otherwise pass for a huge system prompt.
         let is_long = self.system_estimate > 0.0 && self.said_before(end).by_user >= self.system_estimate / 2.0;
-        if self.overhead.is_none() && is_long {
+        if self.newest_overhead.is_none() && is_long {
             let system = self.entries[..end].iter().position(|entry| entry.row.kind == RowKind::System);
             let fixed = self.system_estimate * SYSTEM_RATIO + self.summary_tokens(Some(model)) + self.record.size;
             self.share(system.map_or(0, |at| at + 1).max(self.first_kept)..end, prompt - fixed, model);
@@ -125,8 +126,8 @@ impl History {
         let answered = self.entries[..end].iter().rposition(|entry| entry.row.reply.is_some());
         let unsent = answered.map_or(0, |index| index + 1).max(self.first_kept)..end;
         let guess = self.sum(unsent.clone(), model);
-        let (known, ratio) =
-            (self.overhead.map(|known| self.converted(known, Some(model))), self.calibration.ratio(Some(model)));
+        let known = self.overhead(Some(model));
+        let ratio = self.calibration.ratio(Some(model));
         if let Some(known) = known.filter(|known| guess > known.max(LARGE_MESSAGE_TOKENS)) {
             return self.share(unsent, guess + tokens - known - self.record.size * ratio, model);
         }
@@ -135,8 +136,28 @@ impl History {
             let size = (tokens - known.unwrap_or(tokens).max(self.system_estimate)).max(0.0) / ratio;
             self.record = RecordSize { size, compacted: self.said_before(self.first_kept), is_known: false };
         }
-        self.overhead = Some(Counted { tokens: tokens - self.record.size * ratio, model });
+        self.set_overhead(Counted { tokens: tokens - self.record.size * ratio, model });
         self.first_overhead.get_or_insert(tokens);
+    }
+
+    fn set_overhead(&mut self, overhead: Counted) {
+        self.calibration.set_overhead(overhead.model, overhead.tokens);
+        self.newest_overhead = Some(overhead);
+    }
+
+    /// A model's first figure is of a context that others have measured. What they counted may be none of its own.
+    fn meet_model(&mut self, end: usize, prompt: f64, model: usize) {
+        let theirs = self.overhead(Some(model)).unwrap_or(0.0);
+        let tokens = if self.system_estimate > 0.0 { theirs.min(self.system_estimate * SYSTEM_RATIO) } else { theirs };
+        let is_in_prompt = |entry: &&Entry| entry.is_sent() && entry.row.kind != RowKind::System;
+        let messages: f64 = self.entries[self.first_kept..end].iter().filter(is_in_prompt).map(Entry::guess).sum();
+        let estimate = messages + self.record.size + self.compaction().map_or(0.0, |index| self.entries[index].guess());
+        // Little text tells no ratio, and the rest of the prompt is then all overhead.
+        if estimate > tokens && is_plausible(prompt - tokens, estimate, 0) {
+            self.calibration.learn(model, prompt - tokens, estimate);
+        }
+        let tokens = (prompt - estimate * self.calibration.ratio(Some(model))).max(0.0);
+        self.set_overhead(Counted { tokens, model });
     }
 
     /// Shares `tokens` among the messages in `range`.

@@ -25,15 +25,14 @@ const USUAL_CACHE_LIFETIME_MS: f64 = 300_000.0;
 pub const SUMMARY_MS: f64 = 90_000.0;
 /// Start this many times the recent growth over one summary's duration ahead.
 const LEAD_FACTOR: f64 = 1.5;
-/// The lead as a share of the limit. The least allows for a burst; the most keeps speculation near the limit.
-const LEAD_SHARE: (f64, f64) = (0.15, 0.3);
-/// One burst of file reads is about this large, whatever the limit.
-const BURST_TOKENS: f64 = 30_000.0;
+/// The lead as a share of the limit. The least allows for a burst, and the most keeps speculation near the limit.
+const LEAST_LEAD_SHARE: f64 = 0.15;
+pub const MOST_LEAD_SHARE: f64 = 0.3;
 
 /// How far below `limit` to start a summary. Only a limit that the user has chosen allows for a burst not yet seen.
 pub fn lead(limit: f64, growth: f64, is_chosen: bool) -> f64 {
-    let least = if is_chosen { (LEAD_SHARE.0 * limit).min(BURST_TOKENS) } else { 0.0 };
-    (LEAD_FACTOR * growth).max(least).min((LEAD_SHARE.1 * limit).min(2.0 * BURST_TOKENS))
+    let least = if is_chosen { LEAST_LEAD_SHARE * limit } else { 0.0 };
+    (LEAD_FACTOR * growth).max(least).min(MOST_LEAD_SHARE * limit)
 }
 
 /// What the requests since the last compaction have paid for their prompts.
@@ -50,7 +49,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub fn record(&mut self, prices: &Prices, prompt: f64, cached: f64) {
+    pub fn add(&mut self, prices: &Prices, prompt: f64, cached: f64) {
         if self.requests > 0.0 {
             // New tokens are written once under any policy, so only repeated ones count.
             let repeated = self.last_prompt.min(prompt);
@@ -218,7 +217,7 @@ mod tests {
             can_use_cache: true,
         };
         while !stop(&outlook) {
-            outlook.meter.record(&Prices::of(model), outlook.size, outlook.size * hit_rate);
+            outlook.meter.add(&Prices::of(model), outlook.size, outlook.size * hit_rate);
             outlook.size += 1000.0;
         }
         outlook

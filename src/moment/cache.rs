@@ -11,15 +11,23 @@ use crate::settings::SummaryMethod;
 const SECOND_READ_SHARE: f64 = 0.25;
 
 impl View<'_> {
-    /// With no threshold, a summary that somebody waits for is requested as stock Pi would.
-    pub fn may_use_cache(&self, is_ahead: bool) -> bool {
-        let by_default = || match self.limit() {
+    pub fn may_use_cache(&self) -> bool {
+        matches!(self.settings.summary, None | Some(SummaryMethod::Cached)) && !self.has_learnt(Trait::MissesCache)
+    }
+
+    /// By default a fixed threshold's summary is requested as stock Pi would, and so is one that Pi's trigger waits for.
+    pub fn prefers_cache(&self, is_ahead: bool) -> bool {
+        let by_default = match self.limit() {
             Some(Limit::Auto) => true,
-            Some(Limit::Tokens(_)) => self.model.is_local,
-            Some(Limit::Off) | None => self.model.is_local || is_ahead,
+            Some(Limit::Tokens(_)) => false,
+            Some(Limit::Off) | None => is_ahead,
         };
-        self.settings.summary.map_or_else(by_default, |method| method == SummaryMethod::Cached)
-            && !self.has_learnt(Trait::MissesCache)
+        self.may_use_cache() && (by_default || self.model.is_local || self.settings.summary.is_some())
+    }
+
+    /// The user has said so, or a standard request would cost a local server the agent's cache.
+    pub fn needs_cache(&self) -> bool {
+        self.settings.summary == Some(SummaryMethod::Cached) || (self.model.is_local && self.shares_provider())
     }
 
     pub fn is_cache_warm(&self) -> bool {
@@ -31,7 +39,7 @@ impl View<'_> {
     /// The index and size of the reply whose request is still cached and could carry a summary instruction.
     pub fn cached_request(&self) -> Option<(usize, f64)> {
         let (index, reply) = self.history.unedited_reply().filter(|(_, reply)| reply.model == self.model.key)?;
-        let is_at_hand = self.facts.can_repeat_request && self.may_use_cache(true) && self.is_cache_warm();
+        let is_at_hand = self.facts.can_repeat_request && self.may_use_cache() && self.is_cache_warm();
         (is_at_hand && reply.prompt <= self.fit(self.model).cached_room() && !self.instruction_drops_reasoning(index))
             .then_some((index, reply.prompt))
     }
@@ -45,7 +53,7 @@ impl View<'_> {
     /// The agent's next request will fill a cold cache, and a summary could then be written on it.
     pub fn cache_is_about_to_warm(&self) -> bool {
         let could_repeat = self.facts.could_repeat_request && self.context.size <= self.ceiling();
-        !self.is_cache_warm() && could_repeat && self.may_use_cache(true)
+        !self.is_cache_warm() && could_repeat && self.prefers_cache(true)
     }
 
     /// Under `auto`, the next request would read the history uncached and make a summary due that reads it again.
@@ -58,7 +66,7 @@ impl View<'_> {
         let price = prices.at(outlook.size).write;
         let will_be_due = outlook.rent() + (outlook.size - outlook.resting) * price >= outlook.rent_limit();
         let mut warmed = Outlook { can_use_cache: self.cache_is_about_to_warm(), ..outlook };
-        warmed.meter.record(&prices, outlook.size, 0.0);
+        warmed.meter.add(&prices, outlook.size, 0.0);
         let second_read = outlook.standard_summary_cost() + outlook.resting * price;
         let is_dear = !warmed.cached_is_cheaper() && second_read > SECOND_READ_SHARE * outlook.size * price;
         outlook.size >= policy::floor(self.model) && will_be_due && (is_under_way || self.is_instant() || is_dear)

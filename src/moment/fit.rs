@@ -47,7 +47,7 @@ impl Fit<'_> {
 
     /// Above this Pi's cap on output may cut an ordinary answer short.
     pub fn ample_room(self) -> f64 {
-        (self.model.window - PI_MARGIN - AMPLE_OUTPUT).max(self.cached_room())
+        (self.model.window - PI_MARGIN - AMPLE_OUTPUT).max(self.cached_room()).min(self.full())
     }
 
     /// Above this Pi grants a single token of output.

@@ -14,12 +14,12 @@ use crate::protocol::{Budget, Facts, Kept, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
-pub use plan::{Cut, Goal, Plan, Prepared};
-pub use small::{adapt, adapt_to, suited_tail};
+pub use plan::{Cut, Goal, MOST_LAG_TOKENS, Plan, Prepared};
+pub use small::{adapt, suited_tail};
 
 const USUAL_RESERVE_TOKENS: f64 = 16_384.0;
-/// After an undo, our triggers wait for this much new content.
-pub const UNDO_GRACE_TOKENS: f64 = 10_000.0;
+/// After an undo, every trigger waits for this much new content.
+const UNDO_GRACE_TOKENS: f64 = 10_000.0;
 
 /// What the host has told us about the session. The arbiter only reads it.
 #[derive(Debug, Default)]
@@ -62,7 +62,7 @@ fn cap(settings: &Settings, model: &Model) -> f64 {
 }
 
 /// The threshold, or else the window.
-fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
+pub fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
     let limit = match settings.limits.for_model(model) {
         Some((Limit::Tokens(tokens), _)) => tokens,
         Some((Limit::Auto, _)) => policy::floor(model).min(cap(settings, model)),
@@ -73,6 +73,17 @@ fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f64 {
         Some((Limit::Off, _)) | None => model.window,
     };
     limit.min(model.window).min(lessons.limit(&model.key))
+}
+
+/// What the requests since the last compaction have paid, at the prices of `model`.
+pub fn meter(history: &History, model: &Model) -> Meter {
+    let mut meter = Meter::default();
+    let prices = Prices::of(model);
+    let hides_hits = model.is_local && !history.reports_cached_tokens(&model.key);
+    for reply in history.since_compaction().iter().filter_map(|entry| entry.row.reply.as_ref()) {
+        meter.add(&prices, reply.prompt, if hides_hits { reply.prompt } else { reply.cached });
+    }
+    meter
 }
 
 impl<'a> View<'a> {
@@ -135,12 +146,19 @@ impl<'a> View<'a> {
         self.context_from(self.history.lineage().beneath(), self.model).size
     }
 
+    /// How much more may arrive before an undo stops holding the triggers back. It never lasts until answers are cut short.
+    pub fn undo_grace(&self) -> f64 {
+        match self.history.compaction() {
+            Some(index) if self.history.entries()[index].row.revision == Some(Revision::Undo) => {
+                let room = self.fit(self.model).ample_room() - self.low_size();
+                room.min(UNDO_GRACE_TOKENS - self.context.tail(index))
+            }
+            _ => 0.0,
+        }
+    }
+
     pub fn is_just_undone(&self) -> bool {
-        let undone = self
-            .history
-            .compaction()
-            .filter(|&index| self.history.entries()[index].row.revision == Some(Revision::Undo));
-        undone.is_some_and(|index| self.context.tail(index) < UNDO_GRACE_TOKENS)
+        self.undo_grace() > 0.0
     }
 
     /// Our line follows a compaction, so Pi no longer sees by itself that nothing has happened since.
@@ -242,17 +260,12 @@ impl<'a> View<'a> {
 
     pub fn outlook(&self) -> Outlook<'_> {
         let (model, context) = (self.model, &self.context);
-        let mut meter = Meter::default();
-        let hides_hits = model.is_local && !self.history.reports_cached_tokens(&model.key);
-        for reply in self.history.since_compaction().iter().filter_map(|entry| entry.row.reply.as_ref()) {
-            meter.record(&Prices::of(model), reply.prompt, if hides_hits { reply.prompt } else { reply.cached });
-        }
         let cut = cut::at_least(&context.cells, model.keep_recent).unwrap_or(0);
         let tail = context.tail(cut).max(model.keep_recent);
         Outlook {
             model,
             writer: self.facts.summary_model.as_ref().unwrap_or(model),
-            meter,
+            meter: meter(self.history, model),
             size: context.size,
             resting: context.resting_size(tail),
             digest: context.summary_tokens() + chunks::digest_tokens(context, 0, cut),

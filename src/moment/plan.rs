@@ -6,6 +6,8 @@ use crate::protocol::{Model, Revision, RowKind, Trigger};
 
 /// With less to summarize than this, a summary would be no shorter.
 const LEAST_SPAN_TOKENS: f64 = 200.0;
+/// A prepared summary may keep this many more tokens of messages than one written now would.
+pub const MOST_LAG_TOKENS: f64 = 10_000.0;
 
 #[derive(Clone, Debug)]
 pub struct Goal {
@@ -220,7 +222,8 @@ impl<'a> Plan<'a> {
         let (covered, wanted) = (self.prepared?.covered, self.cut()?);
         let is_worthwhile =
             self.goal.trigger == Trigger::Threshold || self.freed(covered) >= self.freed(wanted.index) / 2.0;
-        let will_do = covered >= wanted.index || (is_worthwhile && self.is_enough(covered));
+        let lag = self.context.tail(covered) - self.context.tail(wanted.index);
+        let will_do = covered >= wanted.index || (lag <= MOST_LAG_TOKENS && is_worthwhile && self.is_enough(covered));
         will_do.then_some(Cut { index: covered.min(wanted.index), ..wanted })
     }
 }

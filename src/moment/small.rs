@@ -70,8 +70,7 @@ fn make_room_for_record(known: &Known, model: &mut Model) {
     }
 }
 
-/// The same for any threshold, as a replay needs it.
-pub fn adapt_to(model: &mut Model, overhead: f64, threshold: impl FnOnce(&Model) -> f64) {
+fn adapt_to(model: &mut Model, overhead: f64, threshold: impl FnOnce(&Model) -> f64) {
     if model.window >= SMALL_WINDOW {
         return;
     }

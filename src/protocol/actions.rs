@@ -211,6 +211,8 @@ pub struct Commit {
     pub summary: String,
     /// Absent when nothing but the summary is kept.
     pub first_kept_id: Option<String>,
+    /// The newest entry that the summary read, if it could serve again on another branch that holds that entry.
+    pub last_read_id: Option<String>,
     pub spending: Spending,
     pub revision: Option<Revision>,
     /// The compaction that an undo brings back. With none, the whole history comes back.
@@ -292,7 +294,8 @@ pub struct Step {
 pub struct Shelved {
     pub text: String,
     pub model: String,
-    /// The last entry that it covers.
+    /// The last entry that it covers, and the last that it read.
     pub last_id: String,
+    pub last_read_id: String,
     pub spending: Spending,
 }

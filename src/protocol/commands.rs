@@ -132,14 +132,9 @@ pub struct SummaryOrigin {
 pub struct ReplaySettings {
     /// Stands in for models that Pi does not know.
     pub fallback: Model,
-    /// The size of every summary. Unset, a typical one.
-    pub summary_tokens: Option<f64>,
-    pub keep_user_tokens: f64,
-    /// The size of the index of names beside each of our summaries.
-    pub index_tokens: f64,
+    pub summary_model: Option<Model>,
+    /// Pi refreshes the cache while the user is away.
     pub cache_warming: bool,
-    /// `piAutocompact.rescue`
-    pub rescue: bool,
 }
 
 #[napi(object)]

@@ -22,6 +22,8 @@ pub enum RowKind {
     Replacement,
     /// A context edit that removes its target.
     Omission,
+    /// A filter has taken something out of its target, or of later messages too.
+    Hiding,
     CacheRefresh,
     ModelChange,
     #[default]
@@ -96,6 +98,10 @@ pub struct Row {
     pub digest: f64,
     /// The part of an answer's `estimate` that is neither thinking nor calls.
     pub words: Option<f64>,
+    /// A result is that of reading or changing a file, so the record shows only the path.
+    pub is_on_file: Option<bool>,
+    /// The system prompt declares our tools.
+    pub has_our_tools: Option<bool>,
     /// Bytes per UTF-16 unit, where that is above 1.
     pub density: Option<f64>,
     pub reply: Option<Reply>,

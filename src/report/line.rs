@@ -2,7 +2,7 @@
 
 use super::remarks::{cause, title};
 use super::status::idle_delay;
-use crate::moment::{UNDO_GRACE_TOKENS, View};
+use crate::moment::View;
 use crate::protocol::{Count, Fault, Kept, Trigger};
 use crate::reasons::Failure;
 use crate::text::{counted, grouped, seconds};
@@ -28,9 +28,13 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
     let what = match landing.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
+        Trigger::Undo if view.is_just_undone() => format!(
+            "{before} → {after} tokens. Nothing compacts by itself until {} more have arrived.",
+            grouped(view.undo_grace())
+        ),
         Trigger::Undo => format!(
-            "{before} → {after} tokens. Thresholds and idle compaction hold back until {} more have arrived.",
-            grouped(UNDO_GRACE_TOKENS)
+            "{before} → {after} tokens. That leaves little room to answer, so the next prompt compacts again. \
+             To avoid that, choose a larger model or drop results in /autocompact context first."
         ),
         _ => format!("{before} → {after} tokens, waited {}.", seconds(landing.waited_ms)),
     };

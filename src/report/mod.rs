@@ -17,4 +17,4 @@ pub use remarks::{PAUSE_PROGRESS, cause, notice, progress, switch_question};
 pub use saving::{not_saved, saved};
 pub use status::{Activity, JobStatus, SwitchStatus, footer, overview};
 pub use suggestion::hint;
-pub use summary::{summary_heading, summary_omissions, unused_edit};
+pub use summary::{ready_summary, summary_heading, summary_omissions, unused_edit};

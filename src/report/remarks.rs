@@ -90,10 +90,15 @@ pub fn notice(remark: &Remark) -> Notice {
                 Obstacle::Compacting => format!("Cannot {verb} during a compaction. Wait for it, or cancel it first."),
                 Obstacle::NoSummary => format!("There is nothing to {verb}: no compaction is in force on this branch."),
                 Obstacle::WouldNotFit { size, room } => format!(
-                    "Cannot {verb}: the context would be {} tokens, and no more than {} fit this model. \
-                     Switch to one with a larger window first.",
+                    "Cannot {verb}: the context would be {} tokens, and no more than {} leave this model room to answer. {}",
                     grouped(*size),
-                    grouped(room.max(0.0))
+                    grouped(room.max(0.0)),
+                    match trigger {
+                        Trigger::Undo =>
+                            "Switch to a model with a larger window first, have the summary written again \
+                                          with /autocompact redo <focus>, or look things up with /autocompact recall.",
+                        _ => "Shorten the text, or switch to a model with a larger window first.",
+                    }
                 ),
             })
         }

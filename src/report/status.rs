@@ -3,11 +3,10 @@
 use super::layout::labelled;
 use super::remarks::cause;
 use super::suggestion::choices;
-use crate::economy;
 use crate::economy::{Prices, policy};
 use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
-use crate::protocol::{RowKind, Totals, Trigger};
+use crate::protocol::{Totals, Trigger};
 use crate::reasons::Failure;
 use crate::settings::IdleSettings;
 use crate::text::{bar, counted, dollars, grouped, seconds, short};
@@ -100,7 +99,7 @@ pub fn overview(view: &View, activity: &Activity, held_back: u32, width: usize) 
             "Context",
             format!(
                 "{} {} of {} tokens{}",
-                bar((context.size / full).max(towards_auto(view)), 20),
+                bar(context.size / full, 20),
                 grouped(context.size),
                 window(full),
                 if context.is_reported { "" } else { " (estimated)" }
@@ -123,7 +122,6 @@ pub fn overview(view: &View, activity: &Activity, held_back: u32, width: usize) 
                 .map(|(cost, fate)| (cost, format!("{} {fate}", dollars(cost)))),
         )
         .map(|text| ("Summaries", text)),
-        describe_saving(view, totals).map(|text| ("Estimate", text)),
     ];
     labelled(rows.into_iter().flatten(), width)
 }
@@ -135,29 +133,6 @@ fn listed<const N: usize>(figures: [(f64, String); N]) -> Option<String> {
         .filter(|(figure, _)| *figure > 0.0)
         .map(|(_, text)| text)
         .reduce(|list, next| format!("{list}, {next}"))
-}
-
-/// How near `auto` is to compacting, which the size alone does not say.
-fn towards_auto(view: &View) -> f64 {
-    let outlook = view.outlook();
-    if view.limit() == Some(Limit::Auto) {
-        (outlook.rent() / outlook.rent_limit()).min(outlook.size / policy::floor(view.model))
-    } else {
-        0.0
-    }
-}
-
-fn describe_saving(view: &View, totals: Totals) -> Option<String> {
-    let has_own = view.history.entries().iter().any(|entry| entry.row.kind == RowKind::OwnCompaction);
-    if !has_own || view.model.is_local || Prices::of(view.model).are_typical {
-        return None;
-    }
-    Some(match economy::saving(view.history, view.model) - totals.used_cost - totals.discarded_cost {
-        saved @ 0.0.. => format!("our compactions have saved about {} against stock Pi", dollars(saved)),
-        lost => {
-            format!("our compactions have so far cost about {} more than stock Pi, which is a loss", dollars(-lost))
-        }
-    })
 }
 
 pub(super) fn describe_limit(view: &View) -> String {

@@ -25,6 +25,10 @@ pub fn summary_heading(origin: &SummaryOrigin) -> String {
     format!("{writing} on {}{restored}.{stand_in} The model gets this:", origin.when)
 }
 
+pub fn ready_summary(text: &str) -> Notice {
+    Notice::info(format!("This summary is ready for the next compaction. The model does not get it yet:\n\n{text}"))
+}
+
 pub fn summary_omissions(replaced: usize, left_out: usize, clipped: usize) -> String {
     let yours = match (left_out, clipped) {
         (0, 0) => String::new(),

@@ -20,7 +20,7 @@ export async function advise(
   cancel: AbortController,
 ): Promise<Notice> {
   const { session } = driver;
-  const { ctx, settings } = session;
+  const { ctx } = session;
   const path = typedPath ? resolveTyped(ctx.cwd, typedPath) : projectSessions(ctx);
   let files: string[] = [];
   try {
@@ -35,13 +35,7 @@ export async function advise(
   }
   if (files.length === 0 || !session.isOpen) return { level: "info", text: `There are no session files in ${path}.` };
 
-  const advisor = new driver.native.Advisor({
-    fallback: session.describe(ctx.model),
-    keepUserTokens: driver.configuration?.record.user ?? 0,
-    indexTokens: driver.configuration?.record.names ?? 0,
-    rescue: driver.configuration?.rescue ?? true,
-    cacheWarming: settings.getCacheWarmingMode() === "idle",
-  });
+  const advisor = advisorFor(driver);
   const signal = AbortSignal.any([cancel.signal, session.closed]);
   const skipped: string[] = [];
   const models = new Set<PiModel>();
@@ -65,6 +59,12 @@ export async function advise(
     advisor.report({ width: noticeWidth(ctx), hasSubscription, savedChoice }) ??
     `No session in ${path} has a request with reported usage, so there is nothing to replay.`;
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
+}
+
+export function advisorFor(driver: Driver): Advisor {
+  const { model, summaryModel } = driver.facts();
+  const cacheWarming = driver.session.settings.getCacheWarmingMode() === "idle";
+  return driver.engine.advisor({ fallback: model, summaryModel, cacheWarming });
 }
 
 /** A terminal puts backslashes before the spaces and brackets of a path that is dropped on it. */

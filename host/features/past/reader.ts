@@ -4,7 +4,7 @@ import { type AssistantMessage, contentText, type ToolCall, type ToolResultMessa
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { PastCall, PastEntry, RunEnd } from "#native";
 import { argument, type Call, imagesIn, scriptCalls, textOf, toolCalls } from "../../pi/messages.ts";
-import type { Message } from "../../pi/rows.ts";
+import { FILE_TOOLS, type Message } from "../../pi/rows.ts";
 import { RunClock } from "../../pi/run-clock.ts";
 import { field, NOTE_TYPE, PIN_TYPE, RECALL_TOOL, RELAYED_TYPE, REQUEST_TOOL } from "../../pi/stored.ts";
 import type { Skills } from "./skills.ts";
@@ -15,7 +15,6 @@ const DISTINCTIVE_LENGTH = 40;
 const UNRECORDED_LENGTH = 1000;
 /** No line of the record shows more of what a tool was given. */
 const GIVEN_CHARS = 6000;
-const FILE_TOOLS = ["read", "write", "edit"];
 
 type Described = Pick<PastEntry, "role" | "text"> & Partial<PastEntry>;
 

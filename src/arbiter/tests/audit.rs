@@ -97,7 +97,7 @@ impl Audit {
         }
         if commit.revision.is_none_or(|revision| revision == Revision::Rewrite) {
             let source = self.sources.remove(&commit.summary).expect("2: a refused, aborted or repeated result");
-            self.assert_unchanged(&source, cut.min(source.read.0));
+            self.assert_unchanged(&source, source.read.0);
             assert!(!instructions || source.instructions.is_some(), "2: instructions were not seen");
             assert!(!rows[source.read.0.min(cut)..cut].iter().any(has_text), "5: rows were neither read nor kept");
         }

@@ -19,7 +19,9 @@ impl Branch {
     }
 
     pub fn push(&mut self, row: Row) {
-        if let Some(target) = self.index_of(row.target.as_ref()).filter(|_| !row.kind.is_compaction()) {
+        if let Some(target) = self.index_of(row.target.as_ref())
+            && matches!(row.kind, RowKind::Replacement | RowKind::Omission)
+        {
             let target = &mut self.edited[target];
             (target.estimate, target.digest) = (row.estimate, row.digest);
             target.kind = if row.kind == RowKind::Omission { RowKind::Other } else { target.kind };

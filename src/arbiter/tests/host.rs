@@ -15,7 +15,14 @@ impl World {
     pub fn send(&mut self, event: Event) -> Verdict {
         self.facts.idle = self.is_idle();
         self.census.count(&event);
-        if matches!(event, Event::Prompted | Event::TurnStarted | Event::PiCompacting { .. } | Event::Revised { .. }) {
+        if matches!(
+            event,
+            Event::Prompted
+                | Event::TurnStarted
+                | Event::PiCompacting { .. }
+                | Event::Revised { .. }
+                | Event::Answered { .. }
+        ) {
             self.addressed.insert(self.facts.model.key.clone());
         }
         let logged = self.is_traced.then(|| log::event(&event));

@@ -45,6 +45,7 @@ fn op() -> impl Strategy<Value = Op> {
         12 => prop::bool::weighted(0.8).prop_map(Op::Confirm),
         12 => select(vec![1, 40, 260, 310, 4000]).prop_map(Op::Wait),
         3 => (0..30usize).prop_map(Op::Edit),
+        1 => Just(Op::Hide),
         2 => (0..3usize).prop_map(Op::Navigate),
         1 => Just(Op::Resume),
         4 => Just(Op::PiCompacts),

@@ -43,7 +43,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
         });
         world.play(given.contains("other").then_some(Op::Flip(Switchable::SummaryModel)));
         let options = Options {
-            cache: given.contains("cache"),
+            cache: if given.contains("cache") { writer::CacheUse::IfCheaper } else { writer::CacheUse::Never },
             stand_in: given.contains("must-compact"),
             second_try: given == "in Pi",
             stands_by: given == "doubtful",
@@ -90,11 +90,11 @@ fn the_cut_keeps_the_tail_where_that_fits_and_unanswered_input_to_the_last() {
 }
 
 #[test]
-fn a_prepared_summary_is_used_if_it_frees_enough() {
-    let world = history(0, "u1 a30 u1 a30 u1 a30 u1 a30 u1 a21");
+fn a_prepared_summary_is_used_unless_it_is_far_behind() {
+    let world = history(0, "u1 a30 u1 a30 u1 a30 u1 a7 u1 a21");
     let view = world.arbiter.view(&world.known, &world.facts);
     let goal = Goal::new(&view, Trigger::Manual);
-    for (covered, expected) in [(3, None), (7, Some(7)), (10, Some(10)), (11, Some(10))] {
+    for (covered, expected) in [(3, None), (6, None), (7, Some(7)), (10, Some(10)), (11, Some(10))] {
         let plan = Plan::new(&view, &goal, Some(Prepared { covered, tokens: 1000.0 }));
         assert_eq!(plan.ready_cut().map(|cut| cut.index), expected, "covering {covered}");
     }

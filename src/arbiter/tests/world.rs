@@ -42,6 +42,8 @@ pub enum Op {
     Confirm(bool),
     Wait(u32),
     Edit(usize),
+    /// A filter takes something out of the newest prompt.
+    Hide,
     Navigate(usize),
     Resume,
     PiCompacts,
@@ -255,11 +257,21 @@ impl World {
                 self.was_hindered = true;
                 self.push(RowKind::Replacement, 10.0, Some(index));
             }
+            Op::Hide if self.compacting.is_none() && self.run == Run::Asking => {
+                let Some(index) = self.branch.rows.iter().rposition(|row| row.kind == RowKind::User) else { return };
+                // From the fourth time on it counts as pruning.
+                if self.branch.rows.iter().filter(|row| row.kind == RowKind::Hiding).count() < 3 {
+                    self.was_hindered = true;
+                    self.push(RowKind::Hiding, 0.0, Some(index));
+                }
+            }
             Op::Navigate(back) if self.run == Run::None && self.compacting.is_none() => {
                 let is_prompt = |&index: &usize| self.branch.rows[index].kind == RowKind::User;
                 let Some(keep) = (0..self.branch.rows.len()).rev().filter(is_prompt).nth(back) else { return };
-                let touched = |row: &Row| {
-                    if row.kind.is_compaction() { Some(0) } else { self.branch.index_of(row.target.as_ref()) }
+                let touched = |row: &Row| match row.kind {
+                    RowKind::Hiding => None,
+                    kind if kind.is_compaction() => Some(0),
+                    _ => self.branch.index_of(row.target.as_ref()),
                 };
                 let first_touched = self.branch.rows[keep..].iter().filter_map(touched).fold(keep, usize::min);
                 self.branch.keep(keep);

@@ -41,14 +41,13 @@ impl Idleness {
         self.pause = Some(Pause { since: view.facts.now, compaction: Compaction::Ahead, expiry: Expiry::Ahead });
     }
 
-    /// Someone who only reads their way through the tree pays for one summary. Returns whether one waits for their prompt.
-    pub fn moved(&mut self, view: &View, has_summary: bool) -> bool {
+    /// Someone who only reads their way through the tree pays for one summary, which then waits for their prompt.
+    pub fn moved(&mut self, view: &View, has_summary: bool) {
         match self.pause {
-            Some(Pause { compaction: Compaction::Owed, .. }) if has_summary => return true,
+            Some(Pause { compaction: Compaction::Owed, .. }) if has_summary => {}
             Some(Pause { compaction: Compaction::Made, .. }) => {}
             _ => self.begin(view),
         }
-        false
     }
 
     /// A move in the tree has left this pause's compaction behind, and its summary may serve the new branch.

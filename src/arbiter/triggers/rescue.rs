@@ -165,7 +165,7 @@ impl Rescue {
         let is_as_stock = !knows_better && model.default_keep_recent == Some(model.keep_recent);
         let room = if is_as_stock { fit.last_token() } else { fit.ceiling() };
         let pi_would_not = (knows_better && size <= model.stock_trigger()) || view.pi_cut().is_none();
-        view.may_rescue() && size > room && pi_would_not
+        view.may_rescue() && size > room && pi_would_not && !view.is_just_undone()
     }
 }
 

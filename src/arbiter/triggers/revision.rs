@@ -23,9 +23,13 @@ pub fn goal(view: &View, revision: Revision, text: Option<String>, is_busy: bool
         }
         _ => 0.0,
     };
-    // Above Pi's trigger it would be compacted again at once.
-    let pi_trigger = if view.facts.compaction_enabled { view.model.pi_trigger() } else { f64::INFINITY };
-    let room = view.ceiling().min(pi_trigger);
+    let fit = view.fit(view.model);
+    // An undo holds Pi's trigger back. Above that, an edit would be compacted again at once.
+    let room = match trigger {
+        Trigger::Undo => fit.full(),
+        _ if view.may_compact() => fit.ceiling().min(view.model.pi_trigger()),
+        _ => fit.ceiling(),
+    };
     if size > room.max(0.0) {
         return refuse(Obstacle::WouldNotFit { size, room });
     }

@@ -3,7 +3,7 @@
 use crate::context::cut;
 use crate::economy::policy::{self, SUMMARY_MS};
 use crate::limits::Limit;
-use crate::moment::{Goal, Plan, Threshold, View};
+use crate::moment::{Goal, MOST_LAG_TOKENS, Plan, Threshold, View};
 use crate::protocol::Trigger;
 use crate::reasons::Remark;
 
@@ -63,14 +63,20 @@ impl Thresholds {
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
         let distance = commit_size - context.size;
         let cut = if threshold.is_due || distance <= 0.0 {
-            Plan::new(view, &Goal::new(view, threshold.trigger), None).cut().map(|cut| cut.index)
-        } else {
+            Plan::new(view, &Goal::new(view, threshold.trigger), None).cut()?.index
+        } else if distance <= self.lead(view, threshold) {
             // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
-            (distance <= self.lead(view, threshold))
-                .then(|| cut::at_least(&context.cells, (keep - distance).max(1.0)))
-                .flatten()
+            let cut = cut::at_least(&context.cells, (keep - distance).max(1.0))?;
+            let lag_by_then = context.tail(cut::before_unanswered(context, false).max(cut)) + distance - keep;
+            // The other half allows for the turn that passes the threshold.
+            if lag_by_then > MOST_LAG_TOKENS / 2.0 {
+                return None;
+            }
+            cut
+        } else {
+            return None;
         };
-        cut.filter(|&cut| threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0)
+        (threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0).then_some(cut)
     }
 
     fn lead(&self, view: &View, threshold: Threshold) -> f64 {

@@ -33,12 +33,13 @@ pub fn block(span: &Span, credentials: &Credentials, shown: &[&str], room: usize
     let answered = span.tail.iter().rposition(|entry| entry.role == Role::Assistant).unwrap_or(0);
     let mut known: FxHashSet<&str> = FxHashSet::default();
     for text in shown.iter().copied().chain(span.tail[..answered].iter().map(|entry| entry.text.as_str())) {
-        each_quotation(text, |quotation| known.extend([quotation]));
-        each_name(text, |_, name| known.extend([name, name.rsplit('.').next().unwrap_or(name)]));
+        each_quotation(text, |quotation| known.extend([last_part(quotation, '/')]));
+        each_name(text, |_, name| known.extend([last_part(name, '/'), last_part(name, '.')]));
     }
     let mut list = String::new();
     for name in ranked(&span.compacted) {
-        if known.contains(name) || name.contains(char::is_control) || credentials.may_occur_in(name) {
+        // The steps show a file's folder in a short form.
+        if known.contains(last_part(name, '/')) || name.contains(char::is_control) || credentials.may_occur_in(name) {
             continue;
         }
         let item = if list.is_empty() { inert(name) } else { format!(", {}", inert(name)) };
@@ -48,6 +49,10 @@ pub fn block(span: &Span, credentials: &Credentials, shown: &[&str], room: usize
         list += &item;
     }
     if list.is_empty() { list } else { opening + &list + &closing }
+}
+
+fn last_part(name: &str, separator: char) -> &str {
+    name.rsplit(separator).find(|part| !part.is_empty()).unwrap_or(name)
 }
 
 /// Best first.
@@ -76,7 +81,11 @@ fn ranked<'a>(entries: &[&'a PastEntry]) -> Vec<&'a str> {
             each_quotation(recent.text, |quotation| count(Kind::Symbol, quotation));
         }
     }
-    let is_own = |tally: &Tally| tally.kind == Kind::Symbol || (tally.receiver.is_some() && tally.is_written);
+    let is_own = |tally: &Tally| match tally.kind {
+        Kind::Symbol => true,
+        Kind::Path => tally.is_written,
+        Kind::Method => tally.is_written && tally.receiver.is_some(),
+    };
     let mut ranked: Vec<(&str, Tally)> = tallies.into_iter().filter(|(_, tally)| is_own(tally)).collect();
     ranked.sort_unstable_by(|a, b| b.1.score.total_cmp(&a.1.score).then(a.0.cmp(b.0)));
     ranked.into_iter().map(|(name, _)| name).collect()

@@ -171,7 +171,7 @@ fn the_task_is_whole_unless_it_is_beyond_the_budget() {
     let store = store_of([user(&task), bulk(), bulk()]);
     let text = |limit| text_of(&store, &RecordOrder { had_run_ended: false, ..order(2, limit) });
     assert!(text(200e3).contains(task.trim()) && text(200e3).contains("still under way"));
-    assert!(text(50e3).contains("[… clipped: recall_history id=e0 …]"));
+    assert!(text(50e3).contains("[… clipped: id=e0 …]"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use super::advice::{Advice, RecordedSession};
+use super::{Advice, RecordedSession};
 use crate::protocol::{Model, PriceTier, ReasoningRule, ReplaySettings, Reply, ReportOptions, Row, RowKind};
 
 fn hosted(window: f64) -> Model {
@@ -35,15 +35,8 @@ fn session(model: &Model, requests: usize, gap_ms: f64, hits: impl Fn(usize) -> 
 }
 
 fn advise(fallback: Model, sessions: &[&RecordedSession]) -> Advice {
-    let settings = ReplaySettings {
-        fallback,
-        rescue: true,
-        summary_tokens: None,
-        keep_user_tokens: 0.0,
-        index_tokens: 2000.0,
-        cache_warming: true,
-    };
-    let mut advice = Advice::new(settings);
+    let replay = ReplaySettings { fallback, summary_model: None, cache_warming: true };
+    let mut advice = Advice::new(replay, Default::default());
     sessions.iter().for_each(|session| advice.add(session));
     advice
 }
@@ -114,6 +107,9 @@ fn a_model_that_drops_its_reasoning_gets_no_cached_summary() {
     let model = hosted(1e6);
     let auto_cost = |reasoning_rule| {
         let mut session = session(&model, 300, 10e3, |_| true);
+        for row in session.rows[1..].iter_mut().filter(|row| row.kind == RowKind::User) {
+            row.kind = RowKind::ToolResult;
+        }
         for reply in session.rows.iter_mut().filter_map(|row| row.reply.as_mut()) {
             (reply.reasoning, reply.reasoning_rule) = (Some(1.0), reasoning_rule);
         }

@@ -1,10 +1,25 @@
-//! Replays many sessions, billing each request once.
+//! `/autocompact advise`: what recorded sessions would have cost under each policy.
+//!
+//! A `Recording` is a branch with its compactions undone. A `Replay` plays it to the real arbiter, in place of Pi and a
+//! provider. A `Ledger` adds up the bills. This file sees to it that each request is billed once, however many branches
+//! and forks hold it.
 
-use super::ledger::Ledger;
-use super::replay::{Assumptions, Recording};
-use super::report::{self};
-use crate::context::{History, TYPICAL_SUMMARY_TOKENS};
+mod cache;
+mod chart;
+mod ledger;
+mod policy;
+mod recording;
+mod replay;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use crate::context::History;
 use crate::protocol::{Model, PolicyCost, ReplaySettings, ReportOptions, Row};
+use crate::settings::{IdleSettings, Settings};
+use ledger::Ledger;
+use policy::Assumptions;
+use recording::Recording;
 use std::collections::HashSet;
 
 /// One session file.
@@ -19,7 +34,9 @@ pub struct RecordedSession {
 
 #[derive(Debug)]
 pub struct Advice {
-    settings: ReplaySettings,
+    replay: ReplaySettings,
+    /// The user's own. Each policy replaces only the limits.
+    settings: (Settings, IdleSettings),
     /// Dollars and evaluated tokens do not add up, so hosted models have the first and local ones the second.
     ledgers: [Ledger; 2],
     /// The start and size of every request billed so far. A fork repeats its parent's exactly.
@@ -29,8 +46,9 @@ pub struct Advice {
 }
 
 impl Advice {
-    pub fn new(settings: ReplaySettings) -> Self {
-        Self { settings, ledgers: [false, true].map(Ledger::new), billed: HashSet::new(), recorded: HashSet::new() }
+    pub fn new(replay: ReplaySettings, settings: (Settings, IdleSettings)) -> Self {
+        let ledgers = [false, true].map(Ledger::new);
+        Self { replay, settings, ledgers, billed: HashSet::new(), recorded: HashSet::new() }
     }
 
     /// Those of hosted models, unless only local ones were replayed.
@@ -45,12 +63,12 @@ impl Advice {
     }
 
     fn used_ledgers(&self) -> impl Iterator<Item = &Ledger> {
-        self.ledgers.iter().filter(|ledger| ledger.record.requests > 0.0)
+        self.ledgers.iter().filter(|ledger| ledger.recorded.requests > 0.0)
     }
 
     /// Replays every branch, newest first. The session counts as local if the model that answered last is.
     pub fn add(&mut self, session: &RecordedSession) {
-        let fallback = self.settings.fallback.clone();
+        let fallback = self.replay.fallback.clone();
         let last_reply = session.rows.iter().rev().find_map(|row| row.reply.as_ref());
         let last_model = last_reply.and_then(|reply| session.models.iter().find(|model| model.key == reply.model));
         let last_model = last_model.unwrap_or(&fallback);
@@ -59,11 +77,10 @@ impl Advice {
         let assumptions = Assumptions {
             models: &models,
             fallback: Some(&fallback).filter(is_alike).unwrap_or(last_model),
-            summary_tokens: self.settings.summary_tokens.unwrap_or(TYPICAL_SUMMARY_TOKENS),
-            words_budget: self.settings.keep_user_tokens,
-            index_tokens: self.settings.index_tokens,
-            cache_warming: self.settings.cache_warming,
-            suits_window: self.settings.rescue,
+            summary_model: self.replay.summary_model.as_ref(),
+            settings: &self.settings.0,
+            idle_settings: self.settings.1,
+            cache_warming: self.replay.cache_warming,
         };
 
         let ledger = &mut self.ledgers[usize::from(last_model.is_local)];
@@ -81,7 +98,7 @@ impl Advice {
             }
             let mut history = History::default();
             path.into_iter().for_each(|row| history.push(row.clone()));
-            ledger.replay(&Recording::new(&history), &assumptions, billed_from);
+            ledger.replay(&Recording::new(&history, billed_from), &assumptions);
         }
         ledger.sessions += usize::from(self.billed.len() > billed_before);
         for row in session.rows.iter().filter(|row| row.cost.is_some() || row.kind.is_compaction()) {

@@ -1,7 +1,8 @@
 //! A ledger as `/autocompact advise` shows it.
 
+use super::chart;
 use super::ledger::Ledger;
-use super::{amount, chart};
+use crate::economy::amount;
 use crate::protocol::{PolicyCost, ReportOptions};
 use crate::text::{bar, counted, short};
 
@@ -37,7 +38,7 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
 }
 
 fn table(ledger: &Ledger, has_bars: bool) -> Vec<String> {
-    let record = Some(&ledger.record).filter(|record| record.cost > 0.0);
+    let record = Some(&ledger.recorded).filter(|record| record.cost > 0.0);
     let totals: Vec<&PolicyCost> = record.into_iter().chain(ledger.offered().map(|account| &account.total)).collect();
     let dearest = totals.iter().map(|total| total.cost).fold(0.0, f64::max);
     let line = |mark: char, [policy, bar, cost, share, compactions, context]: [&str; 6]| {
@@ -75,7 +76,7 @@ fn recommendation(ledger: &Ledger, is_saved: bool) -> String {
         dollars => dollars,
     };
     let compactions = |total: &PolicyCost| counted(total.compactions as usize, "compaction");
-    let record = &ledger.record;
+    let record = &ledger.recorded;
     let against_record = match (record.cost > 0.0, best.cost < record.cost) {
         (false, _) => String::new(),
         (true, true) => format!(" It would have cost {} less than these sessions really did.", saving(record, best)),
@@ -127,7 +128,7 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
 }
 
 fn cause_of_gap(ledger: &Ledger) -> Option<String> {
-    let (record, stock) = (&ledger.record, &ledger.stock().total);
+    let (record, stock) = (&ledger.recorded, &ledger.stock().total);
     let is_far = |cost: f64| (cost / record.cost - 1.0).abs() > GAP_SHARE;
     if record.cost <= 0.0 || !is_far(stock.cost) {
         return None;

@@ -1,7 +1,9 @@
 //! What sessions really cost, what each policy would have cost, and which one to recommend.
 
-use super::Prices;
-use super::replay::{Assumptions, Policy, Recording};
+use super::policy::{Assumptions, Policy};
+use super::recording::Recording;
+use super::replay;
+use crate::economy::Prices;
 use crate::protocol::{PolicyCost, Reply, Row};
 use crate::text::short;
 use std::collections::BTreeSet;
@@ -30,7 +32,7 @@ pub struct Ledger {
     /// Stock Pi comes first, and `auto` last.
     accounts: Vec<Account>,
     /// What the session files say.
-    pub record: PolicyCost,
+    pub recorded: PolicyCost,
     /// The recorded usage of the agent's answered requests, at the prices of the replay.
     pub repriced: f64,
     /// The models that were replayed in place of others.
@@ -57,8 +59,8 @@ impl Ledger {
         let thresholds = if is_local { LOCAL_THRESHOLDS } else { HOSTED_THRESHOLDS };
         let thresholds = thresholds.iter().copied().map(Policy::Threshold);
         let policies = [Policy::Stock, Policy::Default].into_iter().chain(thresholds).chain([Policy::Auto]);
-        let record = PolicyCost { policy: "recorded".into(), ..PolicyCost::default() };
-        Self { is_local, accounts: policies.map(Account::new).collect(), record, ..Self::default() }
+        let recorded = PolicyCost { policy: "recorded".into(), ..PolicyCost::default() };
+        Self { is_local, accounts: policies.map(Account::new).collect(), recorded, ..Self::default() }
     }
 
     /// Takes in an answered request.
@@ -67,35 +69,35 @@ impl Ledger {
         let prices = Prices::of(model);
         let cost = prices.at(reply.prompt).request(reply.prompt, reply.cached, reply.output);
         self.repriced += cost;
-        self.record.requests += 1.0;
-        self.record.prompt_tokens += reply.prompt;
+        self.recorded.requests += 1.0;
+        self.recorded.prompt_tokens += reply.prompt;
         self.has_typical_prices |= prices.are_typical;
         if model.key != reply.model {
             self.stand_ins.insert(model.key.clone());
         } else if self.is_local {
-            self.record.cost += cost;
+            self.recorded.cost += cost;
         }
         if self.models.contains(&model.key) {
             return;
         }
         self.models.insert(model.key.clone());
         for account in &mut self.accounts {
-            account.fits_a_model |= account.policy.fits(&assumptions.in_force(model, account.policy, 0.0));
+            account.fits_a_model |= assumptions.fits(account.policy, model);
         }
     }
 
     /// Takes in a compaction, or another row with a cost in dollars.
     pub fn note_payment(&mut self, row: &Row) {
-        self.record.compactions += f64::from(row.kind.is_compaction());
+        self.recorded.compactions += f64::from(row.kind.is_compaction());
         if !self.is_local {
-            self.record.cost += row.cost.unwrap_or(0.0);
+            self.recorded.cost += row.cost.unwrap_or(0.0);
         }
     }
 
-    pub fn replay(&mut self, recording: &Recording, assumptions: &Assumptions, billed_from: usize) {
+    pub fn replay(&mut self, recording: &Recording, assumptions: &Assumptions) {
         let mut is_largest = false;
         for account in &mut self.accounts {
-            let bill = recording.replay(account.policy, assumptions, billed_from);
+            let bill = replay::play(recording, account.policy, assumptions);
             let prompt_tokens: f64 = bill.sizes.iter().sum();
             account.total.cost += bill.cost;
             account.total.reread_cost += bill.reread_cost;
