@@ -13,6 +13,7 @@ export declare class Advisor {
   /** Takes one session file. Its rows cross as JSON, which holds the event loop about half as long as objects do. */
   add(rowsJson: string, parents: Array<number>, models: Array<Model>): Promise<void>
   costs(): Array<PolicyCost>
+  hint(): string | null
   report(options: ReportOptions): string | null
 }
 
@@ -37,13 +38,21 @@ export declare class Engine {
   command(facts: Facts, typed: string, occasion: Occasion): Command
   /** The messages that `breakdown` lists, largest first. */
   largestRows(facts: Facts): Array<number>
-  rowSize(facts: Facts, row: number): number
+  rowSizes(facts: Facts, rows: Array<number>): Array<number>
   /** The answer to `/autocompact context`. */
   breakdown(facts: Facts, contents: Contents, width?: number | undefined | null): string
+  outline(facts: Facts, contents: Contents): Outline
+  /** What compacting everything before `row` would free. Nothing if that cannot be done. */
+  freedUpTo(facts: Facts, row: number): number | null
   /** Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice. */
   saved(facts: Facts, scope: Scope, value: string, path: string, problem?: string | undefined | null): Notice
-  /** The line for a user who has a large context and has chosen no limit, if that is the case. */
-  hint(facts: Facts): string | null
+  /** The size of the context, if it is large and the user has chosen no limit. */
+  sizeForHint(facts: Facts): number | null
+  /** The line for a large session that is resumed on a cold cache. */
+  coldStart(facts: Facts): string | null
+  hasMissedCache(facts: Facts): boolean
+  /** The line for that miss, unless it is no news. */
+  cacheMiss(facts: Facts, difference: Difference): string | null
   /** A replay under the user's settings. */
   advisor(replay: ReplaySettings): Advisor
   leastOutput(facts: Facts): number
@@ -91,6 +100,7 @@ export type Action =
   | { kind: 'stopPi' }
   | { kind: 'stopRun' }
   | { kind: 'remember'; othersWrite: boolean }
+  | { kind: 'review'; text: string }
   | { kind: 'append'; commit: Commit }
   | { kind: 'revertModel'; model: string }
   | { kind: 'ask'; switchId: number; title: string; question: string }
@@ -113,6 +123,7 @@ export type Command =
   | { kind: 'advise'; path?: string; savedChoice?: string }
   | { kind: 'context' }
   | { kind: 'summary' }
+  | { kind: 'handoff'; goal: string }
   | { kind: 'pin'; text: string }
   | { kind: 'pins' }
   | { kind: 'drop'; numbers: Array<number> }
@@ -184,6 +195,13 @@ export interface Count {
   of: number
 }
 
+/** The first thing in a request that differs from the one before. */
+export type Difference =
+  | { kind: 'nothing' }
+  | { kind: 'tool'; name: string }
+  | { kind: 'systemLine'; number: number; text: string }
+  | { kind: 'message'; number: number; of: number; text: string }
+
 /** The answer to Pi's "compact now, and keep how much?". What is absent stays as the user's settings have it. */
 export interface Due {
   /** Pi must not compact by itself, not even for what it takes for an overflow. */
@@ -220,6 +238,9 @@ export type Event =
   | { kind: 'partReturned'; partId: number; model: string; ending: SummaryEnding; text: string; spending: Spending; /** What `judgeSummary` found in the summary. */
   fault?: SummaryFault }
   | { kind: 'revised'; revision: Revision; text?: string }
+  | { kind: 'handoffAsked'; goal: string }
+  | { kind: 'briefReviewed'; text?: string }
+  | { kind: 'cutChosen'; row: number }
   | { kind: 'cacheExpiring' }
   | { kind: 'navigated'; /** What the new branch has recorded. */
   totals: Totals }
@@ -283,6 +304,14 @@ export interface FileLists {
 export interface FileTouch {
   path: string
   modified: boolean
+}
+
+/** What the browser's bar tells apart. */
+export type Filler = 'system' | 'summary' | 'record' | 'user' | 'agent' | 'results' | 'other'
+
+export interface Filling {
+  filler: Filler
+  tokens: number
 }
 
 /** The answer to Pi's "who has a summary?". */
@@ -374,6 +403,8 @@ export interface Model {
   documentedCacheMs?: number
   /** It has no prices, and its server is on the user's computer or local network. */
   isLocal: boolean
+  /** A subscription pays for it, so its prices only stand for usage. */
+  isSubscribed?: boolean
 }
 
 /** The line that records a compaction. It is stored in the session: see docs/architecture.md. */
@@ -397,10 +428,23 @@ export interface Occasion {
   width?: number
   /** How many compacted messages are held back because of a filter. */
   heldBack: number
+  /** What Pi has booked for this session, at list prices. */
+  sessionCost: number
 }
 
 /** What the other extensions made of `session_before_compact`. */
 export type Offer = 'nothing' | 'blank' | 'amendment' | 'summary' | 'veto'
+
+/** The sizes that the browser shows. */
+export interface Outline {
+  total: number
+  isMeasured: boolean
+  window: number
+  fillings: Array<Filling>
+  /** The size of each row from `first_row` on. */
+  firstRow: number
+  sizes: Array<number>
+}
 
 /** One summary request. */
 export interface Part {
@@ -412,6 +456,8 @@ export interface Part {
   isForPi: boolean
   /** The user typed the command that asks for it. */
   isTyped: boolean
+  /** No record will stand beside it, so it reads that too. */
+  isHandoff: boolean
   /** The whole summary is to cover the rows before this one. */
   cutRow: number
   slices: Array<Slice>
@@ -505,6 +551,22 @@ export interface Recalled {
   isError: boolean
   /** The entry whose images belong with this answer: its first page was read. */
   imagesOf?: string
+  /** The same passages for the host to show to the user, and what to say beside them. */
+  hits: Array<RecallHit>
+  remarks: string
+}
+
+export interface RecallHit {
+  id: string
+  /** Whose message it is, and from which session if that is another. */
+  source: string
+  lines: string
+  /** The one of them that matches best. */
+  bestLine: string
+  /** For a message of the user's, all that they typed. */
+  typed?: string
+  /** It lies on a branch that `/tree` left. */
+  isAbandoned: boolean
 }
 
 /** In tokens. Pins and the task under way may take all of `total`. Each other part gets what is left, up to its own figure. */
@@ -645,6 +707,9 @@ export interface Shelved {
   spending: Spending
 }
 
+/** `950`, `4.2k`, `142k` */
+export declare function short(tokens: number): string
+
 /** Where the model's context starts. */
 export interface Sight {
   firstKeptRow: number
@@ -733,7 +798,7 @@ export interface Totals {
   discardedCost: number
 }
 
-export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'manual' | 'pi' | 'overflow' | 'edit' | 'redo' | 'undo'
+export type Trigger = 'switch' | 'request' | 'threshold' | 'auto' | 'idle' | 'rescue' | 'manual' | 'pi' | 'overflow' | 'edit' | 'redo' | 'undo' | 'handoff' | 'upToHere'
 
 /** The answer to an edit that changed nothing, or whose `text` could not be used. */
 export declare function unusedEdit(text: string | undefined | null, isOutdated: boolean): Notice

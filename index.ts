@@ -73,7 +73,7 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   );
   pi.on(
     "agent_settled",
-    hosts.handler(({ hint }) => hint.consider()),
+    hosts.handler(({ costs }) => void costs.runSettled()),
   );
   pi.on(
     "model_select",

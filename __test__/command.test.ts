@@ -33,7 +33,7 @@ onBoth("words and percentages are understood, a slip is named, and what is sugge
     ["ON", /^info: .*: auto \(set/],
     ["50%", /^info: .*500,000 tokens/],
     ["reset", /^info: .*125,000 tokens, 12.5% of the window \(from modelLimits/],
-    ["--help", /^info: [^]*save all/],
+    ["--help", /^info: [^]*--save-all/],
     ["atuo", /^warning: .*Did you mean \/autocompact auto\?/],
     ["contxt", /Did you mean \/autocompact context\?/],
     ["recal some words", /Did you mean \/autocompact recall\?/],

@@ -136,18 +136,17 @@ inOwnPi("Ctrl+S in the picker saves the default only if the switch is made", asy
   }
 });
 
-onNewest(
-  "at 80x24 the help and the context show their first lines, and the hint comes when the run ends",
-  async (rig) => {
-    const terminal = await Object.assign(rig, { screenSize: [80, 24] })
-      .reads(6, 3000)
-      .tui(...rig.resume(new SessionFile().work(12, 8000)));
-    await terminal.submit("Work");
-    await terminal.see(/Done\.\s+Each request now[^]*auto\s+--save-all/);
-    await terminal.submit("/autocompact help");
-    await terminal.see(/Limit \/autocompact 150k[^]*recall --project/);
-    assert.equal(occurrences(terminal.screen(), "Esc closes"), 0);
-    await terminal.submit("/autocompact context");
-    await terminal.see(/The context holds[^]*would free/);
-  },
-);
+onNewest("at 80x24 the help shows whole", async (rig) => {
+  const terminal = await Object.assign(rig, { screenSize: [80, 24] }).tui();
+  await terminal.submit("/autocompact help");
+  await terminal.see(/Limit \/autocompact 150k[^]*recall --project/);
+  assert.equal(occurrences(terminal.screen(), "Esc closes"), 0);
+});
+
+onBoth("now and compact point to /compact, and no guess suggests a command that changes the context", async (rig) => {
+  const pi = await rig.open(new SessionFile());
+  for (const word of ["now", "compact", "Compact the tests"])
+    assert.match(await pi.command(`/autocompact ${word}`), /run Pi's own \/compact/);
+  for (const word of ["do", "un", "und", "udno", "dorp", "drip", "stop", "prune", "undrp", "d", "go"])
+    assert.doesNotMatch((await pi.command(`/autocompact ${word}`)).replace(/".*"/, ""), /undo|drop/, word);
+});

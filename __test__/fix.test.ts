@@ -19,7 +19,7 @@ const history = () =>
     .work(6, 8000);
 const summariesIn = (text) => text.match(/SUMMARY-\d+|EDITED/g) ?? [];
 const compactionsOf = async (pi) => Number((await pi.command("/autocompact")).match(/(\d+) compactions?,/)[1]);
-const isRecalled = async (pi) => /\bid=.*\n[^]*the NEEDLE/.test(await pi.command("/autocompact recall NEEDLE"));
+const isRecalled = async (pi) => !/among the recent messages/.test(await pi.command("/autocompact recall NEEDLE"));
 
 /** The request that a prompt now makes. */
 async function next(pi, provider, prompt) {
@@ -108,7 +108,7 @@ onBoth("undo goes back one compaction at a time, on its own branch only", async 
   assert.deepEqual(summariesIn(text), []);
   for (const once of ["Use tabs.", "NEEDLE", "old-0 0 ", "THIRD", "FOURTH"])
     assert.equal(occurrences(text, once), 1, once);
-  assert.doesNotMatch(text, /history-names|earlier-user-messages|<read-files>|The recall_history tool/);
+  assert.doesNotMatch(text, /history-names|earlier-conversation|<read-files>|The recall_history tool/);
   assert.equal(await isRecalled(pi), false);
   assert.match(await pi.command("/autocompact summary"), /There is no summary/);
   assert.match(await pi.command("/autocompact undo"), /nothing to undo/);

@@ -2,7 +2,7 @@
 import { readdirSync, statSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { FILTERS } from "./rig/filters.ts";
-import { assert, occurrences, onNewest, prose, ROOT, SessionFile, onBoth } from "./rig/index.ts";
+import { assert, occurrences, onBoth, onNewest, ROOT, SessionFile } from "./rig/index.ts";
 
 const compacted = (session) =>
   session.user("Latest").compaction({ summary: "Earlier.", firstKeptEntryId: session.lastId }, 3000);
@@ -73,7 +73,7 @@ onBoth("the user searches the project's sessions, and the model only if it may",
   assert.match(found, /session "Billing" [\w-]+ of 2026-01-01[^]*48213[^]*damaged.jsonl[^]*huge.jsonl: .*limit/);
   assert.deepEqual([occurrences(found, "48213"), found.includes("PRIVATE"), files()], [1, false, before]);
   const [, id] = found.match(/id=(\w+)/);
-  assert.match(await pi.command(`/autocompact recall ${id}`), /characters 0 to 26[^]*48213/);
+  assert.match(await pi.command(`/autocompact recall ${id}`), /in another session[^]*48213/);
   for (const lookup of [{ query: "zeppelin" }, { id }])
     assert.doesNotMatch(await recall(pi, provider, lookup), /48213/);
 
@@ -115,13 +115,4 @@ onNewest("a second command cancels a search of the project", async (rig) => {
   const pi = await rig.rpc("--session-dir", join(rig.home, "many"));
   await Promise.all([1, 2].map(() => pi.command("/autocompact recall --project fox")));
   assert.deepEqual(pi.notices, ["info: The search was cancelled."]);
-});
-
-onNewest("in the TUI a long answer opens in the pager, with the best hit on top", async (rig) => {
-  const session = new SessionFile().user("BEST zeppelin hangar");
-  for (const letter of "abcdefghijklmnop")
-    session.user(`${prose(60, letter)}\nzeppelin ${letter}\n${prose(120, letter)}`);
-  const terminal = await Object.assign(rig, { screenSize: [80, 24] }).tui(...rig.resume(compacted(session)));
-  await terminal.submit("/autocompact recall zeppelin hangar");
-  await terminal.see(/BEST zeppelin[^]*1-23 of \d+/);
 });

@@ -115,9 +115,10 @@ onBoth("recall shows surroundings, folds lookalikes, says what it knows, and ope
   assert.match(await recall(pi, provider, { query: "stillHere" }), /still in the context, in: assistant/);
   assert.match(
     await pi.command(`/autocompact recall ${results}`),
-    /^info: id=.*characters 0 to[^]*case 0 passed\ncase 1 /,
+    /sees part of this now, in the record.\n {2}case 0 passed\n {2}case 1 [^]*To read on, run \/autocompact recall \w+ 5\d{3}$/,
   );
-  assert.match(await pi.command(`/autocompact recall id=${results} offset=6,000`), /characters 6,000 to[^]*case 399/);
+  assert.match(await pi.command(`/autocompact recall id=${results} offset=6,000`), /case 399/);
+  assert.match(await pi.command("/autocompact recall database"), /\[database\]\n {2}host[^]*port = 5433/);
 
   const imagesFrom = async (process) => {
     await recall(process, provider, { id: picture });

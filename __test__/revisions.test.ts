@@ -1,10 +1,10 @@
-// Generated sequences of edits, redos and undos in real Pi. SEED picks others.
+// Generated sequences of edits, redos, undos and handoffs in real Pi. SEED picks others.
 import { test } from "node:test";
 import { assert } from "./rig/index.ts";
 import { PI } from "./rig/rig.ts";
 import { Soak } from "./soak/soak.ts";
 
-const ROUND = ["work", "compact", "edit", "edit", "redo", "redo", "undo", "undo", "tree", "fork", "kill"];
+const ROUND = ["work", "compact", "edit", "edit", "redo", "redo", "undo", "undo", "handoff", "tree", "fork", "kill"];
 
 for (const [n, version] of Object.keys(PI).entries()) {
   const seed = Number(process.env.SEED ?? 1) + n;

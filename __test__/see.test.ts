@@ -131,10 +131,10 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
     for (const line of await blockFrom(terminal, /^ Model /, /This session/)) assert.match(line, /^ .{15}  \S/);
 
     await terminal.submit("/autocompact context");
-    const shares = await blockFrom(terminal, /System prompt/, /Tool read/);
-    assert.ok(shares.length >= 6 && shares.every((line) => /[█░]{10} +[\d,]+ +\d+%$/.test(line)), shares.join("\n"));
-    assert.equal(new Set(shares.map((line) => line.length)).size, 1);
-    assert.match(terminal.screen(), /Largest items[^]*\n 1\. +\d+  read 深い.*….*\/x.rs\n/);
+    terminal.press("End", "Enter");
+    await terminal.see(/\d+ +read {2}深い.* #1\n/);
+    terminal.press("q");
+    await until(() => !terminal.screen().includes("pin prompt"));
 
     await terminal.submit("/autocompact summary");
     await terminal.see(/Written by Pi[^]*FIRST[^]* 1-59 of \d+/);
@@ -146,7 +146,7 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
     await until(() => !terminal.screen().includes("Esc closes"));
   }
 
-  for (const word of "auto on off default reset status context summary edit redo undo recall advise drop undrop unpin help --help"
+  for (const word of "auto on off default reset status context summary edit redo undo recall advise drop handoff undrop unpin help --help"
     .split(" ")
     .concat("save all")) {
     await terminal.type(`/autocompact ${word.slice(0, -1)}`);
@@ -159,7 +159,7 @@ onBoth("tables keep their shape at 130, 80 and 50 columns, and a long summary sc
 });
 
 onBoth("a large context with no limit gets one hint a session, and only in the TUI", async (rig, provider) => {
-  const HINT = /Each request now costs about \$0\.0\d+ to carry 10\dk tokens. To lower that/;
+  const HINT = /would so far have cost about/;
   const hints = () =>
     entriesOnDisk(rig.sessionPath).filter((entry) => entry.customType === "pi-autocompact-hint").length;
   const ask = async (terminal, text) => {
@@ -167,11 +167,11 @@ onBoth("a large context with no limit gets one hint a session, and only in the T
     await terminal.submit(text);
     await terminal.see(new RegExp(`Answer to ${text}`));
   };
-  const args = rig.resume(new SessionFile().work(12, 8000));
+  const args = rig.resume(new SessionFile().work(240, 375));
   const terminal = await rig.tui(...args);
   await ask(terminal, "below");
   assert.equal(hints(), 0);
-  rig.reads(1, 4000);
+  rig.reads(1, 8000);
   await ask(terminal, "above");
   await terminal.see(HINT);
   await terminal.submit("/reload");
@@ -181,7 +181,7 @@ onBoth("a large context with no limit gets one hint a session, and only in the T
   assert.doesNotMatch(terminal.screen(), HINT);
   terminal.close();
 
-  const large = new SessionFile().work(13, 8000);
+  const large = new SessionFile().work(300, 400);
   await rig.print(...rig.resume(large), "Hello");
   assert.equal(hints(), 0);
   for (const piAutocompact of [{ status: false }, { modelLimits: { "loopback/small": "off" } }]) {

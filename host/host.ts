@@ -4,9 +4,10 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Action, Notice } from "#native";
 import { Driver, type Native } from "./driver.ts";
 import { command } from "./features/commands/command.ts";
-import { Hint } from "./features/commands/hint.ts";
+import { Handoff } from "./features/commands/handoff.ts";
 import { Commits } from "./features/commits.ts";
 import { Compaction } from "./features/compaction.ts";
+import { Costs } from "./features/costs/costs.ts";
 import { ExitCode } from "./features/exit-code.ts";
 import { Filters } from "./features/filters.ts";
 import { Gates } from "./features/gates.ts";
@@ -31,12 +32,13 @@ export class Host {
   readonly prompts: Prompts;
   readonly switcher: Switcher;
   readonly recall: Recall;
-  readonly hint: Hint;
+  readonly costs: Costs;
   readonly commits: Commits;
   readonly relays: Relays;
   readonly #exitCode = new ExitCode();
   readonly runCommand: (typed: string) => Promise<void>;
   readonly #records: Records;
+  readonly #handoff: Handoff;
   readonly #filters: Filters;
   readonly #leftOut: LeftOut;
   readonly #compaction: Compaction;
@@ -57,7 +59,6 @@ export class Host {
     this.driver = driver;
     this.recall = new Recall(driver, stores);
     this.relays = new Relays(driver);
-    this.hint = new Hint(driver);
     this.prompts = new Prompts(driver);
     this.gates = new Gates(driver, this.prompts);
     this.switcher = new Switcher(driver);
@@ -67,7 +68,15 @@ export class Host {
     this.commits = new Commits(driver, this.#records, this.#leftOut);
     this.#summarizer = new Summarizer(driver, this.#records, this.#leftOut);
     this.#compaction = new Compaction(driver, this.commits, this.#filters);
-    this.runCommand = command({ driver, recall: this.recall, records: this.#records, leftOut: this.#leftOut });
+    this.costs = new Costs(driver, this.#records);
+    this.#handoff = new Handoff(driver);
+    this.runCommand = command({
+      driver,
+      recall: this.recall,
+      records: this.#records,
+      leftOut: this.#leftOut,
+      handoff: this.#handoff,
+    });
   }
 
   runStarted(): void {
@@ -101,7 +110,10 @@ export class Host {
         if (notice) void this.driver.whenQuiet().then(() => this.driver.session.notify(notice));
         return { recordTokens };
       },
-      turnEnded: (turn) => this.gates.turnEnded(turn),
+      turnEnded: async (turn) => {
+        await this.costs.turnEnded();
+        await this.gates.turnEnded(turn);
+      },
       inputStored: () => this.gates.inputStored(),
       context: (messages, filter) => shapeRequest(this.driver, this.#records, this.#filters, messages, filter),
       payload: (payload, filter) => shapePayload(this.driver, this.#filters, payload, filter),
@@ -145,6 +157,8 @@ export class Host {
         return session.ctx.abort();
       case "remember":
         return session.neighbours.remember(action.othersWrite);
+      case "review":
+        return void this.#handoff.review(action.text);
       case "append":
         return void this.commits.append(action.commit);
       case "note":

@@ -62,6 +62,7 @@ export class Hosts {
       driver.send({ kind: "sessionStarted" });
       host.commits.takeUpShelved();
       if (reason === "fork") navigated(driver);
+      if (reason === "startup" || reason === "resume") void host.costs.resumed();
     });
   }
 

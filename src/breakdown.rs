@@ -2,8 +2,8 @@
 
 use crate::context::Cell;
 use crate::moment::{Goal, Plan, View};
-use crate::protocol::{Contents, ContextItem, Role, RowGroup, Trigger};
-use std::collections::HashMap;
+use crate::protocol::{Contents, ContextItem, Filler, Filling, Outline, Role, RowGroup, Trigger};
+use std::collections::{BTreeMap, HashMap};
 
 const LARGEST_SHOWN: usize = 5;
 /// No provider counts the fixed parts on their own. What is left for them is believed within this factor of a guess.
@@ -24,6 +24,20 @@ pub enum Share<'a> {
     Results(&'a str),
     /// The provider counts more than the session holds, as when another extension adds to each request.
     Unexplained,
+}
+
+impl Share<'_> {
+    fn filler(self) -> Filler {
+        match self {
+            Self::SystemPrompt | Self::Tools => Filler::System,
+            Self::Summary => Filler::Summary,
+            Self::Record(_) => Filler::Record,
+            Self::User => Filler::User,
+            Self::Assistant | Self::Reasoning => Filler::Agent,
+            Self::Shell | Self::Results(_) => Filler::Results,
+            Self::Extensions | Self::BranchSummaries | Self::Unexplained => Filler::Other,
+        }
+    }
 }
 
 pub struct Breakdown<'a> {
@@ -71,9 +85,9 @@ impl<'a> Breakdown<'a> {
             }
             false => guess,
         };
-        let carried = contents.record.iter().map(|part| (Share::Record(&part.name), part.bytes / 4.0));
+        let record = contents.record.iter().map(|part| (Share::Record(&part.name), part.bytes / 4.0));
         let parts =
-            [(Share::SystemPrompt, contents.system_prompt), (Share::Tools, contents.tools)].into_iter().chain(carried);
+            [(Share::SystemPrompt, contents.system_prompt), (Share::Tools, contents.tools)].into_iter().chain(record);
         shares.extend(parts.map(|(share, part)| (share, fixed * part / estimate)));
         let total = if is_measured { context.size } else { messages + fixed };
         shares.insert(Share::Unexplained, total - messages - fixed);
@@ -87,7 +101,30 @@ impl<'a> Breakdown<'a> {
         });
         let largest =
             contents.largest.iter().map(|item| (item, shown_size(view, item.row, size_of(item.row)) * scale)).collect();
-        Self { total, is_measured, shares, largest, freed: freed(view).map(|tokens| tokens * scale) }
+        let as_compact = Goal { pi_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
+        let freed = if view.is_just_compacted() { None } else { freed(view, &as_compact) };
+        Self { total, is_measured, shares, largest, freed: freed.map(|tokens| tokens * scale) }
+    }
+
+    pub fn outline(&self, view: &View) -> Outline {
+        let mut by_filler = BTreeMap::new();
+        for &(share, tokens) in &self.shares {
+            *by_filler.entry(share.filler()).or_default() += tokens;
+        }
+        let context = &view.context;
+        let first_row = context.cells.first().map_or(context.end, |cell| cell.index);
+        let mut sizes = vec![0.0; context.end - first_row];
+        for cell in &context.cells {
+            sizes[cell.index - first_row] = cell.tokens;
+        }
+        Outline {
+            total: self.total,
+            is_measured: self.is_measured,
+            window: view.model.window,
+            fillings: by_filler.into_iter().map(|(filler, tokens)| Filling { filler, tokens }).collect(),
+            first_row: first_row as u32,
+            sizes,
+        }
     }
 }
 
@@ -124,10 +161,9 @@ fn share_of(group: &RowGroup) -> Share<'_> {
     }
 }
 
-/// What `/compact` would take out, less what it would put in.
-fn freed(view: &View) -> Option<f64> {
-    let goal = Goal { pi_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
-    let plan = Plan::new(view, &goal, None);
-    Some(view.context.size_by_rows() - plan.size_after(plan.cut()?.index))
-        .filter(|&freed| freed > 0.0 && !view.is_just_compacted())
+/// What a compaction would take out, less what it would put in.
+pub fn freed(view: &View, goal: &Goal) -> Option<f64> {
+    let plan = Plan::new(view, goal, None);
+    let freed = view.context.size_by_rows() - plan.size_after(plan.cut()?.index);
+    (freed > 0.0).then_some(freed)
 }

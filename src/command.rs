@@ -109,6 +109,9 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, occ
                 _ => refusal(Objection::NotANumber { word, list: "context" }),
             }
         }
+        ("now" | "compact", _) => refusal(Objection::UseCompact),
+        ("handoff", "") => refusal(Objection::NoGoal),
+        ("handoff", goal) => return Command::Handoff { goal: goal.into() },
         ("context", "") => return Command::Context,
         ("summary", "") => match arbiter.ready_summary() {
             Some(text) => report::ready_summary(text),
@@ -128,25 +131,27 @@ pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, occ
         ("save", rest) if rest.eq_ignore_ascii_case("all") => return save(&view, Scope::All),
         ("save", rest) => refusal(Objection::NotAScope { rest }),
         ("help", _) => Notice::info(report::usage(&view, width)),
-        ("" | "status", "") => {
-            Notice::info(report::overview(&view, &arbiter.activity(&view), occasion.held_back, width))
-        }
+        ("" | "status", "") => Notice::info(report::overview(&view, &arbiter.activity(&view), occasion)),
         (meant, rest) if !rest.is_empty() && words().any(|(word, _)| word == meant) => {
             refusal(Objection::TakesNothing { word, rest })
         }
         _ if is_a_limit(typed) || !word.starts_with(|c: char| c.is_alphabetic() || c == '-') => {
             set_limit(known, arbiter, facts, typed)
         }
-        _ => {
-            let (lowered, all) = (word.to_lowercase(), || words().map(|(word, _)| word));
-            let likest = || all().max_by_key(|other| (1e3 * strsim::jaro_winkler(&lowered, other)) as u32);
-            refusal(Objection::NoSuchCommand {
-                typed: word,
-                meant: nearest(word, all()).or_else(likest).unwrap_or("help"),
-            })
-        }
+        _ => refusal(Objection::NoSuchCommand { typed: word, meant: guess(word) }),
     };
     Command::Done { notice }
+}
+
+/// A guess is never a command that changes the context unasked.
+fn guess(typed: &str) -> &'static str {
+    let lowered = typed.to_lowercase();
+    let all = || words().map(|(word, _)| word);
+    let likest = || all().max_by_key(|other| (1e3 * strsim::jaro_winkler(&lowered, other)) as u32);
+    match nearest(typed, all()).or_else(likest) {
+        None | Some("undo" | "drop" | "undrop") => "help",
+        Some(meant) => meant,
+    }
 }
 
 /// As a list prints it, or as people refer to it.

@@ -28,12 +28,13 @@ pub enum Quality {
     StandIn(Failure),
 }
 
-/// Why an edit, a redo or an undo cannot be made.
+/// Why a compaction that the user shapes cannot be made.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Obstacle {
     Running,
     Compacting,
     NoSummary,
+    NoMessages,
     WouldNotFit { size: f64, room: f64 },
 }
 
@@ -65,8 +66,9 @@ pub enum Remark {
     Failed { trigger: Trigger, failure: Failure, retries: Retries },
     BadSummaryLanded(Fault),
     Cancelled,
+    HandoffCalledOff,
     Vetoed,
-    CannotRevise(Trigger, Obstacle),
+    Cannot(Trigger, Obstacle),
     Clipped,
     WindowDiffers { model: String, served: f64, declared: f64 },
     Thrashing { keep: f64, reserve: f64 },

@@ -143,11 +143,11 @@ export class RpcPi {
     return { ...request, answer: (confirmed) => void this.child.stdin.write(reply({ confirmed })) };
   }
 
-  /** Runs `/autocompact edit` and saves what `change` makes of the text, or cancels for undefined. Returns the notices. */
-  async edit(change) {
+  /** Runs a command that opens the editor, and saves what `change` makes of the text, or cancels for undefined. Returns the notices. */
+  async edit(change, command = "/autocompact edit") {
     const opened = this.ui("editor").length;
     let notices;
-    const done = this.command("/autocompact edit").then((text) => (notices = text));
+    const done = this.command(command).then((text) => (notices = text));
     await this.until(() => notices !== undefined || this.ui("editor")[opened]);
     const request = this.ui("editor")[opened];
     if (request) {

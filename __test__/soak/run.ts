@@ -32,7 +32,9 @@ try {
   await playUntil(0.4, names);
   // One process and one instance of the extension from here on, or a leak would be wiped.
   // Recall's index grows with the history by design, and has its own benchmark. A revision's check uses it.
-  const steady = names.filter((name) => !["kill", "reload", "fork", "recall", "edit", "redo", "undo"].includes(name));
+  const steady = names.filter(
+    (name) => !["kill", "reload", "fork", "recall", "edit", "redo", "undo", "handoff"].includes(name),
+  );
   await playUntil(0.55, steady);
   const samples = [await soak.memory()];
   await playUntil(soak.rig.provider.turns.length / turns + 0.45, steady, async () => samples.push(await soak.memory()));
@@ -49,7 +51,7 @@ try {
     `While the session file grew ${file.toFixed(1)} MB, the heap grew ${heap.toFixed(1)} MB and native memory ${native.toFixed(1)} MB`,
   );
   assert.ok(compactions.all >= turns / 20, "too few compactions");
-  const expected = turns >= 2000 ? ["threshold", "auto", "idle", "request", "switch"] : ["threshold"];
+  const expected = turns >= 2000 ? ["threshold", "auto", "idle", "request", "switch", "handoff"] : ["threshold"];
   assert.deepEqual(
     expected.filter((trigger) => !compactions[trigger]),
     [],

@@ -39,6 +39,7 @@ export class Soak {
   done = {};
   /** The edits, redos and undos that were made. */
   revised = {};
+  handoffCuts = new Set();
 
   async start(version, seed) {
     this.random = seeded(seed);
@@ -116,7 +117,8 @@ export class Soak {
 
   async branch() {
     const { entries, leafId } = await this.pi.send("get_entries");
-    const [byId, branch] = [new Map(entries.map((entry) => [entry.id, entry])), []];
+    const byId = new Map(entries.map((entry) => [entry.id, entry]));
+    const branch = [];
     for (let entry = byId.get(leafId); entry; entry = byId.get(entry.parentId)) branch.push(entry);
     return branch.reverse();
   }
@@ -147,7 +149,17 @@ export class Soak {
 
     const shown = await this.pi.command("/autocompact summary");
     const recorded = new Set(shown.match(/(?<=^\[User\] )PROMPT-\d+$/gm));
-    const goneTexts = gone.map(({ message }) => message.content[0].text).filter((text) => text.startsWith("PROMPT-"));
+    const handoff = inForce(after).findLast(({ firstKeptEntryId }) => this.handoffCuts.has(firstKeptEntryId));
+    const sinceHandoff = after.slice(
+      Math.max(
+        0,
+        after.findIndex(({ id }) => id === handoff?.firstKeptEntryId),
+      ),
+    );
+    const goneTexts = gone
+      .filter((entry) => sinceHandoff.includes(entry))
+      .map(({ message }) => message.content[0].text)
+      .filter((text) => text.startsWith("PROMPT-"));
     assert.ok(
       [...recorded].every((text) => goneTexts.includes(text)),
       "the record repeats a prompt of the context",
@@ -158,7 +170,7 @@ export class Soak {
     );
     for (const entry of [gone.at(-1), after.slice(cut).find(({ message }) => message?.role === "user")]) {
       const answer = entry && (await this.pi.command(`/autocompact recall ${entry.id}`));
-      if (entry) assert.equal(answer.startsWith(`info: id=${entry.id}`), gone.includes(entry), answer);
+      if (entry) assert.equal(answer.includes("among the recent messages"), !gone.includes(entry), answer);
     }
     const compactions = after.filter((entry) => entry.type === "compaction" && !entry.details?.piAutocompact?.revision);
     assert.match(await this.pi.command("/autocompact"), new RegExp(`This session +${compactions.length} compaction`));
@@ -232,6 +244,15 @@ export class Soak {
         await this.pi.setModel("big");
         return this.pi.command("/autocompact undo");
       }),
+    handoff: async () => {
+      await this.quiet();
+      const review = this.random.below(4) ? (brief) => brief : () => undefined;
+      if (!(await this.pi.edit(review, "/autocompact handoff The next phase")).includes("Handoff: ")) return;
+      this.handoffCuts.add((await this.branch()).findLast(({ type }) => type === "compaction").firstKeptEntryId);
+      await this.episodes[this.random.pick(["work", "kill"])]();
+      assert.deepEqual(this.lastText.match(/PROMPT-\d+/g), [this.prompts.at(-1)], "a prompt outlived a handoff");
+      await this.episodes[this.random.pick(["undo", "fork", "work"])]();
+    },
     tree: async () => {
       const answers = (await this.branch()).filter(({ message }) => message?.stopReason === "stop");
       await this.pi.command(`/do-tree ${this.random.pick(answers.slice(-6)).id}`);

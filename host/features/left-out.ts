@@ -19,12 +19,8 @@ export class LeftOut {
     this.#listed = [];
   }
 
-  /** `record` is what a standard request does not show, of all that the user may mean. */
-  question(instructions: string | undefined, record: string, roomTokens: number): string | undefined {
-    if (!instructions || instructions !== this.#instructions) return undefined;
-    const { native, session } = this.#driver;
-    const earlier = record && !session.shown.isFiltering && native.quotedMessages([record], roomTokens);
-    return native.leaveOutQuestion() + (earlier ? ` This is kept from before the previous summary:\n${earlier}` : "");
+  question(instructions: string | undefined): string | undefined {
+    return instructions && instructions === this.#instructions ? this.#driver.native.leaveOutQuestion() : undefined;
   }
 
   /** Returns the summary in `answer`. */

@@ -41,6 +41,7 @@ export class Branch implements History {
   readonly #edits = new Map<string, ContextEditEntry>();
   /** For each result that the user has dropped, the edit that held before. */
   readonly #dropped = new Map<string, ContextEditEntry | undefined>();
+  readonly #everDropped = new Set<string>();
   #leafId: string | null = null;
   /** Before this index, Rust may have only outlines. */
   #outlineEnd = 0;
@@ -138,8 +139,10 @@ export class Branch implements History {
         before?.type === "custom" &&
         before.customType === DROPPED_TYPE &&
         field(before.data, "targetId") === entry.targetId
-      )
+      ) {
         this.#dropped.set(entry.targetId, this.#edits.get(entry.targetId));
+        this.#everDropped.add(entry.targetId);
+      }
       this.#edits.set(entry.targetId, entry);
       this.#rewrites.push(this.indexOf(entry.targetId, Infinity));
     }
@@ -169,6 +172,10 @@ export class Branch implements History {
 
   isDropped(id: string): boolean {
     return this.#dropped.has(id);
+  }
+
+  wasEverDropped(id: string): boolean {
+    return this.#everDropped.has(id);
   }
 
   /** As `messagesAt`, but for a drop. Recall reads these. */

@@ -39,14 +39,22 @@ export class LastRequest {
   #isExpected = false;
   #sent: { model: string; payload: unknown; hasFailed?: boolean } | undefined;
 
+  #payloadBefore: unknown;
+
   /** Only the next request is the agent's. Later ones are Pi's cache refreshes, capped at one token. */
   expect(isWanted: boolean): void {
     this.#isExpected = isWanted;
+    this.#payloadBefore = isWanted ? this.#sent?.payload : undefined;
     this.#sent = undefined;
   }
 
   get isExpected(): boolean {
     return this.#isExpected;
+  }
+
+  /** The agent's last two requests on this branch, the older first. */
+  get payloads(): [unknown, unknown] | undefined {
+    return this.#payloadBefore && this.#sent ? [this.#payloadBefore, this.#sent.payload] : undefined;
   }
 
   notePayload(payload: unknown, ctx: ExtensionContext): void {

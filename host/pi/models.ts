@@ -47,6 +47,10 @@ export function unpromptedHeaders(model: PiModel | undefined): Record<string, st
   return model?.provider === "github-copilot" ? { "X-Initiator": "agent" } : {};
 }
 
+export function isOnSubscription({ modelRegistry }: ExtensionContext, model: PiModel): boolean {
+  return modelRegistry.isUsingOAuth(model) && !!modelRegistry.getProvider(model.provider)?.auth.oauth?.isSubscription;
+}
+
 /** A virtual model has the window and prices of the model that answered last. */
 export function physicalModel(ctx: ExtensionContext, branch: Branch, model: PiModel | undefined): PiModel | undefined {
   if (model?.api !== "pi-virtual") return model;

@@ -7,7 +7,7 @@ import { leavingFileWhole } from "./internals/append.ts";
 import { isOvertaken } from "./internals/resume.ts";
 import { type Hooks, Seam } from "./internals/seam.ts";
 import { LastRequest } from "./last-request.ts";
-import { describeModel, findModel, physicalModel, type PiModel } from "./models.ts";
+import { describeModel, findModel, isOnSubscription, physicalModel, type PiModel } from "./models.ts";
 import { Neighbours } from "./neighbours.ts";
 import { orDefault } from "./or-default.ts";
 import { type Server, Servers } from "./server-window.ts";
@@ -98,7 +98,8 @@ export class Session {
 
   describe(model: PiModel | undefined, settings = this.compactionSettings): Model {
     const physical = physicalModel(this.ctx, this.branch, model);
-    return { ...describeModel(settings, model, physical), ...this.#servers.factsOf(physical) };
+    const isSubscribed = physical && isOnSubscription(this.ctx, physical);
+    return { ...describeModel(settings, model, physical), ...this.#servers.factsOf(physical), isSubscribed };
   }
 
   get localModel(): PiModel | undefined {

@@ -1,4 +1,5 @@
 // Converts between Pi's usage and Rust's spending.
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Usage } from "@earendil-works/pi-ai";
 import type { Spending } from "#native";
 
@@ -34,4 +35,11 @@ export function toUsage(spending: Spending): Usage {
     total: spending.cost,
   };
   return { input, output, cacheRead, cacheWrite, totalTokens: input + output + cacheRead + cacheWrite, cost };
+}
+
+/** What Pi booked for an answer, a failed request, a summary or a refresh of the cache. */
+export function recordedCost(entry: SessionEntry): number | undefined {
+  const { usage }: { usage?: Partial<Usage> } = Object(entry.type === "message" ? entry.message : entry);
+  const total = Number(usage?.cost?.total);
+  return total > 0 && total < Infinity ? total : undefined;
 }

@@ -89,6 +89,11 @@ export function marker(): object {
   return { version: VERSION };
 }
 
+/** With no topic, it is the hint about `auto`. */
+export function hintData(topic: string | undefined): object {
+  return { version: VERSION, topic };
+}
+
 export function droppedData(targetId: string): object {
   return { version: VERSION, targetId };
 }
@@ -195,11 +200,14 @@ export function costOf({ usage, details }: CompactionEntry): number {
   return (Number(usage?.cost?.total) || 0) + (Number(field(field(details, "piAutocompact"), "billedBefore")) || 0);
 }
 
-export function lineageOf(entry: CompactionEntry): Pick<Row, "revision" | "isProvisional" | "isDoubtful" | "isIdle"> {
+export function lineageOf(
+  entry: CompactionEntry,
+): Pick<Row, "revision" | "isProvisional" | "isDoubtful" | "isIdle" | "isHandoff"> {
   const marks = field(entry.details, "piAutocompact");
   return {
     revision: REVISIONS.get(field(marks, "revision")),
     isIdle: field(marks, "trigger") === "idle",
+    isHandoff: field(marks, "trigger") === "handoff",
     isProvisional: field(marks, "provisional") === true,
     isDoubtful: field(marks, "doubtful") === true,
   };

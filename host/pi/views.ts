@@ -16,6 +16,15 @@ export function plain(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
 }
 
+/** `1 result`, `2 results` */
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function oneLine(text: string): string {
+  return plain(text).replace(/\s+/g, " ").trim();
+}
+
 export function errorText(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -55,7 +64,7 @@ export function noticeWidth(ctx: ExtensionContext): number | undefined {
 export function showProgress(ctx: ExtensionContext, text: string | undefined, held?: string): void {
   const lines = text === undefined ? [] : [withInterruptKey(plain(text))];
   // In the words that Pi has for a message that waits for a compaction.
-  if (held) lines.push(`Steering: ${plain(held.slice(0, HELD_CHARS)).replace(/\s+/g, " ")}`);
+  if (held) lines.push(`Steering: ${oneLine(held.slice(0, HELD_CHARS))}`);
   ctx.ui.setWidget("autocompact", lines.length > 0 ? lines : undefined);
 }
 

@@ -123,6 +123,12 @@ impl Ledger {
         &self.accounts[self.accounts.len() - 1]
     }
 
+    pub fn does_auto_save(&self) -> bool {
+        let mut unchosen =
+            self.accounts.iter().filter(|account| matches!(account.policy, Policy::Stock | Policy::Default));
+        unchosen.all(|account| self.auto().total.cost < (1.0 - NOISE) * account.total.cost)
+    }
+
     /// Leaves out thresholds that could never fire, and our defaults, which are no choice to make.
     pub fn offered(&self) -> impl Iterator<Item = &Account> {
         let peak = self.stock().largest.iter().copied().fold(USUAL_THRESHOLD_TOKENS, f64::max);

@@ -62,6 +62,13 @@ impl Advice {
         (!reports.is_empty()).then(|| reports.join("\n\n"))
     }
 
+    /// What `auto` would have saved, unless that is nothing beside our defaults.
+    pub fn hint(&self) -> Option<String> {
+        let ledger = &self.ledgers[0];
+        let (auto, stock) = (ledger.auto().total.cost, ledger.stock().total.cost);
+        ledger.does_auto_save().then(|| crate::report::hint(&self.replay.fallback, auto, stock))
+    }
+
     fn used_ledgers(&self) -> impl Iterator<Item = &Ledger> {
         self.ledgers.iter().filter(|ledger| ledger.recorded.requests > 0.0)
     }

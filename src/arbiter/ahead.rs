@@ -144,7 +144,7 @@ impl Arbiter {
             _ if view.needs_cache() => CacheUse::AtAnyCost,
             // A gateway may time out on any prompt that it has to read uncached.
             _ if self.backoff.fails_uncached() => CacheUse::AtAnyCost,
-            Some(Trigger::Manual) => CacheUse::IfCheaper,
+            Some(Trigger::Manual | Trigger::UpToHere) => CacheUse::IfCheaper,
             // A cached request reads the last prompt, so each retry of that would void it.
             None if self.was_voided_by_move => CacheUse::Never,
             _ if view.prefers_cache(awaited_by.is_none() && self.backoff.failure().is_none()) => CacheUse::IfCheaper,
@@ -156,7 +156,7 @@ impl Arbiter {
     fn may_do_without_model(&self, view: &View, goal: &Goal) -> bool {
         let was_too_large = self.triggers.rescue.needs(Remedy::Compact) || self.job.was_too_large_for_session_model();
         let can_be_reached = view.history.contacts().has_answered(view.model) && !self.job.lacks_key();
-        goal.revision.is_none()
+        !goal.bypasses_pi()
             && goal.target.key == view.model.key
             && (was_too_large || can_be_reached)
             && self.triggers.must_compact(view)

@@ -42,7 +42,7 @@ impl Answer {
         let is_last_part = flight.next.has_reached(fold.cut);
         let replaced = source.replaced(fold.cut);
         let stands_for = if is_last_part { replaced } else { replaced.min(flight.request_tokens) };
-        if tokens >= stands_for {
+        if tokens >= stands_for && !(fold.brief.is_handoff && is_last_part) {
             return Err(failed(Failure::Refused(Fault::NoSmaller)));
         }
         let mut spending = self.spending;

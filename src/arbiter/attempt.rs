@@ -2,6 +2,7 @@
 
 use super::fold::Summary;
 use super::triggers::Request;
+use crate::context::Basis;
 use crate::moment::{Cut, Goal, View};
 use crate::protocol::{Commit, CompactionEnding, Fault, Handover, Revision, RowKind, Spending};
 use crate::reasons::{Failure, Outcome, Quality};
@@ -25,6 +26,8 @@ pub enum Gate {
 pub enum Phase {
     /// Our job writes, and Pi knows of nothing yet.
     Writing,
+    /// The user reads a handoff's brief.
+    Reviewing { since: f64, basis: Basis },
     /// We have told Pi to begin.
     Due,
     /// Other extensions have the floor.
@@ -46,7 +49,7 @@ pub struct Attempt {
     pub switch_id: Option<u32>,
     pub size_before: f64,
     pub since: f64,
-    /// Ours, once it has been handed over, with its cut.
+    /// Ours, once the job is done with it, with its cut.
     pub summary: Option<(Summary, Cut)>,
     compaction_before: Option<usize>,
 }
@@ -68,6 +71,10 @@ impl Attempt {
 
     pub fn awaits_job(&self) -> bool {
         matches!(self.phase, Phase::Writing | Phase::WritingInPi)
+    }
+
+    pub fn has_reached_pi(&self) -> bool {
+        !matches!(self.phase, Phase::Writing | Phase::Reviewing { .. })
     }
 
     pub fn holds_pi(&self) -> bool {

@@ -1,7 +1,6 @@
 //! Pi's first question: compact now, and keep how much?
 
 use super::Arbiter;
-use super::attempt::Phase;
 use super::remedy::Remedy;
 use crate::moment::{Goal, View};
 use crate::protocol::{Due, Ending, RowKind, Trigger};
@@ -14,7 +13,7 @@ const ANY_CUT: f64 = 1.0;
 impl Arbiter {
     /// `has_instructions`: Pi asks for a `/compact` that came with some.
     pub fn due(&self, view: &View, has_instructions: bool) -> Due {
-        if self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Writing) {
+        if self.attempt.as_ref().is_some_and(|attempt| attempt.has_reached_pi()) {
             return Due { is_off: true, reserve: None, keep_recent: Some(ANY_CUT) };
         }
         if has_instructions && view.is_just_compacted_for_idleness() {

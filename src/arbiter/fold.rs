@@ -5,7 +5,7 @@ use crate::context::chunks::{self, Bookmark, MAX_PARTS};
 use crate::context::{Base, Basis, Context};
 use crate::economy::Prices;
 use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
-use crate::protocol::{Fault, Instant, Model, Part, Spending};
+use crate::protocol::{Fault, Instant, Model, Part, Spending, Trigger};
 use crate::reasons::Failure;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
@@ -20,6 +20,8 @@ pub struct Brief {
     pub instructions: Option<String>,
     /// It takes the place of the summary in force, so it must not build on that.
     pub replaces: bool,
+    /// It is all that will be left, so it may be as long as it needs.
+    pub is_handoff: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -67,11 +69,20 @@ pub struct Flight {
 
 impl Brief {
     pub fn of(goal: &Goal) -> Self {
-        Self { instructions: goal.instructions.clone(), replaces: goal.revision.is_some() }
+        Self {
+            instructions: goal.instructions.clone(),
+            replaces: goal.revision.is_some(),
+            is_handoff: goal.trigger == Trigger::Handoff,
+        }
     }
 }
 
 impl Summary {
+    /// The user vouches for it, whoever wrote the draft.
+    pub fn reviewed(self, text: String) -> Self {
+        Self { text, stands_in: None, doubt: None, ..self }
+    }
+
     /// The model that wrote it, if one did.
     pub fn author(&self) -> Option<&str> {
         (self.writer != Writer::NoModel || self.doubt.is_some()).then_some(&self.model)
@@ -239,6 +250,7 @@ impl Fold {
             model: flight.model.key.clone(),
             is_for_pi: false,
             is_typed: false,
+            is_handoff: self.brief.is_handoff,
             cached: flight.writer == Writer::Cache,
             cut_row: self.cut.max(flight.next.index) as u32,
             slices: Vec::new(),

@@ -4,9 +4,8 @@ use super::Arbiter;
 use super::attempt::{Attempt, Gate};
 use super::output::Now;
 use super::remedy::Remedy;
-use super::triggers::revision;
 use crate::moment::{Goal, View};
-use crate::protocol::{Revision, Trigger, Verdict};
+use crate::protocol::{Trigger, Verdict};
 use crate::reasons::{Outcome, Remark, Why};
 
 impl Arbiter {
@@ -162,20 +161,5 @@ impl Arbiter {
         } else if now.view.facts.idle {
             self.begin_for(now, trigger, Gate::Held);
         }
-    }
-
-    pub(super) fn revise(&mut self, now: &mut Now, revision: Revision, text: Option<String>) -> Verdict {
-        match revision::goal(&now.view, revision, text, self.attempt.is_some()) {
-            Ok(Goal { revision: Some(Revision::Edit), instructions: None, .. }) => {}
-            Ok(goal) => {
-                now.add(self.job.discard());
-                self.begin(now, goal, Gate::Held);
-            }
-            Err(remark) => {
-                now.say(remark);
-                return Verdict::Cancel;
-            }
-        }
-        Verdict::Pass
     }
 }

@@ -5,6 +5,7 @@ mod ahead;
 mod answer;
 mod attempt;
 mod backoff;
+mod commands;
 mod due;
 mod fold;
 mod gates;
@@ -116,7 +117,9 @@ impl Arbiter {
                 self.backoff.record(&Outcome::Compacted(Quality::Sound), false);
                 self.triggers.rescue.compacted();
             }
-            Some(Attempt { phase: Phase::Writing, gate, .. }) if has_moved || (*gate == Gate::Pause && is_attended) => {
+            Some(Attempt { phase: Phase::Writing | Phase::Reviewing { .. }, gate, .. })
+                if has_moved || (*gate == Gate::Pause && is_attended) =>
+            {
                 // The job goes on: its prompt is paid for, and the next compaction can use it.
                 self.finish(now, Outcome::Withdrawn);
             }
@@ -175,7 +178,7 @@ impl Arbiter {
             }
             Event::OthersAnswered { offer } => self.others_answered(now, offer),
             Event::PiFinished { ending, error, fault } => {
-                if let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.phase != Phase::Writing) {
+                if let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.has_reached_pi()) {
                     self.finish(now, attempt.outcome(&now.view, ending, error, fault));
                 }
             }
@@ -186,6 +189,9 @@ impl Arbiter {
                 self.follow_job(now, progress);
             }
             Event::Revised { revision, text } => return self.revise(now, revision, text),
+            Event::HandoffAsked { goal } => return self.hand_off(now, &goal),
+            Event::BriefReviewed { text } => return self.brief_reviewed(now, text),
+            Event::CutChosen { row } => return self.compact_up_to(now, row as usize),
             Event::CacheExpiring => {
                 // A summary makes refreshes pointless: the context that they would keep warm is about to be replaced.
                 self.cover_expiry(now);

@@ -146,11 +146,17 @@ pub fn remark(
         (Outcome::Compacted(Quality::Bad(fault)), _) => Some(Remark::BadSummaryLanded(*fault)),
         (_, Trigger::Switch | Trigger::Request | Trigger::Manual) => None,
         (Outcome::Failed(_), _) if trigger.is_pis() && !view.settings.rescue => None,
-        (Outcome::Failed(failure), Trigger::Idle | Trigger::Redo) => Some(failed(failure, Retries::Unsaid)),
+        (Outcome::Failed(failure), _) if trigger == Trigger::Idle || trigger.is_typed() => {
+            Some(failed(failure, Retries::Unsaid))
+        }
         (Outcome::Failed(failure), _) => Some(failed(failure, backoff.next_notice()?)),
         (Outcome::FailedAhead(failure), _) => Some(failed(failure, backoff.notice_of_streak()?)),
         (Outcome::Vetoed, _) if !trigger.is_pis() => Some(Remark::Vetoed),
-        (Outcome::Cancelled, Trigger::Idle | Trigger::Redo) if !was_in_pi => Some(Remark::Cancelled),
+        (Outcome::Cancelled, Trigger::Handoff) => Some(Remark::HandoffCalledOff),
+        (Outcome::TooLittle, Trigger::UpToHere) => Some(Remark::TooLittle),
+        (Outcome::Cancelled, Trigger::Idle | Trigger::Redo | Trigger::UpToHere) if !was_in_pi => {
+            Some(Remark::Cancelled)
+        }
         (Outcome::TooLittle, Trigger::Threshold) => triggers.thresholds.obstacle(view),
         _ => None,
     }

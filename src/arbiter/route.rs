@@ -37,7 +37,7 @@ impl Arbiter {
         let plan = self.plan(view, goal);
         let Some(wanted) = plan.cut() else { return self.give_up(now, Outcome::TooLittle) };
         let ready = if attempt.needs_summary() { plan.ready_cut() } else { Some(wanted) };
-        let is_before_pi = attempt.phase == Phase::Writing && goal.revision.is_none();
+        let is_before_pi = attempt.phase == Phase::Writing && !goal.bypasses_pi();
         let writes_in_pi = self.asks_others_first(view) || (attempt.gate == Gate::Pause && !view.settings.prepare);
         let is_about_to_store = ready.is_some() || writes_in_pi;
         if attempt.gate == Gate::Pause
@@ -57,6 +57,12 @@ impl Arbiter {
                     is_overflow: attempt.goal.is_refused,
                     is_unattended: attempt.gate == Gate::Pause,
                 });
+            }
+            Some(cut) if attempt.goal.trigger == Trigger::Handoff => {
+                attempt.phase = Phase::Reviewing { since: view.facts.now, basis: view.history.basis() };
+                attempt.summary = self.job.take_summary().map(|brief| (brief, cut));
+                let text = attempt.summary.as_ref().map(|(brief, _)| brief.text.clone()).unwrap_or_default();
+                now.act(Action::Review { text });
             }
             Some(cut) => {
                 let is_in_pi = attempt.phase == Phase::WritingInPi;
@@ -98,7 +104,7 @@ impl Arbiter {
             Some((sent, _)) if sent < attempt.since && (must_compact || trigger.is_asked_for()) => {
                 now.add(self.job.rest())
             }
-            Some(_) if !must_compact && !matches!(trigger, Trigger::Manual | Trigger::Redo) => {
+            Some(_) if !must_compact && !trigger.is_typed() => {
                 self.give_up(now, Outcome::Failed(Failure::Stalled));
             }
             _ => {}
@@ -107,7 +113,7 @@ impl Arbiter {
 
     /// Since it began, the user may have confirmed a switch, called one off, come back, or changed the threshold.
     fn reconsider(&mut self, now: &mut Now) {
-        let Some(attempt) = self.attempt.as_mut().filter(|attempt| attempt.goal.revision.is_none()) else { return };
+        let Some(attempt) = self.attempt.as_mut().filter(|attempt| !attempt.goal.bypasses_pi()) else { return };
         let (view, triggers) = (&now.view, &mut self.triggers);
         let may_turn = attempt.phase == Phase::Writing && attempt.gate != Gate::Request;
         if may_turn && triggers.switch.due().is_some_and(|(id, _)| Some(id) != attempt.switch_id) {
@@ -137,8 +143,7 @@ impl Arbiter {
         pi_cut: &str,
         instructions: Option<String>,
     ) -> Verdict {
-        let is_ours =
-            cause != Cause::Manual && self.attempt.as_ref().is_some_and(|attempt| attempt.phase != Phase::Writing);
+        let is_ours = cause != Cause::Manual && self.attempt.as_ref().is_some_and(|attempt| attempt.has_reached_pi());
         if !is_ours {
             self.finish(now, Outcome::Withdrawn);
             let trigger = match cause {
@@ -217,7 +222,7 @@ impl Arbiter {
     /// Inside Pi's compaction, the exit comes when Pi has left it.
     pub(super) fn give_up(&mut self, now: &mut Now, outcome: Outcome) {
         match self.attempt.as_mut() {
-            Some(Attempt { phase: Phase::Writing, .. }) => self.finish(now, outcome),
+            Some(Attempt { phase: Phase::Writing | Phase::Reviewing { .. }, .. }) => self.finish(now, outcome),
             Some(Attempt { phase: Phase::Handed(..), .. }) | None => {}
             Some(attempt) => attempt.give_up_in_pi(outcome),
         }
@@ -233,7 +238,7 @@ impl Arbiter {
         if let Some((unused, _)) = attempt.summary.take_if(|_| landed != Some(RowKind::OwnCompaction)) {
             now.add(write_off(unused.model, unused.spending));
         }
-        self.conclude(now, attempt.goal.trigger, &outcome, attempt.phase != Phase::Writing);
+        self.conclude(now, attempt.goal.trigger, &outcome, attempt.has_reached_pi());
         if is_compacted {
             now.add(self.output.note_compaction(&now.view, &attempt, self.backoff.turn()));
         } else if attempt.gate == Gate::Request && attempt.goal.is_refused {

@@ -1,7 +1,7 @@
 //! What follows from how the agent's request or run has ended.
 
 use super::Arbiter;
-use super::attempt::{Gate, Phase};
+use super::attempt::Gate;
 use super::output::Now;
 use crate::moment::{Evidence, Trait};
 use crate::protocol::{Action, Ending};
@@ -85,7 +85,7 @@ impl Arbiter {
             // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
             // Stopping the run comes back here as one more stop.
             let is_in_run = matches!(attempt.gate, Gate::Turn | Gate::Request);
-            if is_in_run && attempt.phase != Phase::Writing && !was_stopped {
+            if is_in_run && attempt.has_reached_pi() && !was_stopped {
                 now.act(Action::StopRun);
             }
             let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;

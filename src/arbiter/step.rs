@@ -39,7 +39,7 @@ impl Arbiter {
                 (Some(report::progress(view.context.size, activity.job)), None)
             }
             Some((Phase::Handed(handover, _), _)) => (None, Some(handover.clone())),
-            Some((Phase::Due | Phase::Asking, _)) | None => (None, None),
+            Some((Phase::Reviewing { .. } | Phase::Due | Phase::Asking, _)) | None => (None, None),
         };
         Step {
             progress,

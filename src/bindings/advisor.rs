@@ -35,6 +35,11 @@ impl Advisor {
     }
 
     #[napi(catch_unwind)]
+    pub fn hint(&self) -> Option<String> {
+        self.advice.lock().hint()
+    }
+
+    #[napi(catch_unwind)]
     pub fn report(&self, options: ReportOptions) -> Option<String> {
         self.advice.lock().report(&options)
     }

@@ -5,10 +5,10 @@ use crate::advice::Advice;
 use crate::arbiter::Arbiter;
 use crate::breakdown::{self, Breakdown};
 use crate::context::{Context, RoutedBudgets, cut};
-use crate::moment::{self, Known, View};
+use crate::moment::{self, Goal, Known, View};
 use crate::protocol::{
-    Budget, Command, Contents, Due, Event, Facts, Kept, Model, Notice, Occasion, ReplaySettings, Row, Scope, Step,
-    Totals,
+    Budget, Command, Contents, Difference, Due, Event, Facts, Kept, Model, Notice, Occasion, Outline, ReplaySettings,
+    Row, Scope, Step, Totals, Trigger,
 };
 use crate::settings::{IdleSettings, Object, Settings};
 use crate::text::columns;
@@ -150,14 +150,28 @@ impl Engine {
     }
 
     #[napi(catch_unwind)]
-    pub fn row_size(&self, facts: Facts, row: u32) -> f64 {
-        self.read(facts, |view| view.context.tail(row as usize) - view.context.tail(row as usize + 1))
+    pub fn row_sizes(&self, facts: Facts, rows: Vec<u32>) -> Vec<f64> {
+        let size = |context: &Context, row: usize| context.tail(row) - context.tail(row + 1);
+        self.read(facts, |view| rows.iter().map(|&row| size(&view.context, row as usize)).collect())
     }
 
     /// The answer to `/autocompact context`.
     #[napi(catch_unwind)]
     pub fn breakdown(&self, facts: Facts, contents: Contents, width: Option<u32>) -> String {
         self.read(facts, |view| report::breakdown(view, &Breakdown::new(view, &contents), columns(width)))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn outline(&self, facts: Facts, contents: Contents) -> Outline {
+        self.read(facts, |view| Breakdown::new(view, &contents).outline(view))
+    }
+
+    /// What compacting everything before `row` would free. Nothing if that cannot be done.
+    #[napi(catch_unwind)]
+    pub fn freed_up_to(&self, facts: Facts, row: u32) -> Option<f64> {
+        self.read(facts, |view| {
+            breakdown::freed(view, &Goal { chosen_cut: Some(row as usize), ..Goal::new(view, Trigger::UpToHere) })
+        })
     }
 
     /// Takes in what became of a `save` command. With no `problem`, the file at `path` now holds the choice.
@@ -174,10 +188,31 @@ impl Engine {
         command::saved(&mut self.known, &self.arbiter, &facts, scope, &value, &path, problem.as_deref())
     }
 
-    /// The line for a user who has a large context and has chosen no limit, if that is the case.
+    /// The size of the context, if it is large and the user has chosen no limit.
     #[napi(catch_unwind)]
-    pub fn hint(&self, facts: Facts) -> Option<String> {
-        self.read(facts, report::hint)
+    pub fn size_for_hint(&self, facts: Facts) -> Option<f64> {
+        self.read(facts, |view| report::wants_hint(view).then_some(view.context.size))
+    }
+
+    /// The line for a large session that is resumed on a cold cache.
+    #[napi(catch_unwind)]
+    pub fn cold_start(&self, facts: Facts) -> Option<String> {
+        self.read(facts, report::cold_start)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn has_missed_cache(&self, facts: Facts) -> bool {
+        self.known.settings.status && self.read(facts, |view| view.cache_miss().is_some())
+    }
+
+    /// The line for that miss, unless it is no news.
+    #[napi(catch_unwind)]
+    pub fn cache_miss(&self, facts: Facts, difference: Difference) -> Option<String> {
+        self.read(facts, |view| {
+            let miss = view.cache_miss()?;
+            (miss.is_unusual || !matches!(difference, Difference::Nothing))
+                .then(|| report::cache_miss(view, miss, &difference))
+        })
     }
 
     /// A replay under the user's settings.

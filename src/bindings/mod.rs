@@ -58,6 +58,12 @@ pub fn completions(typed: String) -> Vec<Completion> {
     crate::command::completions(&typed)
 }
 
+/// `950`, `4.2k`, `142k`
+#[napi(catch_unwind)]
+pub fn short(tokens: f64) -> String {
+    crate::text::short(tokens)
+}
+
 /// The line above what `/autocompact summary` shows.
 #[napi(catch_unwind)]
 pub fn summary_heading(origin: SummaryOrigin) -> String {

@@ -3,4 +3,4 @@
 pub mod policy;
 mod prices;
 
-pub use prices::{Prices, amount};
+pub use prices::{Prices, amount, is_billed};

@@ -13,6 +13,11 @@ pub fn amount(cost: f64, is_local: bool) -> String {
     if is_local { short(cost) } else { dollars(cost) }
 }
 
+/// Whether its user thinks of a request in dollars.
+pub fn is_billed(model: &Model) -> bool {
+    !model.is_local && model.is_subscribed != Some(true) && !Prices::of(model).are_typical
+}
+
 /// The cost of one token.
 #[derive(Clone, Copy, Debug)]
 pub struct Rates {

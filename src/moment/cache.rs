@@ -4,13 +4,43 @@ use super::{Trait, View};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Outlook};
 use crate::limits::Limit;
-use crate::protocol::ReasoningRule;
+use crate::protocol::{ReasoningRule, RowKind};
 use crate::settings::SummaryMethod;
 
 /// A compaction may cost this share of a cold request on top of it. A dearer one is made first, in its place.
 const SECOND_READ_SHARE: f64 = 0.25;
 
+/// Providers cache in blocks, and a few of those are no news.
+const LEAST_MISS_TOKENS: f64 = 2000.0;
+
+/// What a request read again, of a prompt of this size.
+#[derive(Clone, Copy, Debug)]
+pub struct Miss {
+    pub tokens: f64,
+    pub prompt: f64,
+    /// The provider has had hits before, and does not drop earlier reasoning by itself.
+    pub is_unusual: bool,
+}
+
 impl View<'_> {
+    /// Of the newest request, if the one before it should still have been cached.
+    pub fn cache_miss(&self) -> Option<Miss> {
+        let entries = self.history.since_compaction();
+        let mut replies = entries.iter().enumerate().rev().filter(|(_, entry)| entry.row.kind == RowKind::Assistant);
+        let (last, (position, earlier)) = (replies.next()?.1.row.reply.as_ref()?, replies.next()?);
+        let before = earlier.row.reply.as_ref().filter(|before| before.model == last.model)?;
+        let refreshes = entries[position..].iter().filter(|entry| entry.row.kind == RowKind::CacheRefresh);
+        let touched_at = refreshes.map(|entry| entry.row.at).fold(before.started_at, f64::max);
+        let has_had_hits = self.history.reports_cached_tokens(&last.model);
+        let has_cache = has_had_hits || self.model.prices.iter().any(|tier| tier.cache_read > 0.0);
+        let tokens = before.prompt.min(last.prompt) - last.cached;
+        let is_unusual = has_had_hits && last.reasoning_rule != Some(ReasoningRule::UntilUserText);
+        (has_cache
+            && tokens >= LEAST_MISS_TOKENS
+            && last.started_at - touched_at < policy::cache_lifetime_ms(self.model))
+        .then_some(Miss { tokens, prompt: last.prompt, is_unusual })
+    }
+
     pub fn may_use_cache(&self) -> bool {
         matches!(self.settings.summary, None | Some(SummaryMethod::Cached)) && !self.has_learnt(Trait::MissesCache)
     }

@@ -12,6 +12,7 @@ use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
 use crate::protocol::{Budget, Facts, Kept, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
+pub use cache::Miss;
 pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
 pub use plan::{Cut, Goal, MOST_LAG_TOKENS, Plan, Prepared};

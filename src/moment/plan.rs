@@ -21,6 +21,8 @@ pub struct Goal {
     pub pi_cut: Option<usize>,
     /// Pi has begun to compact at this cut, so it stands if we find none.
     pub begun_at: Option<usize>,
+    /// The user has said where to cut.
+    pub chosen_cut: Option<usize>,
     /// It changes the compaction in force, instead of making a new cut.
     pub revision: Option<Revision>,
     /// The provider has refused the context as it is.
@@ -43,9 +45,15 @@ impl Goal {
             instructions: None,
             pi_cut: None,
             begun_at: None,
+            chosen_cut: None,
             revision: None,
             is_refused: false,
         }
+    }
+
+    /// We store it ourselves, since Pi's compaction could not make that cut.
+    pub fn bypasses_pi(&self) -> bool {
+        self.revision.is_some() || self.trigger == Trigger::Handoff
     }
 }
 
@@ -75,7 +83,7 @@ pub struct Plan<'a> {
     unanswered: usize,
     /// How much smaller that may really be.
     doubt: f64,
-    /// The cut that a revision keeps or brings back.
+    /// The cut that the user has chosen, or that a revision keeps or brings back.
     fixed_cut: Option<usize>,
     /// Stock Pi would go on without compacting, and still have room to answer.
     is_early: bool,
@@ -90,7 +98,7 @@ impl<'a> Plan<'a> {
         let lineage = view.history.lineage();
         let base =
             |revision: Revision| if revision == Revision::Undo { Some(lineage.beneath()) } else { lineage.top() };
-        let fixed_cut = goal.revision.and_then(base).map(|base| base.first_kept);
+        let fixed_cut = goal.chosen_cut.or(goal.revision.and_then(base).map(|base| base.first_kept));
         let reported = view.history.size_by_last_figure().filter(|_| goal.is_refused).unwrap_or(0.0);
         let (ceiling, window, heaviest) =
             (fit.ceiling(), fit.window(), context.size.max(context.size_by_rows()).max(reported));
@@ -170,7 +178,9 @@ impl<'a> Plan<'a> {
 
     pub fn cut(&self) -> Option<Cut> {
         if let Some(index) = self.fixed_cut {
-            return Some(Cut { index, is_shortened: false });
+            let is_of_use =
+                self.goal.bypasses_pi() || (cut::is_clean(&self.context.cells, index) && self.makes_progress(index));
+            return is_of_use.then_some(Cut { index, is_shortened: false });
         }
         // Pi compacts nothing that is only a summary.
         self.context.cells.iter().find(|cell| cell.is_visible() && cell.kind != RowKind::System)?;
@@ -223,7 +233,8 @@ impl<'a> Plan<'a> {
         let is_worthwhile =
             self.goal.trigger == Trigger::Threshold || self.freed(covered) >= self.freed(wanted.index) / 2.0;
         let lag = self.context.tail(covered) - self.context.tail(wanted.index);
-        let will_do = covered >= wanted.index || (lag <= MOST_LAG_TOKENS && is_worthwhile && self.is_enough(covered));
+        let is_near = self.fixed_cut.is_none() && lag <= MOST_LAG_TOKENS;
+        let will_do = covered >= wanted.index || (is_near && is_worthwhile && self.is_enough(covered));
         will_do.then_some(Cut { index: covered.min(wanted.index), ..wanted })
     }
 }

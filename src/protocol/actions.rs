@@ -23,6 +23,9 @@ pub enum Trigger {
     Edit,
     Redo,
     Undo,
+    Handoff,
+    /// The user has chosen the prompt from which to keep the messages.
+    UpToHere,
 }
 
 impl Trigger {
@@ -38,12 +41,12 @@ impl Trigger {
 
     /// The user typed a command for it.
     pub fn is_typed(self) -> bool {
-        matches!(self, Self::Manual | Self::Redo)
+        matches!(self, Self::Manual | Self::Redo | Self::Handoff | Self::UpToHere)
     }
 
     /// Someone typed or called for it, so no back-off applies.
     pub fn is_asked_for(self) -> bool {
-        matches!(self, Self::Manual | Self::Switch | Self::Request | Self::Edit | Self::Redo | Self::Undo)
+        self.is_typed() || matches!(self, Self::Switch | Self::Request | Self::Edit | Self::Undo)
     }
 }
 
@@ -93,6 +96,8 @@ pub struct Part {
     pub is_for_pi: bool,
     /// The user typed the command that asks for it.
     pub is_typed: bool,
+    /// No record will stand beside it, so it reads that too.
+    pub is_handoff: bool,
     /// The whole summary is to cover the rows before this one.
     pub cut_row: u32,
     pub slices: Vec<Slice>,
@@ -173,7 +178,11 @@ pub enum Action {
     Remember {
         others_write: bool,
     },
-    /// Stores an edit, a redo or an undo. Send `piFinished` afterwards.
+    /// Shows the user a handoff's brief. Send `briefReviewed` afterwards.
+    Review {
+        text: String,
+    },
+    /// Stores an edit, a redo, an undo or a handoff. Send `piFinished` afterwards.
     Append {
         commit: Commit,
     },

@@ -19,6 +19,9 @@ pub enum Command {
     },
     Context,
     Summary,
+    Handoff {
+        goal: String,
+    },
     Pin {
         text: String,
     },
@@ -53,6 +56,8 @@ pub struct Occasion {
     pub width: Option<u32>,
     /// How many compacted messages are held back because of a filter.
     pub held_back: u32,
+    /// What Pi has booked for this session, at list prices.
+    pub session_cost: f64,
 }
 
 /// The models that a saved choice is for.
@@ -104,6 +109,59 @@ pub struct Contents {
     pub groups: Vec<RowGroup>,
     /// The rows that `largest_rows` named.
     pub largest: Vec<ContextItem>,
+}
+
+/// What the browser's bar tells apart.
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Filler {
+    System,
+    Summary,
+    Record,
+    User,
+    Agent,
+    Results,
+    Other,
+}
+
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct Filling {
+    pub filler: Filler,
+    pub tokens: f64,
+}
+
+/// The sizes that the browser shows.
+#[napi(object)]
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub total: f64,
+    pub is_measured: bool,
+    pub window: f64,
+    pub fillings: Vec<Filling>,
+    /// The size of each row from `first_row` on.
+    pub first_row: u32,
+    pub sizes: Vec<f64>,
+}
+
+/// The first thing in a request that differs from the one before.
+#[napi(discriminant = "kind", discriminant_case = "camelCase")]
+#[derive(Clone, Debug)]
+pub enum Difference {
+    Nothing,
+    Tool {
+        name: String,
+    },
+    /// Lines and messages count from 1. `text` is the start of what it reads now.
+    SystemLine {
+        number: u32,
+        text: String,
+    },
+    Message {
+        number: u32,
+        of: u32,
+        text: String,
+    },
 }
 
 #[napi(string_enum = "camelCase")]

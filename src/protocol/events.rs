@@ -172,6 +172,17 @@ pub enum Event {
         revision: Revision,
         text: Option<String>,
     },
+    HandoffAsked {
+        goal: String,
+    },
+    /// With no text, the user has called the handoff off.
+    BriefReviewed {
+        text: Option<String>,
+    },
+    /// The user wants everything before this row compacted.
+    CutChosen {
+        row: u32,
+    },
     /// Pi is about to decide whether to refresh the prompt cache.
     CacheExpiring,
     Navigated {

@@ -42,6 +42,8 @@ pub struct Model {
     pub documented_cache_ms: Option<f64>,
     /// It has no prices, and its server is on the user's computer or local network.
     pub is_local: bool,
+    /// A subscription pays for it, so its prices only stand for usage.
+    pub is_subscribed: Option<bool>,
 }
 
 impl Model {

@@ -13,6 +13,7 @@ const TOKEN_COLUMNS: usize = 9;
 const TEXT_COLUMNS: usize = LABEL_COLUMNS + TOKEN_COLUMNS + 7;
 const BAR_COLUMNS: usize = 30;
 const ITEM_COLUMNS: usize = 100;
+const OPENING_CHARS: usize = 60;
 
 pub fn breakdown(view: &View, breakdown: &Breakdown, width: usize) -> String {
     let (total, window) = (breakdown.total, view.model.window);
@@ -76,5 +77,8 @@ fn describe(item: &ContextItem) -> String {
         (Role::Summary | Role::Compaction, _) => "branch summary:".into(),
         (Role::Extension, _) => "extension:".into(),
     };
-    format!("{source} {}", item.detail)
+    // A path is known by its end, and a message by its start.
+    let opening: String = item.detail.chars().take(OPENING_CHARS).collect();
+    let is_cut = item.tool.is_none() && item.role != Role::Shell && opening.len() < item.detail.len();
+    if is_cut { format!("{source} {opening}…") } else { format!("{source} {}", item.detail) }
 }

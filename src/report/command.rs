@@ -9,14 +9,15 @@ use crate::protocol::Notice;
 use crate::text::quoted;
 
 /// What to type, what follows it, and what it does.
-pub const USAGE: [(&str, &str, &str); 20] = [
+pub const USAGE: [(&str, &str, &str); 21] = [
     ("auto", "", "Compact when it pays, by the model's prices"),
     ("off", "", "No threshold for this model in this session"),
     ("default", "", "Drop this session's threshold and use the settings"),
     ("save", "", "Keep this model's choice in settings.json"),
     ("save all", "", "Keep it there as the default for all models"),
     ("status", "", "Show the threshold and this session's totals"),
-    ("context", "", "Show what fills the context"),
+    ("context", "", "Browse what fills the context, and drop or pin from there"),
+    ("handoff", "<goal>", "Start the next phase from a brief, on a clean context"),
     ("drop", "<number>…", "Replace those results with one line each"),
     ("summary", "", "Show the summary as the model gets it"),
     ("edit", "", "Correct the summary in an editor"),
@@ -44,13 +45,13 @@ const HELP: [(&str, &str, &str); 16] = [
     ("Limit", "SIZE", "Compact above that size, or a %"),
     ("", "auto", "Compact when it pays"),
     ("", "off | default", "No threshold, or that of settings"),
-    ("Keep", "save | save all", "For this model, or for all"),
-    ("", "SIZE --save", "Set it and keep it. Or --save-all"),
-    ("", "SIZE --save-global", "Keep as a cap. Or --save-provider"),
+    ("Keep", "SIZE --save", "Set it and keep it for this model"),
+    ("", "SIZE --save-all", "The same for all models"),
     ("See", "status | context", "The limits, or what fills it"),
     ("", "summary", "The summary as the model gets it"),
     ("", "advise [path]", "Each policy's cost on past sessions"),
-    ("Free", "drop <number>…", "Drop results. undrop undoes that"),
+    ("Free", "handoff <goal>", "Start the next phase from a brief"),
+    ("", "drop <number>…", "Drop results. undrop undoes that"),
     ("Fix", "edit | redo [focus]", "Correct the summary, or rewrite it"),
     ("", "undo", "Bring back what was compacted"),
     ("Rules", "pin <text>", "Keep a rule in every request"),
@@ -76,6 +77,8 @@ pub enum Objection<'a> {
     RecallIsOff,
     NothingToLookFor,
     NothingToPin,
+    NoGoal,
+    UseCompact,
     NotANumber { word: &'a str, list: &'a str },
     NoSuchCommand { typed: &'a str, meant: &'a str },
     NotOneFlag,
@@ -96,6 +99,8 @@ pub fn refusal(refusal: Objection) -> Notice {
         Objection::RecallIsOff => "Recall is turned off by piAutocompact.recall in settings.json.".into(),
         Objection::NothingToLookFor => "Say what to look for, like /autocompact recall connection refused.".into(),
         Objection::NothingToPin => "Say what to pin, like /autocompact pin Never push to main.".into(),
+        Objection::NoGoal => "Say what the next phase is for, like /autocompact handoff Implement the plan.".into(),
+        Objection::UseCompact => "To compact now, run Pi's own /compact. You can add what to focus on.".into(),
         Objection::NotANumber { word, list } => format!("/autocompact {word} takes a number from /autocompact {list}."),
         Objection::NoSuchCommand { typed, meant } => {
             format!("There is no such command as {}. Did you mean /autocompact {meant}?", quoted(typed))

@@ -28,6 +28,9 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
     let what = match landing.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
+        Trigger::Handoff => format!(
+            "{before} → {after} tokens. The next phase starts from the brief. /autocompact undo brings the rest back."
+        ),
         Trigger::Undo if view.is_just_undone() => format!(
             "{before} → {after} tokens. Nothing compacts by itself until {} more have arrived.",
             grouped(view.undo_grace())
@@ -50,7 +53,11 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
         ),
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };
-    let kept = if matches!(landing.trigger, Trigger::Edit | Trigger::Undo) { String::new() } else { kept(view.kept) };
+    let kept = if matches!(landing.trigger, Trigger::Edit | Trigger::Undo | Trigger::Handoff) {
+        String::new()
+    } else {
+        kept(view.kept)
+    };
     format!("{}: {what}{kept}{credit}", title(landing.trigger))
 }
 

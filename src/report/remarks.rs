@@ -16,7 +16,8 @@ pub(super) fn title(trigger: Trigger) -> &'static str {
         Trigger::Edit => "Edit",
         Trigger::Redo => "Redo",
         Trigger::Undo => "Undo",
-        Trigger::Manual => "Manual compaction",
+        Trigger::Handoff => "Handoff",
+        Trigger::Manual | Trigger::UpToHere => "Manual compaction",
         Trigger::Pi => "Compaction",
         Trigger::Rescue | Trigger::Overflow => "Rescue compaction",
     }
@@ -81,14 +82,20 @@ pub fn notice(remark: &Remark) -> Notice {
         )),
         Remark::Cancelled => Notice::info("Compaction cancelled."),
         Remark::Vetoed => Notice::info("Another extension cancelled the compaction. Further attempts will be rarer."),
-        Remark::CannotRevise(trigger, obstacle) => {
-            let verb = title(*trigger).to_lowercase();
+        Remark::HandoffCalledOff => Notice::info("There was no handoff. The context is unchanged."),
+        Remark::Cannot(trigger, obstacle) => {
+            let verb = match trigger {
+                Trigger::Handoff => "hand off".into(),
+                Trigger::UpToHere => "compact".into(),
+                _ => title(*trigger).to_lowercase(),
+            };
             Notice::warning(match obstacle {
                 Obstacle::Running => {
                     format!("Cannot {verb} while Pi is running or compacting. Wait for it, or stop it first.")
                 }
                 Obstacle::Compacting => format!("Cannot {verb} during a compaction. Wait for it, or cancel it first."),
                 Obstacle::NoSummary => format!("There is nothing to {verb}: no compaction is in force on this branch."),
+                Obstacle::NoMessages => format!("There is nothing to {verb}: the context holds no messages."),
                 Obstacle::WouldNotFit { size, room } => format!(
                     "Cannot {verb}: the context would be {} tokens, and no more than {} leave this model room to answer. {}",
                     grouped(*size),

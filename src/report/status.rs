@@ -3,13 +3,13 @@
 use super::layout::labelled;
 use super::remarks::cause;
 use super::suggestion::choices;
-use crate::economy::{Prices, policy};
+use crate::economy::{Prices, is_billed, policy};
 use crate::limits::{Choice, Limit, Source};
 use crate::moment::View;
-use crate::protocol::{Totals, Trigger};
+use crate::protocol::{Occasion, Totals, Trigger};
 use crate::reasons::Failure;
 use crate::settings::IdleSettings;
-use crate::text::{bar, counted, dollars, grouped, seconds, short};
+use crate::text::{bar, columns, counted, dollars, grouped, seconds, short};
 
 /// What the arbiter is doing.
 pub struct Activity {
@@ -86,10 +86,15 @@ pub fn footer(view: &View, activity: &Activity) -> Option<String> {
     Some([gauge].into_iter().chain(pending).collect::<Vec<_>>().join(" · "))
 }
 
-pub fn overview(view: &View, activity: &Activity, held_back: u32, width: usize) -> String {
+pub fn overview(view: &View, activity: &Activity, occasion: Occasion) -> String {
+    let held_back = occasion.held_back;
     let (model, context, totals) = (view.model, &view.context, activity.totals);
     let full = upper_bound(view).unwrap_or(model.window);
     let window = |size: f64| if size.is_finite() { grouped(size) } else { "unknown".into() };
+    let spent = |cost: f64| match model.is_subscribed {
+        Some(true) => format!("{:.0}% of this session's usage", 100.0 * cost / occasion.session_cost.max(cost)),
+        _ => dollars(cost),
+    };
     let pending = pending(activity);
     let rows = [
         Some(("Model", format!("{}, window {}", model.key, window(model.window)))),
@@ -119,11 +124,11 @@ pub fn overview(view: &View, activity: &Activity, held_back: u32, width: usize) 
         .map(|text| ("This session", text)),
         listed(
             [(totals.used_cost, "used"), (totals.discarded_cost, "discarded")]
-                .map(|(cost, fate)| (cost, format!("{} {fate}", dollars(cost)))),
+                .map(|(cost, fate)| (cost, format!("{} {fate}", spent(cost)))),
         )
         .map(|text| ("Summaries", text)),
     ];
-    labelled(rows.into_iter().flatten(), width)
+    labelled(rows.into_iter().flatten(), columns(occasion.width))
 }
 
 /// The texts whose figure is not zero.
@@ -179,10 +184,12 @@ pub(super) fn explain_auto(view: &View) -> String {
     let (latest, floor) = (short(outlook.hard_limit()), policy::floor(outlook.model));
     let are_typical = Prices::of(outlook.model).are_typical;
     let (paid, due) = (outlook.rent(), outlook.rent_limit());
-    let balance = match are_typical {
-        true => format!("more than compacting would ({:.0}% so far)", 100.0 * paid / due),
-        false if outlook.model.is_local => format!("{} evaluated tokens ({} so far)", short(due), short(paid)),
-        false => format!("{} ({} so far)", dollars(due), dollars(paid)),
+    let balance = if outlook.model.is_local {
+        format!("{} evaluated tokens ({} so far)", short(due), short(paid))
+    } else if is_billed(outlook.model) {
+        format!("{} ({} so far)", dollars(due), dollars(paid))
+    } else {
+        format!("more than compacting would ({:.0}% so far)", 100.0 * paid / due)
     };
     let bound = match outlook.price_step() {
         _ if outlook.cap.is_finite() && outlook.cap == outlook.hard_limit() => {

@@ -2,15 +2,14 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Advisor, Command, Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { projectSessions } from "../../pi/internals/folder.ts";
-import { findModel, type PiModel } from "../../pi/models.ts";
+import { findModel, isOnSubscription, type PiModel } from "../../pi/models.ts";
 import type { Session } from "../../pi/session.ts";
 import { field } from "../../pi/stored.ts";
 import { errorText, noticeWidth, showProgress } from "../../pi/views.ts";
-import { findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
+import { asRecorded, findSessionFiles, readSession, type RecordedSession } from "./session-files.ts";
 
 const MAX_SKIPPED_NAMED = 10;
 
@@ -61,7 +60,15 @@ export async function advise(
   return { level: "info", text: [report, ...skipped, ...(unnamed ? [`Skipped ${unnamed} more.`] : [])].join("\n") };
 }
 
-export function advisorFor(driver: Driver): Advisor {
+/** What `auto` would have saved on this session, if anything. */
+export async function hintFor(driver: Driver): Promise<string | null> {
+  const { session } = driver;
+  const advisor = advisorFor(driver);
+  await replay(session, advisor, await asRecorded(session.ctx.sessionManager.getEntries(), session.closed), new Set());
+  return advisor.hint();
+}
+
+function advisorFor(driver: Driver): Advisor {
   const { model, summaryModel } = driver.facts();
   const cacheWarming = driver.session.settings.getCacheWarmingMode() === "idle";
   return driver.engine.advisor({ fallback: model, summaryModel, cacheWarming });
@@ -72,10 +79,6 @@ function resolveTyped(cwd: string, typed: string): string {
   const absolute = (path: string): string => resolve(cwd, path.replace(/^~(?=$|[/\\])/, homedir()));
   const isLiteral = process.platform === "win32" || existsSync(absolute(typed));
   return absolute(isLiteral ? typed : typed.replace(/\\(.)/g, "$1"));
-}
-
-function isOnSubscription({ modelRegistry }: ExtensionContext, model: PiModel): boolean {
-  return modelRegistry.isUsingOAuth(model) && !!modelRegistry.getProvider(model.provider)?.auth.oauth?.isSubscription;
 }
 
 /** Adds the models that Pi knows to `seen`. */

@@ -2,20 +2,23 @@
 import type { Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { onInterrupt } from "../../pi/internals/interrupt.ts";
+import { recordedCost } from "../../pi/spending.ts";
 import { errorText, noticeWidth, showProgress } from "../../pi/views.ts";
 import type { LeftOut } from "../left-out.ts";
 import type { Recall } from "../recall/recall.ts";
 import type { Reach } from "../recall/search.ts";
 import type { Records } from "../record/record.ts";
 import { Drops } from "./drop.ts";
-import { page } from "./pager.ts";
+import type { Handoff } from "./handoff.ts";
 import { Pins } from "./pins.ts";
+import { revise } from "./revise.ts";
 
 export interface Parts {
   driver: Driver;
   recall: Recall;
   records: Records;
   leftOut: LeftOut;
+  handoff: Handoff;
 }
 
 /** pi-acp keeps `/autocompact` for itself, and holds an editor's turn open until a run settles, though a command starts none. */
@@ -25,12 +28,15 @@ export function endEditorsTurn({ session }: Driver): void {
 }
 
 /** Returns the handler for one session. */
-export function command({ driver, recall, records, leftOut }: Parts): (typed: string) => Promise<void> {
-  const [pins, drops] = [new Pins(driver), new Drops(driver)];
+export function command({ driver, recall, records, leftOut, handoff }: Parts): (typed: string) => Promise<void> {
+  const pins = new Pins(driver);
+  const drops = new Drops(driver);
   let slowWork: AbortController | undefined;
 
   /** Escape cancels it. RPC clients have no such key, so a second command does too. */
-  async function cancellable(work: (controller: AbortController) => Promise<Notice>): Promise<Notice | undefined> {
+  async function cancellable(
+    work: (controller: AbortController) => Promise<Notice | undefined>,
+  ): Promise<Notice | undefined> {
     if (slowWork) return void slowWork.abort();
     const controller = (slowWork = new AbortController());
     const stopListening = onInterrupt(driver.session.ctx, () => controller.abort());
@@ -43,14 +49,20 @@ export function command({ driver, recall, records, leftOut }: Parts): (typed: st
     }
   }
 
-  async function search(query: string, reach: Reach, signal?: AbortSignal): Promise<Notice> {
+  async function search(query: string, reach: Reach, signal?: AbortSignal): Promise<Notice | undefined> {
     if (signal) showProgress(driver.session.ctx, "Searching this project's sessions… (Esc to cancel)");
     try {
-      const { headline, body, isError } = await recall.lookUp({ query }, "user", reach, signal);
-      const hint = reach === "session" && !body.startsWith("id=") ? " Add --project to search other sessions." : "";
+      const recalled = await recall.lookUp({ query }, "user", reach, signal);
+      if (signal) showProgress(driver.session.ctx, undefined);
+      if (recalled.hits.length > 0)
+        return (await import("../recall/for-user.ts")).showRecalled(driver, records, recalled);
+      if (recalled.isError) return { level: "warning", text: recalled.body };
+      const hint = reach === "session" ? "Add --project to search other sessions." : "";
       return {
-        level: isError ? "warning" : "info",
-        text: body.startsWith(headline) ? body + hint : `${headline}:\n\n${body}`,
+        level: "info",
+        text: [`Nothing matches. Try other words, or part of an identifier or path. ${hint}`, recalled.remarks]
+          .join("\n\n")
+          .trim(),
       };
     } catch (error) {
       return signal?.aborted
@@ -62,8 +74,10 @@ export function command({ driver, recall, records, leftOut }: Parts): (typed: st
   async function run(typed: string): Promise<Notice | undefined> {
     driver.readIdleSettings();
     const parsed = driver.guard(() => {
-      const { ctx, shown } = driver.session;
-      return driver.engine.command(driver.facts(), typed, { width: noticeWidth(ctx), heldBack: shown.heldBack() });
+      const { ctx, branch, shown } = driver.session;
+      const facts = driver.facts();
+      const sessionCost = branch.entries.reduce((sum, entry) => sum + (recordedCost(entry) ?? 0), 0);
+      return driver.engine.command(facts, typed, { width: noticeWidth(ctx), heldBack: shown.heldBack(), sessionCost });
     });
     driver.send({ kind: "tick" });
     switch (parsed?.kind) {
@@ -74,9 +88,9 @@ export function command({ driver, recall, records, leftOut }: Parts): (typed: st
       case "pin":
         return pins.add(parsed.text);
       case "drop":
-        return driver.guard(() => drops.drop(parsed.numbers));
+        return driver.guard(() => drops.dropNumbers(parsed.numbers));
       case "undrop":
-        return driver.guard(() => drops.bringBack(parsed.numbers));
+        return driver.guard(() => drops.bringBackNumbers(parsed.numbers));
       case "pins":
         return pins.list();
       case "unpin":
@@ -84,11 +98,13 @@ export function command({ driver, recall, records, leftOut }: Parts): (typed: st
       case "advise":
         return cancellable(async (controller) => (await import("./advise.ts")).advise(driver, parsed, controller));
       case "context":
-        return (await import("./context.ts")).showContext(driver, records, drops);
+        return (await import("./context.ts")).showContext({ driver, records, drops, pins });
+      case "handoff":
+        return handoff.run(parsed.goal);
       case "summary":
         return (await import("./summary.ts")).showSummary(driver, records);
       case "revise":
-        return (await import("./revise.ts")).revise(driver, leftOut, parsed);
+        return revise(driver, leftOut, parsed);
       case "save":
         return (await import("./save.ts")).save(driver, parsed);
       case "recall":
@@ -100,6 +116,7 @@ export function command({ driver, recall, records, leftOut }: Parts): (typed: st
 
   return async (typed) => {
     const notice = await run(typed);
+    const { page } = await import("../../screens/pager.ts");
     if (notice && driver.session.isOpen) await page(driver.session.ctx, notice);
   };
 }

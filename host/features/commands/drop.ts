@@ -3,10 +3,18 @@ import type { ContextItem, Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { appendEdit } from "../../pi/internals/append.ts";
 import { DROPPED_TYPE, droppedData, field, RECALL_TOOL } from "../../pi/stored.ts";
+import { counted } from "../../pi/views.ts";
 
 type Listed = ContextItem & { id: string };
 
 const warning = (text: string): Notice => ({ level: "warning", text });
+
+/** About what the line takes that stands for a dropped result. */
+export const LINE_TOKENS = 25;
+
+export function freedByDropping(sizes: number[]): number {
+  return sizes.reduce((freed, size) => freed + Math.max(0, size - LINE_TOKENS), 0);
+}
 
 export class Drops {
   readonly #driver: Driver;
@@ -17,42 +25,49 @@ export class Drops {
     this.#driver = driver;
   }
 
-  noteListed(items: Listed[]): void {
-    this.#listed = items;
+  noteListed(items: ContextItem[]): void {
+    this.#listed = items.map((item) => ({ ...item, id: this.#driver.session.branch.entries[item.row]?.id ?? "" }));
   }
 
-  drop(numbers: number[]): Notice {
-    const driver = this.#driver;
-    const { ctx, branch } = driver.session;
+  /** The number by which `drop` knows that entry, if it has one. */
+  numberOf(id: string): number | undefined {
+    return this.#listed.findIndex((item) => item.id === id) + 1 || undefined;
+  }
+
+  dropNumbers(numbers: number[]): Notice {
     const objection = numbers.map((number) => this.#objection(number)).find(Boolean);
     if (objection) return warning(`Nothing was dropped: ${objection}.`);
-    const items = [...new Set(numbers)].flatMap((number) => this.#listed[number - 1] ?? []);
-    let freed = 0;
-    for (const { id, role, tool, detail } of items) {
-      const tokens = driver.engine.rowSize(driver.facts(), branch.indexOf(id, 0));
+    const text = this.drop([...new Set(numbers)].flatMap((number) => this.#listed[number - 1] ?? []));
+    return { level: "info", text: `${text} /autocompact undrop brings back the last one.` };
+  }
+
+  /** Returns what to tell the user. */
+  drop(items: Listed[]): string {
+    const driver = this.#driver;
+    const { ctx, branch, shown } = driver.session;
+    const sizes = driver.engine.rowSizes(
+      driver.facts(),
+      items.map(({ id }) => branch.indexOf(id, 0)),
+    );
+    for (const [position, { id, role, tool, detail }] of items.entries()) {
       const way = driver.session.offers(RECALL_TOOL) ? `recall_history id=${id} reads it` : `It is session entry ${id}`;
       // The call says what it was. A shell command goes with its output, and a filter may have hidden part of it.
-      const isWhole = driver.session.shown.isWhole(branch.indexOf(id, 0));
-      const what =
-        role === "shell"
-          ? `the output of their shell command${isWhole ? ` ${JSON.stringify(detail)}` : ""}`
-          : `this ${tool} result`;
-      const line = `[The user dropped ${what}, about ${Math.round(tokens)} tokens. ${way}.]`;
+      const command = shown.isWhole(branch.indexOf(id, 0)) ? ` ${JSON.stringify(detail)}` : "";
+      const what = role === "shell" ? `the output of their shell command${command}` : `this ${tool} result`;
+      const line = `[The user dropped ${what}, about ${Math.round(sizes[position] ?? 0)} tokens. ${way}.]`;
       driver.session.store(DROPPED_TYPE, droppedData(id));
       // Pi can leave shell output out, but not replace it.
       appendEdit(ctx, id, role === "shell" ? null : { content: [{ type: "text", text: line }] });
       if (role === "shell") driver.session.tellModel(DROPPED_TYPE, line, droppedData(id));
-      freed += Math.max(0, tokens - line.length / 4);
     }
     this.#announce();
-    const count = items.length === 1 ? "1 result" : `${items.length} results`;
-    const text = `Dropped ${count}, which frees about ${Math.round(freed).toLocaleString("en")} tokens. The cache is written again from there. /autocompact undrop brings back the last one.`;
-    return { level: "info", text };
+    const freed = Math.round(freedByDropping(sizes)).toLocaleString("en");
+    return `Dropped ${counted(items.length, "result")}, which frees about ${freed} tokens. The cache is written again from there.`;
   }
 
   /** With no number, the one that was dropped last. */
-  bringBack(numbers: number[]): Notice {
-    const { ctx, branch } = this.#driver.session;
+  bringBackNumbers(numbers: number[]): Notice {
+    const { branch } = this.#driver.session;
     const dropped = [...branch.dropped].filter((id) => branch.indexOf(id, -1) >= branch.firstKept);
     const ids =
       numbers.length > 0
@@ -62,6 +77,12 @@ export class Drops {
       return warning(
         "Nothing was brought back: the context holds no such dropped result. /autocompact recall searches what was compacted.",
       );
+    return { level: "info", text: this.bringBack(ids) };
+  }
+
+  /** Returns what to tell the user. */
+  bringBack(ids: string[]): string {
+    const { ctx, branch } = this.#driver.session;
     for (const id of ids) {
       const content = field(branch.undroppedAt(branch.indexOf(id, -1))[0], "content");
       appendEdit(ctx, id, { content: Array.isArray(content) ? content : [] });
@@ -74,11 +95,12 @@ export class Drops {
       if (line) appendEdit(ctx, line.id, null);
     }
     this.#announce();
-    return { level: "info", text: "Brought back. The cache is written again from there." };
+    return "Brought back. The cache is written again from there.";
   }
 
   #objection(number: number): string | undefined {
-    const [{ branch }, item] = [this.#driver.session, this.#listed[number - 1]];
+    const { branch } = this.#driver.session;
+    const item = this.#listed[number - 1];
     if (!item) return `/autocompact context has shown no item ${number}`;
     if (item.role !== "tool" && item.role !== "shell") return `item ${number} is no tool result or shell output`;
     if (branch.dropped.has(item.id)) return `item ${number} is dropped already`;

@@ -31,10 +31,15 @@ export class Pins {
     session.tellModel(PIN_TYPE, content, pinDetails(note));
   }
 
+  /** The number of each pin in force, by its text. */
+  numbers(): Map<string, number> {
+    return new Map(this.#inForce().map(({ text, number }) => [text, number]));
+  }
+
   add(text: string): Notice {
     const { native, engine } = this.#driver;
-    const same = this.#inForce().find((pin) => pin.text === text);
-    if (same) return { level: "info", text: `That is pin ${same.number} already.` };
+    const same = this.numbers().get(text);
+    if (same) return { level: "info", text: `That is pin ${same} already.` };
     const number = Math.max(0, ...this.#all().map((pin) => pin.number)) + 1;
     const size = (pin: Required<PinNote>): number =>
       Math.ceil((Buffer.byteLength(native.pinned(pin.number, pin.text)) + 2) / BYTES_PER_TOKEN);

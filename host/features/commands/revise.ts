@@ -10,10 +10,19 @@ export async function revise(
   leftOut: LeftOut,
   { revision, focus }: Extract<Command, { kind: "revise" }>,
 ): Promise<Notice | undefined> {
-  const { session } = driver;
   if (!driver.step?.holds) leftOut.instructed(focus);
+  return outcomeOf(driver, () =>
+    revision === "edit" ? edit(driver) : request(driver, revision, focus).then(() => undefined),
+  );
+}
+
+/** The answer to a command that may store a compaction: what `act` has to say, or else that compaction's line. */
+export async function outcomeOf(
+  { session }: Driver,
+  act: () => Promise<Notice | undefined>,
+): Promise<Notice | undefined> {
   const known = session.branch.entries.length;
-  const refusal = await (revision === "edit" ? edit(driver) : request(driver, revision, focus).then(() => undefined));
+  const refusal = await act();
   if (refusal || !session.isOpen) return refusal;
   // Only the TUI draws the line that a compaction leaves.
   if (session.ctx.mode === "tui") return undefined;

@@ -6,7 +6,7 @@ import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Row } from "#native";
 import { toRow, type Message } from "../../pi/rows.ts";
 import { readEntries } from "../../pi/session-file.ts";
-import { field } from "../../pi/stored.ts";
+import { recordedCost } from "../../pi/spending.ts";
 
 const MAX_FILE_MB = 500;
 const ROWS_PER_TICK = 2000;
@@ -17,8 +17,6 @@ export interface RecordedSession {
   rows: Row[];
   /** The index of each row's parent, or -1. */
   parents: number[];
-  /** Lines that Pi's parser passed over, apart from a half-written last one. */
-  damagedLines: number;
 }
 
 export async function findSessionFiles(path: string): Promise<string[]> {
@@ -30,8 +28,16 @@ export async function findSessionFiles(path: string): Promise<string[]> {
     .map((name) => join(path, name));
 }
 
-export async function readSession(path: string, signal: AbortSignal): Promise<RecordedSession> {
-  const { entries: sessionEntries, damagedLines } = await readEntries(path, MAX_FILE_MB, signal);
+/** `damagedLines` are those that Pi's parser passed over, apart from a half-written last one. */
+export async function readSession(
+  path: string,
+  signal: AbortSignal,
+): Promise<RecordedSession & { damagedLines: number }> {
+  const { entries, damagedLines } = await readEntries(path, MAX_FILE_MB, signal);
+  return { ...(await asRecorded(entries, signal)), damagedLines };
+}
+
+export async function asRecorded(sessionEntries: SessionEntry[], signal: AbortSignal): Promise<RecordedSession> {
   const indices = new Map(sessionEntries.map((entry, index) => [entry.id, index]));
   const find = (id: string): SessionEntry | undefined => sessionEntries[indices.get(id) ?? -1];
   const rows: Row[] = [];
@@ -40,14 +46,7 @@ export async function readSession(path: string, signal: AbortSignal): Promise<Re
     row.cost = recordedCost(entry);
     if (rows.push(row) % ROWS_PER_TICK === 0) await nextTick(undefined, { signal });
   }
-  return { rows, damagedLines, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
-}
-
-/** What Pi booked for an answer, a failed request, a summary or a refresh of the cache. */
-function recordedCost(entry: SessionEntry): number | undefined {
-  const usage = field(entry.type === "message" ? entry.message : entry, "usage");
-  const total = Number(field(field(usage, "cost"), "total"));
-  return total > 0 && total < Infinity ? total : undefined;
+  return { rows, parents: sessionEntries.map((entry) => indices.get(entry.parentId ?? "") ?? -1) };
 }
 
 /** A replay sends no summary request, and writing one out would cost half as much as parsing the file. */

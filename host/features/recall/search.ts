@@ -32,7 +32,7 @@ export class Search {
     const { text, body, ...rest } = await this.#answer(lookup, reader, reach, project);
     const held = reader === "model" && (shown.heldBack() > 0 || project.isHoldingBack) ? HELD_BACK : "";
     const note = project.note && `\n\n${project.note}`;
-    return { ...rest, text: text + held + note, body: body + note };
+    return { ...rest, text: text + held + note, body: body + note, remarks: (rest.remarks + note).trim() };
   }
 
   async #answer(lookup: Lookup, reader: Reader, reach: Reach, project: ProjectSearch): Promise<Recalled> {
@@ -41,12 +41,14 @@ export class Search {
     const store = reader === "user" ? this.#stores.unfiltered : this.#stores.shown;
     const words = `${lookup.id ?? ""} ${lookup.query ?? ""}`.match(/[\w-]+/g) ?? [];
     const namesOwnEntry = words.some((word) => this.#driver.session.ctx.sessionManager.getEntry(word));
-    if (reach === "session" || namesOwnEntry) return store.use((past) => past.recall(lookup, sightOf(branch)));
+    // The user is told of each hit whether the model sees it, so their search leaves nothing out.
+    const sight = reader === "model" ? sightOf(branch) : undefined;
+    if (reach === "session" || namesOwnEntry) return store.use((past) => past.recall(lookup, sight));
     const isGone = (id: string): boolean => branch.isDropped(id) || branch.indexOf(id, 0) < branch.firstKept;
     const own: Source = { view: shown, present: (past, { id }) => (isGone(id) ? past : undefined) };
     const query = lookup.query?.trim() || lookup.id;
     const sieve = await project.sift({ ...lookup, query }, reader === "model" ? own : undefined);
-    return store.use((past) => sieve.answer(past, sightOf(branch)));
+    return store.use((past) => sieve.answer(past, sight));
   }
 
   #project(reader: Reader, signal: AbortSignal): ProjectSearch {

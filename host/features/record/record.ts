@@ -34,6 +34,8 @@ export class Records {
   /** What is looked up once for each compaction, since a change between two would lose the cache. */
   #settled: { compactionId: string; staleSkillRows: number[]; canRecall: boolean; contextFiles: string[] } | undefined;
   #omittedPins = "";
+  #text = "";
+  #version = 0;
 
   constructor(driver: Driver, stores: () => Promise<Stores>, canRecall: () => boolean) {
     this.#driver = driver;
@@ -45,8 +47,16 @@ export class Records {
   async current(): Promise<WrittenRecord> {
     const driver = this.#driver;
     const record = (await driver.guard(() => this.#current())) ?? NOTHING;
-    driver.guard(() => driver.engine.setRecord(Buffer.byteLength(textOfRecord(record)), record.kept));
+    const text = textOfRecord(record);
+    if (text !== this.#text) this.#version += 1;
+    this.#text = text;
+    driver.guard(() => driver.engine.setRecord(Buffer.byteLength(text), record.kept));
     return record;
+  }
+
+  /** It grows whenever the text changes. */
+  get version(): number {
+    return this.#version;
   }
 
   /** The rows of the user's messages that stand whole now, and would not after a cut at `cutRow`. */

@@ -31,6 +31,12 @@ export function rulesAboutToGo(
   return quoted ? `${ask}, also those in these earlier messages:\n${quoted}` : `${ask}.`;
 }
 
+/** A standard request does not show the record. Beside a filter it must not, since that may redact it on its way out. */
+export function quotedRecord({ native, session }: Driver, record: string, roomTokens: number): string | undefined {
+  if (!record || session.shown.isFiltering) return undefined;
+  return `This is kept from before the previous summary:\n${native.quotedMessages([record], roomTokens)}`;
+}
+
 /** The standing instructions, followed by those `given` for this one summary. */
 export function allInstructions({ native, configuration, session }: Driver, given?: string): string | undefined {
   const files = contextFiles(session.ctx).map(({ content }) => content);

@@ -9,7 +9,7 @@ import { toSpending } from "../../pi/spending.ts";
 import { errorText } from "../../pi/views.ts";
 import type { LeftOut } from "../left-out.ts";
 import { type Records, textOfRecord } from "../record/record.ts";
-import { allInstructions, FINDINGS_AND_REASONS, rulesAboutToGo } from "./briefing.ts";
+import { allInstructions, FINDINGS_AND_REASONS, quotedRecord, rulesAboutToGo } from "./briefing.ts";
 import {
   CACHED_INSTRUCTION,
   type Exchange,
@@ -65,13 +65,19 @@ export class Summarizer {
     try {
       const model = findModel(driver.session.ctx, part.model);
       if (!model) throw new Error(`Pi no longer knows ${part.model}`);
-      const length =
-        part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`;
-      const going = part.soFar === undefined ? await this.#records.aboutToGo(part.cutRow) : [];
-      const rules = rulesAboutToGo(driver, going, part.cached, model.contextWindow / 10);
-      const record = part.soFar === undefined && !part.cached ? textOfRecord(await this.#records.current()) : "";
-      question = this.#leftOut.question(part.instructions, record, model.contextWindow / 10);
-      instructions = [allInstructions(driver, part.instructions), FINDINGS_AND_REASONS, rules, length, question]
+      const roomTokens = model.contextWindow / 10;
+      const isFirst = part.soFar === undefined;
+      const going = isFirst && !part.isHandoff ? await this.#records.aboutToGo(part.cutRow) : [];
+      const record = isFirst && !part.cached ? textOfRecord(await this.#records.current()) : "";
+      question = this.#leftOut.question(part.instructions);
+      instructions = [
+        allInstructions(driver, part.instructions),
+        FINDINGS_AND_REASONS,
+        rulesAboutToGo(driver, going, part.cached, roomTokens),
+        part.maxWords && `Keep the summary under ${part.maxWords} words: a longer one is cut off and lost.`,
+        question,
+        (question || part.isHandoff) && quotedRecord(driver, record, roomTokens),
+      ]
         .filter(Boolean)
         .join("\n\n");
       const route = await driver.session.seam.route(model, signal);

@@ -15,3 +15,8 @@ export function afterPickerLine(): Promise<void> {
 export function afterQueuedPrompt(): Promise<void> {
   return nextTick();
 }
+
+/** The TUI draws a resumed session's history after `session_start`, which would push a notice off the screen. */
+export function afterHistoryIsDrawn(): Promise<void> {
+  return pause(250, undefined, { ref: false });
+}

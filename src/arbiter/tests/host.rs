@@ -101,6 +101,7 @@ impl World {
                 self.commit(&commit);
                 self.finish_in_pi(CompactionEnding::Done, None);
             }
+            Action::Review { text } => self.brief = Some(text),
             Action::StopPi => self.end_compaction(CompactionEnding::Cancelled, None),
             Action::Remember { others_write } => self.facts.others_write = others_write,
             Action::StopRun => self.was_run_stopped = true,
@@ -142,8 +143,12 @@ impl World {
         let row = self.row(RowKind::OwnCompaction, 3.0, Some(cut));
         let restored = commit.restored_row.map(|index| &self.branch.rows[index as usize]);
         let is_provisional = restored.map_or(Some(commit.is_provisional), |original| original.is_provisional);
-        self.land(Row { revision: commit.revision, is_provisional, ..row });
-        assert!(commit.revision.is_some() || self.branch.size() < before, "4: the context did not shrink");
+        let is_handoff = Some(commit.trigger == Trigger::Handoff);
+        self.land(Row { revision: commit.revision, is_handoff, is_provisional, ..row });
+        assert!(
+            commit.revision.is_some() || commit.trigger == Trigger::Handoff || self.branch.size() < before,
+            "4: the context did not shrink"
+        );
     }
 
     /// The cause of a commit must still hold, wherever it is made.

@@ -74,7 +74,8 @@ impl World {
             }
             if before == (self.run, self.steps.len()) {
                 let is_in_pi = self.compacting.is_some_and(|compacting| compacting.stage != Stage::WithUs);
-                return assert!(!self.step().holds || is_in_pi || self.audit.live.is_some(), "10: waiting for nothing");
+                let is_awaited = is_in_pi || self.audit.live.is_some() || self.brief.is_some();
+                return assert!(!self.step().holds || is_awaited, "10: waiting for nothing");
             }
         }
         panic!("10: Pi and the arbiter go round in a loop");

@@ -47,12 +47,15 @@ fn op() -> impl Strategy<Value = Op> {
         3 => (0..30usize).prop_map(Op::Edit),
         1 => Just(Op::Hide),
         2 => (0..3usize).prop_map(Op::Navigate),
-        1 => Just(Op::Resume),
+        3 => Just(Op::Resume),
         4 => Just(Op::PiCompacts),
         5 => select(vec![Revision::Edit, Revision::Rewrite, Revision::Undo]).prop_map(Op::Revise),
         6 => select(vec!["10000", "21000", "40000", "60000", "auto", "auto", "off"]).prop_map(Op::Limit),
         2 => select(vec![RowKind::System, RowKind::Aside, RowKind::Other]).prop_map(Op::Append),
         2 => Just(Op::CacheExpires),
+        2 => Just(Op::Handoff),
+        8 => prop::bool::weighted(0.8).prop_map(Op::Review),
+        2 => (0..3usize).prop_map(Op::CompactUpTo),
         2 => select(vec![Drafts, Dawdles, Dawdles, Writes, WritesBlank, Amends, Cancels]).prop_map(Op::Neighbour),
         2 => select(vec![Compaction, Queue, RepeatableRequest, SummaryModel, Shadow, Terminal, Patience]).prop_map(Op::Flip),
     ]
@@ -108,7 +111,13 @@ fn live_through(setup: Setup, stretches: &[Vec<Op>], is_traced: bool) -> World {
 
     let is_at_rest = |world: &World| world.run == Run::None && world.compacting.is_none() && world.audit.live.is_none();
     for _ in 0..1000 {
-        if is_at_rest(world.play([Op::Confirm(true), Op::Answer(Complete), Op::LastTurn, Op::Wait(1)])) {
+        if is_at_rest(world.play([
+            Op::Confirm(true),
+            Op::Answer(Complete),
+            Op::Review(true),
+            Op::LastTurn,
+            Op::Wait(1),
+        ])) {
             break;
         }
     }

@@ -48,6 +48,11 @@ pub enum Op {
     Resume,
     PiCompacts,
     Revise(Revision),
+    Handoff,
+    /// The user keeps the brief, or calls the handoff off.
+    Review(bool),
+    /// Up to the prompt that lies this many back.
+    CompactUpTo(usize),
     Limit(&'static str),
     Append(RowKind),
     CacheExpires,
@@ -124,6 +129,8 @@ pub struct World {
     /// What happened, in a word or two each.
     pub story: Vec<String>,
     pub question: Option<u32>,
+    /// The brief that is open in the editor.
+    pub brief: Option<String>,
     /// The model whose switch the user has confirmed, and not chosen against since.
     pub wanted_model: Option<String>,
     pub asked_model: String,
@@ -298,6 +305,17 @@ impl World {
                 }
             }
             Op::Revise(revision) => drop(self.send(Event::Revised { revision, text: Some("Mine".into()) })),
+            Op::Handoff => drop(self.send(Event::HandoffAsked { goal: "Build it".into() })),
+            Op::Review(keeps) => {
+                let Some(brief) = self.brief.take() else { return };
+                self.send(Event::BriefReviewed { text: keeps.then_some(brief) });
+            }
+            Op::CompactUpTo(back) => {
+                let is_prompt = |&index: &usize| self.branch.rows[index].kind == RowKind::User;
+                let mut prompts = (self.branch.first_kept()..self.branch.rows.len()).rev().filter(is_prompt);
+                let Some(row) = prompts.nth(back) else { return };
+                self.send(Event::CutChosen { row: row as u32 });
+            }
             Op::Limit(typed) => self.choose_limit(typed),
             Op::Append(kind) if self.run == Run::None && self.compacting.is_none() => self.push(kind, 10.0, None),
             Op::CacheExpires if is_free && self.send(Event::CacheExpiring) == Verdict::Pass => {

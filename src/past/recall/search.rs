@@ -4,7 +4,7 @@ use super::index::Index;
 use super::keys::{Key, best_without_each, holders, keys};
 use super::query::{folded, holds_whole, phrases, unquoted};
 use super::terms::{Term, each_term, names, terms, whole};
-use crate::protocol::{Lookup, PastEntry};
+use crate::protocol::{Lookup, PastEntry, Role};
 use crate::text::{head, tail};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
@@ -24,6 +24,8 @@ const WORD_WEIGHT: f64 = 6.0;
 const LOOKALIKE_SHARE: f64 = 0.97;
 /// Hits with less than half the best score only fill an answer up to this many.
 const WEAK_HITS: usize = 5;
+/// A summary holds many of the words in one passage, which must not put it before the message that it copies.
+const SUMMARY_SHARE: f64 = 0.8;
 const MOST_KEYS: usize = 4;
 /// The hits of the whole query that come before those of its single words.
 const AHEAD_OF_FAVOURED: usize = 5;
@@ -118,7 +120,7 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
         .map(|(passage, score)| search.hit(passage, score, false, None))
         .chain(literal_hits)
         .collect();
-    hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.passage.cmp(&a.passage)));
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(b.recency().cmp(&a.recency())));
     let mut usual = varied(newest_of_each(hits));
     let later = usual.split_off(usual.len().min(AHEAD_OF_FAVOURED));
     // Nothing is closer than the whole query word for word.
@@ -168,7 +170,9 @@ fn newest_of_each(hits: Vec<Hit>) -> Vec<Hit> {
     for hit in hits.into_iter().filter(|hit| !hit.pieces.is_empty()) {
         match kept.iter_mut().find(|other| other.best_piece == hit.best_piece) {
             Some(other) if other.passage == hit.passage => {}
-            Some(other) if other.passage < hit.passage && other.shown().eq(hit.shown()) => *other = hit,
+            Some(other) if other.recency() < hit.recency() && (other.is_copy() || other.shown().eq(hit.shown())) => {
+                *other = hit
+            }
             Some(other) if other.shown().eq(hit.shown()) || other.entry.paths == hit.entry.paths => {}
             _ => kept.push(hit),
         }
@@ -177,7 +181,16 @@ fn newest_of_each(hits: Vec<Hit>) -> Vec<Hit> {
 }
 
 impl Hit<'_> {
-    fn shown(&self) -> impl Iterator<Item = &str> {
+    fn is_copy(&self) -> bool {
+        matches!(self.entry.role, Role::Summary | Role::Compaction)
+    }
+
+    /// A summary only repeats what was said before it, so any message counts as newer.
+    pub fn recency(&self) -> (bool, usize) {
+        (!self.is_copy(), self.passage)
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &str> {
         self.pieces.iter().map(|piece| self.entry.text[piece.clone()].trim())
     }
 }
@@ -254,15 +267,9 @@ impl<'a> Search<'a> {
         }
         pieces.sort_by_key(|piece| piece.start);
         let bonus = if is_literal { self.total_weight } else { 0.0 };
-        Hit {
-            entry,
-            pieces,
-            best: best_range,
-            score: best + passage_score / 4.0 + bonus,
-            passage,
-            best_piece,
-            has_name: false,
-        }
+        let score = best + passage_score / 4.0 + bonus;
+        let hit = Hit { entry, pieces, best: best_range, score, passage, best_piece, has_name: false };
+        Hit { score: if hit.is_copy() { score * SUMMARY_SHARE } else { score }, ..hit }
     }
 
     /// Moves a piece of a long line so that its weightiest word has a third of it before, and the rest after.

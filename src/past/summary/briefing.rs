@@ -91,6 +91,15 @@ fn underline_level(line: &str) -> Option<usize> {
     ['=', '-'].into_iter().position(is_made_of).map(|position| position + 1)
 }
 
+const HANDOFF_REQUEST: &str = "This summary is a brief that hands the work over to its next phase. It is all that the \
+    next agent will have: no recent message stays beside it. Write it for the goal below. \
+    Keep what the goal needs: any plan in full, the decisions with their reasons, and the user's rules that still hold. \
+    Leave out what served only the finished phase, such as its dead ends or a rule to only read. The goal:";
+
+pub fn handoff_instructions(goal: &str) -> String {
+    format!("{HANDOFF_REQUEST}\n{}", crate::text::harmless(goal))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
