@@ -260,6 +260,8 @@ export interface Facts {
   othersListen: boolean
   /** One of those wrote the summary, in this session or an earlier one. */
   othersWrite: boolean
+  /** Another extension can change requests. */
+  hasFilter: boolean
   /** Another extension has taken something out of requests, so they are smaller than their messages. */
   isFiltered: boolean
   /** One could, and we did not watch the branch's last request. */

@@ -1,5 +1,5 @@
 // How long /autocompact context takes to answer in real Pi, with 10,000 entries.
-import { prose, SessionFile } from "../__test__/rig/index.ts";
+import { pause, prose, SessionFile } from "../__test__/rig/index.ts";
 import { Rig } from "../__test__/rig/rig.ts";
 import { median, ms, report, timed } from "./report.ts";
 
@@ -37,10 +37,32 @@ async function measure(name: string, session: SessionFile): Promise<void> {
   report(name, median(first), { atMost: 200 }, detail);
 }
 
+/** From Enter until the screen shows the last run. It includes tmux's time to report that. */
+async function measureBrowser(name: string, session: SessionFile): Promise<void> {
+  const rig = await new Rig().start();
+  const times: number[] = [];
+  try {
+    rig.settings({ idleCompaction: false });
+    while (times.length < STARTS) {
+      const terminal = await rig.tui(...rig.resume(session));
+      await terminal.see(/The cache is cold|Done\./);
+      await terminal.type("/autocompact context");
+      await pause(1000);
+      times.push(await timed(() => (terminal.press("Enter"), terminal.see(/▸ Step[^]*pin prompt/))));
+      terminal.close();
+    }
+  } finally {
+    await rig.stop();
+  }
+  report(name, median(times), { atMost: 200 }, "");
+}
+
 export default async function context(): Promise<void> {
   await measure("10,000 entries in the context, ms", longSession(150));
   const compacted = longSession(500);
   const firstKeptEntryId = compacted.entries.at(-101).id;
   compacted.add({ type: "compaction", summary: prose(2000), firstKeptEntryId, tokensBefore: 1 });
   await measure("All but 100 compacted, straight after a resume, ms", compacted);
+  await measureBrowser("The browser, all in the context, ms", longSession(150));
+  await measureBrowser("The browser, all but 100 compacted, ms", compacted);
 }

@@ -15,6 +15,7 @@ const facts: Facts = {
   isShadowed: false,
   isOvertaken: false,
   hasTerminal: false,
+  hasFilter: false,
   isFiltered: false,
   hasUnwatchedFilter: false,
   typedAt: 0,

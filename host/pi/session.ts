@@ -127,6 +127,7 @@ export class Session {
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
       othersListen: this.neighbours.handle("session_before_compact"),
       othersWrite: this.neighbours.writeSummaries,
+      hasFilter: this.shown.isFiltering,
       isFiltered: this.shown.hasHidden,
       hasUnwatchedFilter: this.shown.hasUnwatchedFilter,
       typedAt: this.#typedAt,

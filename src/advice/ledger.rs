@@ -2,11 +2,13 @@
 
 use super::policy::{Assumptions, Policy};
 use super::recording::Recording;
-use super::replay;
+use super::replay::{self, Bill};
 use crate::economy::Prices;
 use crate::protocol::{PolicyCost, Reply, Row};
 use crate::text::short;
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
+use std::thread;
 
 const HOSTED_THRESHOLDS: &[f64] = &[60e3, 100e3, 150e3, 250e3, 400e3];
 const LOCAL_THRESHOLDS: &[f64] = &[10e3, 16e3, 24e3, 40e3, 60e3, 100e3, 150e3];
@@ -95,9 +97,16 @@ impl Ledger {
     }
 
     pub fn replay(&mut self, recording: &Recording, assumptions: &Assumptions) {
+        let bills: Vec<Bill> = thread::scope(|scope| {
+            let start = |account: &Account| {
+                let policy = account.policy;
+                scope.spawn(move || replay::play(recording, policy, assumptions))
+            };
+            let replays: Vec<_> = self.accounts.iter().map(start).collect();
+            replays.into_iter().map(|replay| replay.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        });
         let mut is_largest = false;
-        for account in &mut self.accounts {
-            let bill = replay::play(recording, account.policy, assumptions);
+        for (account, bill) in self.accounts.iter_mut().zip(bills) {
             let prompt_tokens: f64 = bill.sizes.iter().sum();
             account.total.cost += bill.cost;
             account.total.reread_cost += bill.reread_cost;

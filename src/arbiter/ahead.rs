@@ -50,13 +50,17 @@ impl Arbiter {
     }
 
     /// A summary in the background reads a little past the cut that it is for, so that a burst does not leave it behind.
-    /// It stops at the last prompt where it can, since the user may try that again.
     fn reach_ahead(&self, view: &View, cut: usize) -> usize {
         let context = &view.context;
-        let further = cut::at_least(&context.cells, (context.tail(cut) - MOST_LAG_TOKENS).max(1.0)).unwrap_or(cut);
+        let further = cut::at_most(context, context.tail(cut) - MOST_LAG_TOKENS).min(view.readable_end());
+        // The user may try the last prompt again.
         let prompt = context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::User);
-        let stop = prompt.map(|cell| cell.index).filter(|&prompt| prompt >= cut).unwrap_or(usize::MAX);
-        further.min(stop).min(cut::before_unanswered(context, false)).max(cut)
+        // A cached request ends before the last answer, and a few tokens more are not worth doing without it.
+        let cached_end = view.cached_request().map(|(index, _)| index).filter(|&index| {
+            view.needs_cache() || (view.prefers_cache(true) && context.tail(index) <= MOST_LAG_TOKENS / 2.0)
+        });
+        let stops = [prompt.map(|cell| cell.index), cached_end].into_iter().flatten().filter(|&stop| stop >= cut);
+        stops.fold(further, usize::min).max(cut)
     }
 
     /// After a failure nobody waits for the next try, for as long as the agent has room to work.

@@ -13,7 +13,7 @@ use crate::reasons::{Effect, Failure, Outcome, Why};
 const LEAST_NOTED_WAIT_MS: f64 = 50.0;
 
 impl Arbiter {
-    pub(super) fn plan<'g>(&self, view: &View, goal: &'g Goal) -> Plan<'g> {
+    pub(super) fn plan<'g>(&self, view: &'g View, goal: &'g Goal) -> Plan<'g> {
         Plan::new(view, goal, self.job.prepared(&Brief::of(goal)))
     }
 

@@ -216,6 +216,11 @@ impl<'a> View<'a> {
         cut::by_pi(&self.context, self.model.stock_keep_recent())
     }
 
+    /// How far a summary in the background can read. A filter has yet to see what no request has held.
+    pub fn readable_end(&self) -> usize {
+        if self.facts.has_filter { cut::before_unanswered(&self.context, false) } else { self.context.end }
+    }
+
     /// Whether anything may compact that nobody asked for.
     pub fn may_compact(&self) -> bool {
         self.facts.compaction_enabled

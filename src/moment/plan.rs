@@ -3,6 +3,7 @@
 use super::View;
 use crate::context::{Cell, Context, cut};
 use crate::protocol::{Model, Revision, RowKind, Trigger};
+use std::borrow::Cow;
 
 /// With less to summarize than this, a summary would be no shorter.
 const LEAST_SPAN_TOKENS: f64 = 200.0;
@@ -74,7 +75,7 @@ pub struct Prepared {
 /// A goal applied to the present context.
 pub struct Plan<'a> {
     goal: &'a Goal,
-    context: Context,
+    context: Cow<'a, Context>,
     ceiling: f64,
     window: f64,
     /// The largest figure for the context. Pi caps answers by the last one reported, true or not, until a compaction.
@@ -91,8 +92,12 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(view: &View, goal: &'a Goal, prepared: Option<Prepared>) -> Self {
-        let (context, fit) = (view.context_for(&goal.target), view.fit(&goal.target));
+    pub fn new(view: &'a View, goal: &'a Goal, prepared: Option<Prepared>) -> Self {
+        // On a server that cuts silently, the view's size is not the reported one.
+        let is_at_hand = goal.target.key == view.model.key && !view.model.may_cut_silently();
+        let context =
+            if is_at_hand { Cow::Borrowed(&view.context) } else { Cow::Owned(view.context_for(&goal.target)) };
+        let fit = view.fit(&goal.target);
         let unanswered = cut::before_unanswered(&context, goal.is_refused);
         let doubt = if goal.is_refused { 0.0 } else { view.doubt(&context) };
         let lineage = view.history.lineage();

@@ -92,6 +92,8 @@ pub struct Facts {
     pub others_listen: bool,
     /// One of those wrote the summary, in this session or an earlier one.
     pub others_write: bool,
+    /// Another extension can change requests.
+    pub has_filter: bool,
     /// Another extension has taken something out of requests, so they are smaller than their messages.
     pub is_filtered: bool,
     /// One could, and we did not watch the branch's last request.

@@ -22,8 +22,11 @@ impl Replay<'_> {
         let reply =
             Reply { model: key.clone(), started_at, prompt, cached, output: item.tokens, reasoning: None, ..*recorded };
         self.pass_time(item.row.at);
-        let size = Some(prompt + item.tokens);
-        self.send_if_near(Event::Answered { ending: Ending::Complete, size, estimate: 0.0, stated_limit: None });
+        // Only a local server's summaries wait for its answers.
+        if self.facts.model.is_local {
+            let size = Some(prompt + item.tokens);
+            self.send_if_near(Event::Answered { ending: Ending::Complete, size, estimate: 0.0, stated_limit: None });
+        }
         self.store(Row { reply: Some(reply), model: Some(key), ..item.row.clone() }, item.tokens);
         self.is_in_turn = true;
     }

@@ -64,15 +64,9 @@ impl Thresholds {
         let distance = commit_size - context.size;
         let cut = if threshold.is_due || distance <= 0.0 {
             Plan::new(view, &Goal::new(view, threshold.trigger), None).cut()?.index
-        } else if distance <= self.lead(view, threshold) {
+        } else if distance <= self.lead(view, threshold).min(most_lead(view)) {
             // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
-            let cut = cut::at_least(&context.cells, (keep - distance).max(1.0))?;
-            let lag_by_then = context.tail(cut::before_unanswered(context, false).max(cut)) + distance - keep;
-            // The other half allows for the turn that passes the threshold.
-            if lag_by_then > MOST_LAG_TOKENS / 2.0 {
-                return None;
-            }
-            cut
+            cut::at_least(&context.cells, (keep - distance).max(1.0))?
         } else {
             return None;
         };
@@ -108,6 +102,11 @@ impl Thresholds {
         }
         (resting > 0.8 * limit).then_some(Remark::LittleToFree { limit, higher, overhead, keep })
     }
+}
+
+/// Begun any further ahead, a summary would be too far behind once the last turn has passed the threshold.
+fn most_lead(view: &View) -> f64 {
+    view.model.keep_recent.max(MOST_LAG_TOKENS / 2.0) - view.context.tail(view.readable_end())
 }
 
 /// With no threshold below it, a summary is prepared for Pi's own trigger.
