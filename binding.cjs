@@ -855,7 +855,6 @@ module.exports.Ending = nativeBinding.Ending
 module.exports.Extent = nativeBinding.Extent
 module.exports.fileLists = nativeBinding.fileLists
 module.exports.Filler = nativeBinding.Filler
-module.exports.holdsAll = nativeBinding.holdsAll
 module.exports.judgeSummary = nativeBinding.judgeSummary
 module.exports.leaveOutQuestion = nativeBinding.leaveOutQuestion
 module.exports.Level = nativeBinding.Level

@@ -324,9 +324,6 @@ export type Handover =
   | { kind: 'failure'; error: string }
   | { kind: 'cancel' }
 
-/** Whether a filter has only added to `original`. */
-export declare function holdsAll(original: string, seen: string): boolean
-
 export interface InstantOrder {
   /** The last sound summary. */
   previous?: string
@@ -779,7 +776,7 @@ export type SummaryFault = 'blank' | 'cutOff' | 'toolCall' | 'toolMarkup' | 'emp
 /** The line above what `/autocompact summary` shows. */
 export declare function summaryHeading(origin: SummaryOrigin): string
 
-export declare function summaryOmissions(replaced: number, leftOut: number, clipped: number): string
+export declare function summaryOmissions(replaced: number, omitted: number, clipped: number): string
 
 export interface SummaryOrigin {
   author: SummaryAuthor

@@ -8,7 +8,8 @@ import { readTraces, turnsOf } from "./traces.ts";
 
 /** Sessions with the message sizes of the traces. */
 function writeSessions(rig: Rig, folder: string, megabytes: number): string[] {
-  const [files, traces] = [[] as string[], readTraces().map(turnsOf)];
+  const files = [] as string[];
+  const traces = readTraces().map(turnsOf);
   for (let bytes = 0; bytes < megabytes * 1e6;) {
     const session = new SessionFile().user(prose(files.length + 1));
     for (const { output, results } of traces[files.length % traces.length]) {
@@ -32,7 +33,9 @@ export default async function advise(): Promise<void> {
     setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20).unref();
     pi.registerCommand("peak", { handler: (_, ctx) => ctx.ui.notify(String(peak / 2 ** 20)) });
   });
-  const [parsing, advising, peaks]: number[][] = [[], [], []];
+  const parsing: number[] = [];
+  const advising: number[] = [];
+  const peaks: number[] = [];
   for (const folder of ["fifth", "all", "all", "all", "all", "all"]) {
     const pi = await rig.rpc();
     const time = await timed(() => pi.command(`/autocompact advise ${folder}`));

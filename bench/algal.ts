@@ -14,7 +14,9 @@ export async function scoreAlgal(open: (entries: SessionEntry[], firstKept: numb
   const trials = read("trials.jsonl")
     .split("\n")
     .map((line) => JSON.parse(line));
-  let [lost, found, longest] = [0, 0, 0];
+  let lost = 0;
+  let found = 0;
+  let longest = 0;
   for (const { id, messages, sharedTail, questions } of JSON.parse(read("fixtures.json"))) {
     const { summary, summarizedMessageCount: cut } = trials.find(({ fixtureId }) => fixtureId === id).piDefault;
     const all = [...messages, ...sharedTail];
@@ -28,11 +30,9 @@ export async function scoreAlgal(open: (entries: SessionEntry[], firstKept: numb
     for (const { question, expected } of questions) {
       if (inView.includes(expected)) continue;
       const { text } = await index.recall(question);
-      [lost, found, longest] = [
-        lost + 1,
-        found + Number(text.includes(expected)),
-        Math.max(longest, Buffer.byteLength(text) / 3),
-      ];
+      lost = lost + 1;
+      found = found + Number(text.includes(expected));
+      longest = Math.max(longest, Buffer.byteLength(text) / 3);
     }
   }
   report("Answers that stock Pi loses, in the first reply", found / lost, { atLeast: 0.95 }, `${found} of ${lost}`);

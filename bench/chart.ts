@@ -5,14 +5,18 @@ interface Group {
   bars: { label: string; value: number }[];
 }
 
-const [GROUP_WIDTH, BAR_WIDTH, ROW] = [340, 200, 24];
+const GROUP_WIDTH = 340;
+const BAR_WIDTH = 200;
+const ROW = 24;
 
 export function barChart(title: string, groups: Group[]): string {
   const groupHeight = (groups[0].bars.length + 1.5) * ROW;
   const shapes = groups.flatMap(({ title, bars }, position) => {
-    const [x, top] = [85 + (position % 2) * GROUP_WIDTH, 54 + Math.floor(position / 2) * groupHeight];
+    const x = 85 + (position % 2) * GROUP_WIDTH;
+    const top = 54 + Math.floor(position / 2) * groupHeight;
     const rows = bars.map(({ label, value }, row) => {
-      const [y, width] = [top + 10 + row * ROW, Math.round(value * BAR_WIDTH)];
+      const y = top + 10 + row * ROW;
+      const width = Math.round(value * BAR_WIDTH);
       return (
         `<text x="${x - 8}" y="${y + 13}" text-anchor="end">${label}</text>` +
         `<rect x="${x}" y="${y}" width="${width}" height="17" fill="${row === bars.length - 1 ? "#1f7a4d" : "#a9b1ba"}"/>` +

@@ -17,7 +17,9 @@ function longSession(tokens: number): SessionFile {
 
 async function measure(name: string, session: SessionFile): Promise<void> {
   const rig = await new Rig().start();
-  const [first, again, baseline]: number[][] = [[], [], []];
+  const first: number[] = [];
+  const again: number[] = [];
+  const baseline: number[] = [];
   try {
     rig.settings({ idleCompaction: false });
     while (first.length < STARTS) {

@@ -51,7 +51,8 @@ export function factsIn(entry: SessionEntry): Fact[] {
 /** The words nearest to a fact's use, with the fact itself masked. */
 export function queryFor({ before, after }: Fact): string {
   const words = (text: string): string[] => text.match(/\p{L}[\p{L}\d_]{2,40}/gu) ?? [];
-  const [earlier, later] = [words(before).reverse(), words(after)];
+  const earlier = words(before).reverse();
+  const later = words(after);
   const nearestFirst = Array.from({ length: 4 * QUERY_WORDS }, (_, n) => [earlier[n], later[n]]).flat();
   return [...new Set(nearestFirst.filter(Boolean))].slice(0, QUERY_WORDS).join(" ");
 }

@@ -8,8 +8,12 @@ import { seeded, SessionFile } from "../__test__/rig/sessions.ts";
 import { median, ms, pairedRatio, report } from "./report.ts";
 import { collectGarbage, probedRig, usageOf } from "./usage.ts";
 
-const [ENTRIES, STARTS, RECALLS] = [100_000, 15, 5];
-const [READS_PER_PROMPT, PROMPTS_PER_COMPACTION, MEAN_RESULT_CHARS] = [9, 20, 2000];
+const ENTRIES = 100_000;
+const STARTS = 15;
+const RECALLS = 5;
+const READS_PER_PROMPT = 9;
+const PROMPTS_PER_COMPACTION = 20;
+const MEAN_RESULT_CHARS = 2000;
 const NEEDLE = "the first prompt";
 
 /** Results are pieces of Pi's own code and manual, so that they have a real vocabulary. */
@@ -17,9 +21,11 @@ function largeSession(): { session: SessionFile; compactedBytes: number } {
   const pi = join(ROOT, "node_modules/@earendil-works/pi-coding-agent");
   const files = globSync(["dist/core/**/*.js", "dist/modes/**/*.js", "docs/*.md"], { cwd: pi }).sort();
   const corpus = files.map((file) => readFileSync(join(pi, file), "utf8")).join("");
-  const [session, { below }] = [new SessionFile(), seeded(1)];
+  const session = new SessionFile();
+  const { below } = seeded(1);
   const piece = (length: number, at = below(corpus.length - length)): string => corpus.slice(at, at + length);
-  let [bytes, compactedBytes] = [0, 0];
+  let bytes = 0;
+  let compactedBytes = 0;
   const counted = (text: string): string => ((bytes += Buffer.byteLength(text)), text.toWellFormed());
 
   for (let prompt = 1; session.entries.length < ENTRIES; prompt++) {

@@ -4,7 +4,10 @@ import { Rig } from "../__test__/rig/rig.ts";
 import { prose } from "../__test__/rig/sessions.ts";
 import { report, timed } from "./report.ts";
 
-const [WINDOW, READS, READ_TOKENS, SUMMARY_TOKENS] = [32_768, 40, 2000, 500];
+const WINDOW = 32_768;
+const READS = 40;
+const READ_TOKENS = 2000;
+const SUMMARY_TOKENS = 500;
 
 interface Run {
   evaluated: number;
@@ -36,7 +39,8 @@ async function run(hasExtension: boolean): Promise<Run> {
 export default async function local(): Promise<void> {
   const reason = missingServer();
   if (reason) return console.log(`  Skipped: ${reason}.`);
-  const [stock, ours] = [await run(false), await run(true)];
+  const stock = await run(false);
+  const ours = await run(true);
   const seconds = ({ wallMs }: Run): string => `${(wallMs / 1000).toFixed(1)} s`;
   report(
     "Tokens evaluated ÷ stock Pi",

@@ -174,7 +174,8 @@ async function measureSpeed(path: string, sample: SessionEntry[]): Promise<void>
   }
   report("Longest hold of the event loop, ms, a record of 1M tokens", Math.max(...holds), { atMost: 20 }, "");
 
-  const [writes, copies]: number[][] = [[], []];
+  const writes: number[] = [];
+  const copies: number[] = [];
   while (writes.length < 5) {
     writes.push(
       await timed(() =>

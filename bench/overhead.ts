@@ -6,7 +6,9 @@ import { prose, SessionFile } from "../__test__/rig/sessions.ts";
 import { median, ms, pairedRatio, report, timed } from "./report.ts";
 import { probedRig, usageOf } from "./usage.ts";
 
-const [STARTS, ROUNDS, TURNS_PER_ROUND] = [21, 30, 7];
+const STARTS = 21;
+const ROUNDS = 30;
+const TURNS_PER_ROUND = 7;
 
 async function rigFor(hasExtension: boolean): Promise<Rig> {
   const rig = await new Rig().start();

@@ -49,7 +49,8 @@ function planningTime(entries: number): number {
 }
 
 export default function planning(): void {
-  const [small, large] = [planningTime(1000), planningTime(10_000)];
+  const small = planningTime(1000);
+  const large = planningTime(10_000);
   report("Planning 1,000 entries, ms", small, { atMost: 5 }, "");
   report("Planning 10,000 ÷ 1,000 entries", large / small, { atMost: 12 }, ms(large));
   const errors = readTraces().flatMap(predictionErrors);

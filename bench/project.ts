@@ -13,11 +13,9 @@ const QUERY = "Why does the theme selector lose thinkingLevel after a resume?";
 
 export default async function project(sessionFile: string): Promise<void> {
   if (!existsSync(sessionFile)) return console.log("  Skipped: pass a session file with --session");
-  const [folder, entries, paths] = [
-    mkdtempSync(join(tmpdir(), "pi-autocompact-")),
-    parseSessionEntries(readFileSync(sessionFile, "utf8")),
-    [] as string[],
-  ];
+  const folder = mkdtempSync(join(tmpdir(), "pi-autocompact-"));
+  const entries = parseSessionEntries(readFileSync(sessionFile, "utf8"));
+  const paths = [] as string[];
   migrateSessionEntries(entries);
   for (let bytes = 0; bytes < BYTES;) {
     // With times of their own, copies do not pass for forks.
@@ -42,7 +40,8 @@ export default async function project(sessionFile: string): Promise<void> {
   };
   async function search(): Promise<{ time: number; hold: number; grown: number }> {
     globalThis.gc?.();
-    const [delay, before] = [monitorEventLoopDelay({ resolution: 1 }), process.memoryUsage.rss()];
+    const delay = monitorEventLoopDelay({ resolution: 1 });
+    const before = process.memoryUsage.rss();
     let peak = before;
     const sampling = setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20);
     delay.enable();
@@ -51,7 +50,8 @@ export default async function project(sessionFile: string): Promise<void> {
     clearInterval(sampling);
     return { time, hold: delay.max / 1e6, grown: (peak - before) / 1e6 };
   }
-  const [runs, parses] = [[] as Awaited<ReturnType<typeof search>>[], [] as number[]];
+  const runs = [] as Awaited<ReturnType<typeof search>>[];
+  const parses = [] as number[];
   while (runs.length < 3) {
     runs.push(await search());
     parses.push(await timed(() => paths.forEach((path) => parseSessionEntries(readFileSync(path, "utf8")))));

@@ -53,11 +53,14 @@ async function indexBytes(branch: Branch, count: number): Promise<number> {
 }
 
 async function measure(size: string, path: string, branch: Branch, questions: Question[]): Promise<void> {
-  const [scans, builds, holds]: number[][] = [[], [], []];
+  const scans: number[] = [];
+  const builds: number[] = [];
+  const holds: number[] = [];
   for (let run = 0; run < 5; run++) scans.push(await timed(() => scan(path, "xylophone")));
   const builtBefore = indices.length;
   while (indices.length < builtBefore + 5) {
-    const [index, delay] = [new BenchPast(branch), monitorEventLoopDelay({ resolution: 1 })];
+    const index = new BenchPast(branch);
+    const delay = monitorEventLoopDelay({ resolution: 1 });
     globalThis.gc?.();
     delay.enable();
     await pause(5);
@@ -70,7 +73,8 @@ async function measure(size: string, path: string, branch: Branch, questions: Qu
   const text = sum(textsOf(branch).map((text) => Buffer.byteLength(text)));
   const bytes = await indexBytes(branch, Math.ceil(80e6 / text));
 
-  const [warm, found] = [[] as number[], new Set<Question>()];
+  const warm = [] as number[];
+  const found = new Set<Question>();
   for (const question of questions) {
     const start = performance.now();
     const { body } = await indices[builtBefore].recall(question.query);
@@ -115,7 +119,8 @@ export default async function recall(sessionFile: string): Promise<void> {
   const parsed = parseSessionEntries(readFileSync(sessionFile, "utf8"));
   migrateSessionEntries(parsed);
   const entries = parsed.filter((entry) => entry.type === "message");
-  const [once, tenTimes] = [join(folder, "1.jsonl"), join(folder, "10.jsonl")];
+  const once = join(folder, "1.jsonl");
+  const tenTimes = join(folder, "10.jsonl");
   const branch = branchOf(once, entries);
   const questions = questionsFor(textsOf(branch).filter(Boolean), 400, Number(process.env.SEED ?? 1));
   await measure("×1", once, branch, questions);

@@ -32,7 +32,8 @@ async function resume(session: SessionFile, hasExtension: boolean): Promise<{ un
 
 export default async function coldResume(): Promise<void> {
   for (const [name, history] of Object.entries(HISTORIES)) {
-    const [stock, ours] = [await resume(history(), false), await resume(history(), true)];
+    const stock = await resume(history(), false);
+    const ours = await resume(history(), true);
     const bills = `$${ours.cost.toFixed(2)} against $${stock.cost.toFixed(2)}`;
     // Stock Pi reads the history exactly once.
     report(`Tokens read uncached ÷ stock Pi, ${name}`, ours.uncached / stock.uncached, { atMost: 1.3 }, bills);

@@ -61,7 +61,8 @@ export class Driver {
   readIdleSettings(): void {
     this.guard(() => {
       const { settings } = this.session;
-      const [user, project] = [settings.getGlobalSettings(), settings.getProjectSettings()];
+      const user = settings.getGlobalSettings();
+      const project = settings.getProjectSettings();
       for (const text of this.engine.configureIdle(JSON.stringify(user), JSON.stringify(project)))
         this.session.notify({ level: "warning", text });
     });

@@ -61,7 +61,8 @@ impl<'a> Breakdown<'a> {
         let passing = context.size_by_rows() - context.size_after(0, context.summary_tokens());
         let mut shares = HashMap::from([(Share::Summary, context.summary_tokens()), (Share::Reasoning, passing)]);
         for group in &contents.groups {
-            let (mut tokens, mut reasoning) = (0.0, 0.0);
+            let mut tokens = 0.0;
+            let mut reasoning = 0.0;
             for &row in &group.rows {
                 let size = size_of(row);
                 tokens += size;
@@ -80,16 +81,15 @@ impl<'a> Breakdown<'a> {
         .max(1.0);
         let guess = estimate * context.ratio;
         let fixed = match is_measured {
-            true => {
-                (context.size - messages).clamp(guess.min(estimate) / FIXED_LEEWAY, guess.max(estimate) * FIXED_LEEWAY)
-            }
+            true => (context.size.best - messages)
+                .clamp(guess.min(estimate) / FIXED_LEEWAY, guess.max(estimate) * FIXED_LEEWAY),
             false => guess,
         };
         let record = contents.record.iter().map(|part| (Share::Record(&part.name), part.bytes / 4.0));
         let parts =
             [(Share::SystemPrompt, contents.system_prompt), (Share::Tools, contents.tools)].into_iter().chain(record);
         shares.extend(parts.map(|(share, part)| (share, fixed * part / estimate)));
-        let total = if is_measured { context.size } else { messages + fixed };
+        let total = if is_measured { context.size.best } else { messages + fixed };
         shares.insert(Share::Unexplained, total - messages - fixed);
         let scale = (total / (messages + fixed)).min(1.0);
 

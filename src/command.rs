@@ -68,10 +68,13 @@ fn meaning(word: &str) -> String {
 
 /// The word that `typed` starts, or misspells by up to a third of its letters.
 fn nearest<'w>(typed: &str, words: impl Iterator<Item = &'w str>) -> Option<&'w str> {
+    if typed.is_empty() {
+        return None;
+    }
     let typed = typed.to_lowercase();
     let distance = |word: &str| if word.starts_with(&typed) { 1 } else { strsim::osa_distance(&typed, word) };
     let close = words.map(|word| (distance(word), word)).filter(|&(distance, word)| distance <= word.len().div_ceil(3));
-    close.min_by_key(|&(distance, _)| distance).map(|(_, word)| word).filter(|_| !typed.is_empty())
+    close.min_by_key(|&(distance, _)| distance).map(|(_, word)| word)
 }
 
 pub fn run(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str, occasion: Occasion) -> Command {
@@ -202,8 +205,9 @@ fn chosen<'a>(view: &'a View, typed: &'a str) -> Result<Option<Choice>, Objectio
 /// `300k --save`. Anything amiss changes nothing.
 fn set_and_save(known: &mut Known, arbiter: &Arbiter, facts: &Facts, typed: &str) -> Command {
     let (flags, value): (Vec<&str>, Vec<&str>) = typed.split_whitespace().partition(|part| part.starts_with("--"));
-    let (value, view, refuse) =
-        (value.join(" "), arbiter.view(known, facts), |why| Command::Done { notice: refusal(why) });
+    let value = value.join(" ");
+    let view = arbiter.view(known, facts);
+    let refuse = |why| Command::Done { notice: refusal(why) };
     let Some((_, scope)) = FLAGS.into_iter().find(|(flag, _)| flags.len() == 1 && flag.eq_ignore_ascii_case(flags[0]))
     else {
         return refuse(Objection::NotOneFlag);
@@ -252,7 +256,8 @@ pub fn saved(
     path: &str,
     problem: Option<&str>,
 ) -> Notice {
-    let (limits, model) = (&mut known.settings.limits, &facts.model);
+    let limits = &mut known.settings.limits;
+    let model = &facts.model;
     let keys = scope.keys(model);
     if let Some(problem) = problem {
         return report::not_saved(&keys, value, path, problem);

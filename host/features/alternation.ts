@@ -27,7 +27,8 @@ export function alternateTurns(driver: Driver, messages: Message[]): void {
       ? message.customType.startsWith(NOTE_TYPE)
       : message.role === "compactionSummary" || isRecord(message, driver.session.branch.compaction);
   for (let at = messages.length - 1; at >= 0; at--) {
-    const [message, next] = [messages[at], messages[at + 1]];
+    const message = messages[at];
+    const next = messages[at + 1];
     if (message && isOurs(message) && !isAnswer(next))
       messages.splice(at + 1, 0, { ...answer, timestamp: message.timestamp });
   }

@@ -65,7 +65,8 @@ export class Compaction {
   }
 
   async beforeCompact(event: SessionBeforeCompactEvent, askOthers: () => Promise<HookResult>): Promise<HookResult> {
-    const [driver, { preparation, reason, customInstructions }] = [this.#driver, event];
+    const driver = this.#driver;
+    const { preparation, reason, customInstructions } = event;
     if (reason === "manual") await driver.guard(() => driver.session.server?.confirm());
     const verdict = driver.send({
       kind: "piCompacting",
@@ -75,10 +76,10 @@ export class Compaction {
     });
     const isPresented = verdict.kind === "cut" && driver.guard(() => this.#present(event, verdict));
     const given = driver.guard(() => this.#input(preparation));
-    const recordLosses = given ? driver.guard(() => this.#filters.watchSummary(preparation)) : undefined;
+    const noteLosses = given ? driver.guard(() => this.#filters.watchSummary(preparation)) : undefined;
     const theirs = isPresented ? await askOthers() : undefined;
     const isAmended = given !== driver.guard(() => this.#input(preparation));
-    if (isAmended && !theirs?.cancel) driver.guard(() => recordLosses?.());
+    if (isAmended && !theirs?.cancel) driver.guard(() => noteLosses?.());
     driver.send({ kind: "othersAnswered", offer: offerOf(theirs, isAmended) });
     await driver.whenQuiet((step) => step.holds && !step.handover);
     const ours = driver.guard(() => this.#handOver(event, theirs));
@@ -106,7 +107,8 @@ export class Compaction {
     event: SessionBeforeCompactEvent,
     { firstKeptId, instructions, size }: Extract<Verdict, { kind: "cut" }>,
   ): true {
-    const [{ native, session }, { preparation }] = [this.#driver, event];
+    const { native, session } = this.#driver;
+    const { preparation } = event;
     const { branch, ctx, compactionSettings } = session;
     if (firstKeptId !== preparation.firstKeptEntryId) {
       const cut = branch.indexOf(firstKeptId, branch.entries.length);
@@ -168,7 +170,8 @@ export class Compaction {
   }
 
   #faultOfPi(): SummaryFault | undefined {
-    const [driver, history] = [this.#driver, this.#readByPi];
+    const driver = this.#driver;
+    const history = this.#readByPi;
     return driver.guard(() => {
       const { branch, ctx } = driver.session;
       branch.sync(ctx.sessionManager);

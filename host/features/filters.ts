@@ -78,10 +78,14 @@ export class Filters {
       one.seen = counterpart && partsOf(counterpart);
       const data = imagesIn(one.message).map((image) => image.data);
       // Text that was moved into another message has lost nothing.
-      const holders = one.seen ?? (everything ??= shown.flatMap(partsOf));
-      const isHeld = (part: string): boolean => holders.some((text) => text.includes(part));
-      const isTextHeld = one.parts.slice(0, one.parts.length - data.length).every(isHeld);
-      return this.#changeOf(one, isTextHeld ? undefined : counterpart ? textOf(counterpart) : "", !data.every(isHeld));
+      const haystack = one.seen ?? (everything ??= shown.flatMap(partsOf));
+      const isThere = (part: string): boolean => haystack.some((text) => text.includes(part));
+      const isTextThere = one.parts.slice(0, one.parts.length - data.length).every(isThere);
+      return this.#changeOf(
+        one,
+        isTextThere ? undefined : counterpart ? textOf(counterpart) : "",
+        !data.every(isThere),
+      );
     });
   }
 
@@ -94,8 +98,11 @@ export class Filters {
       const inPlace = (n: number): string[] => [after[n] ?? "", after[n + after.length - before.length] ?? ""];
       const moved = before.filter((text, n) => !inPlace(n).some((other) => other === text || other.includes(text)));
       if (moved.length === 0) return;
-      const [had, has, expected] = [new Set(before), new Set(after), this.#expected()];
-      const [lost, gained] = [new Set(moved.filter((text) => !has.has(text))), after.filter((text) => !had.has(text))];
+      const had = new Set(before);
+      const has = new Set(after);
+      const expected = this.#expected();
+      const lost = new Set(moved.filter((text) => !has.has(text)));
+      const gained = after.filter((text) => !had.has(text));
       const parts = new Set(expected.flatMap((one) => one.seen ?? one.parts));
       // A payload holds most texts as they are, and some inside others, or as JSON.
       const wrappers = [...lost].filter((text) => !parts.has(text));
@@ -156,7 +163,8 @@ export class Filters {
     if (isNew) this.#context = { key, end: branch.firstKept, messages: [] };
     const context = this.#context;
     const add = (index: number): void => {
-      const [id = "", message] = [branch.entries[index]?.id, branch.messagesAt(index).at(-1)];
+      const id = branch.entries[index]?.id ?? "";
+      const message = branch.messagesAt(index).at(-1);
       if (message && message.role !== "system") context.messages.push({ index, id, message, parts: partsOf(message) });
     };
     if (isNew) add(branch.indexOf(branch.compaction?.id, -1));
@@ -197,7 +205,8 @@ function pairing(expected: Expected[], shown: Message[]): (one: Expected) => Mes
   let groups: [Map<string, Expected[]>, Map<string, Message[]>] | undefined;
   return (one) => {
     groups ??= [Map.groupBy(expected, ({ message }) => keyOf(message)), Map.groupBy(shown, keyOf)];
-    const [peers = [], candidates = []] = [groups[0].get(keyOf(one.message)), groups[1].get(keyOf(one.message))];
+    const peers = groups[0].get(keyOf(one.message)) ?? [];
+    const candidates = groups[1].get(keyOf(one.message)) ?? [];
     return peers.length === candidates.length ? candidates[peers.indexOf(one)] : undefined;
   };
 }

@@ -58,7 +58,8 @@ export class Prompts {
     if (!isBehindAnother && session.ctx.isIdle()) driver.send({ kind: "prompted" });
     if (!driver.step?.holds) return driver.whenQuiet().then(() => undefined);
 
-    [this.#held, this.#isStopped] = [[event], false];
+    this.#held = [event];
+    this.#isStopped = false;
     session.seam.poseAsRunning(true);
     driver.showHeld(event.text);
     await driver.whenQuiet();
@@ -98,7 +99,8 @@ export class Prompts {
 
   /** The user has stopped the compaction or is leaving the session, so hand back what was still waiting. */
   giveBack(): void {
-    const [{ session }, held] = [this.#driver, this.#release()];
+    const { session } = this.#driver;
+    const held = this.#release();
     const [first] = held;
     if (!first) return;
     if (held.some(({ source, images }) => source === "extension" || images?.length))

@@ -35,7 +35,7 @@ export class Branch implements History {
   readonly #rewrites: number[] = [];
   #moves = 0;
   #compaction: CompactionEntry | undefined;
-  #hasFilterRecords = false;
+  #hasFilterMarks = false;
   readonly #engine: RowSink;
   readonly #indices = new Map<string, number>();
   readonly #edits = new Map<string, ContextEditEntry>();
@@ -73,8 +73,8 @@ export class Branch implements History {
   }
 
   /** Whether any entry says that filters were at work, or that text was left out. Without one, a start need not read the branch for them. */
-  get hasFilterRecords(): boolean {
-    return this.#hasFilterRecords;
+  get hasFilterMarks(): boolean {
+    return this.#hasFilterMarks;
   }
 
   get compaction(): CompactionEntry | undefined {
@@ -131,7 +131,7 @@ export class Branch implements History {
     this.#entries.push(entry);
     if (entry.type === "compaction") this.#compaction = entry;
     if (entry.type === "custom")
-      this.#hasFilterRecords ||= [FILTERED_TYPE, WATCHED_TYPE, LEFT_OUT_TYPE].includes(entry.customType);
+      this.#hasFilterMarks ||= [FILTERED_TYPE, WATCHED_TYPE, LEFT_OUT_TYPE].includes(entry.customType);
     if (entry.type === "context_edit") {
       const before = this.#entries.at(-2);
       this.#dropped.delete(entry.targetId);

@@ -27,18 +27,18 @@ export function isExtensionsOwn(entry: SessionEntry | undefined): boolean {
 }
 
 /** The indices of the entries that some kind of request has held. */
-class Held {
-  readonly #isHeld: boolean[] = [];
+class Indices {
+  readonly #isIn: boolean[] = [];
   #end = 0;
 
   has(index: number): boolean {
-    return this.#isHeld[index] === true;
+    return this.#isIn[index] === true;
   }
 
   /** Returns the first index that was not known to be held. */
   add(from: number, to: number): number {
     const first = Math.max(this.#end, from);
-    for (let index = first; index < to; index++) this.#isHeld[index] = true;
+    for (let index = first; index < to; index++) this.#isIn[index] = true;
     this.#end = to;
     return first;
   }
@@ -67,8 +67,8 @@ export class Exposure {
   readonly #branch: Branch;
   readonly #isFiltering: () => boolean;
   readonly #rewritten: (index: number) => void;
-  readonly #sent = new Held();
-  readonly #watched = new Held();
+  readonly #sent = new Indices();
+  readonly #watched = new Indices();
   /** Later requests hold only the line that stands for these. */
   readonly #droppedUnwatched = new Set<number>();
   /** The length of `leftOut` before each compaction in force. */

@@ -6,11 +6,9 @@ import { argument, scriptCalls, toolCalls, type Call } from "./messages.ts";
 import { field } from "./stored.ts";
 
 export function touchesBefore(branch: Branch, firstKeptId: string | undefined): FileTouch[] {
-  const [touched, tried, cut] = [
-    [] as FileTouch[],
-    new Set<string>(),
-    branch.indexOf(firstKeptId, branch.entries.length),
-  ];
+  const touched = [] as FileTouch[];
+  const tried = new Set<string>();
+  const cut = branch.indexOf(firstKeptId, branch.entries.length);
   let calls: ToolCall[] = [];
   for (let index = 0; index < cut; index++) {
     const message = branch.messagesAt(index).at(-1);
@@ -40,6 +38,7 @@ function listed(details: unknown, key: string, modified: boolean): FileTouch[] {
 }
 
 function touchOf(call: Call): FileTouch[] {
-  const [path, modified] = [argument(call, "path"), call.name === "write" || call.name === "edit"];
+  const path = argument(call, "path");
+  const modified = call.name === "write" || call.name === "edit";
   return path && (modified || call.name === "read") ? [{ path, modified }] : [];
 }

@@ -1,4 +1,5 @@
-// The pins of a branch. Each is a message where it was made, so it adds to the cached prefix, and is carried once compacted.
+// The pins of a branch. Each is a message where it was made, so it adds to the cached prefix.
+// Once that message is compacted, the record repeats it.
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import { pinNoteIn, type PinNote } from "./stored.ts";
 

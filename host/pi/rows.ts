@@ -81,7 +81,9 @@ export function replyOf(message: AssistantMessage): Reply | undefined {
   if (!usage || stopReason === "error" || stopReason === "aborted") return undefined;
   const prompt = finite(Number(usage.input) + Number(usage.cacheRead) + Number(usage.cacheWrite));
   if (!(prompt > 0)) return undefined;
-  const [startedAt, cached, output] = [finite(timestamp), finite(usage.cacheRead), finite(usage.output)];
+  const startedAt = finite(timestamp);
+  const cached = finite(usage.cacheRead);
+  const output = finite(usage.output);
   const reasoning = {
     reasoning: finite(usage.reasoning) || output * thinkingShare(message) || undefined,
     reasoningRule: reasoningRule(message),
@@ -115,7 +117,8 @@ export function toRow(
           ? "foreignCompaction"
           : "piCompaction";
       const length = lengthOf(String(entry.summary ?? ""));
-      const [target, cost] = [entry.firstKeptEntryId ?? undefined, finite(costOf(entry))];
+      const target = entry.firstKeptEntryId ?? undefined;
+      const cost = finite(costOf(entry));
       return { ...row, kind, estimate: Math.ceil(length.digest / 4), ...length, target, cost, ...lineageOf(entry) };
     }
     case "context_edit": {

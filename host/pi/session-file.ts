@@ -22,7 +22,8 @@ export function readHeader(path: string): SessionHeader {
 }
 
 export function bytesAt(file: string, position: number, length: number): Buffer {
-  const [bytes, descriptor] = [Buffer.alloc(length), openSync(file, "r")];
+  const bytes = Buffer.alloc(length);
+  const descriptor = openSync(file, "r");
   try {
     return bytes.subarray(0, readSync(descriptor, bytes, { position }));
   } finally {

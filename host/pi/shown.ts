@@ -60,7 +60,7 @@ export class Shown implements History {
 
   /** Every message reads as it is stored. That is the usual case, and costs no walk through the branch. */
   get isPlain(): boolean {
-    return !this.#branch.hasFilterRecords && !this.#isFiltering();
+    return !this.#branch.hasFilterMarks && !this.#isFiltering();
   }
 
   /** A filter has removed more than extensions' own messages. */

@@ -10,7 +10,8 @@ const HEIGHT: usize = 8;
 /// Two series of context sizes over the same requests, the second drawn in front of the first.
 pub fn plot(behind: &[f64], in_front: &[f64], width: usize) -> Vec<String> {
     let count = width.saturating_sub(MARGIN_COLUMNS).clamp(1, MOST_COLUMNS);
-    let (behind, in_front) = (columns(behind, count), columns(in_front, count));
+    let behind = columns(behind, count);
+    let in_front = columns(in_front, count);
     let top = behind.iter().chain(&in_front).copied().fold(1.0, f64::max);
     let line = |level: usize| {
         let reaches = |size: f64| size / top * HEIGHT as f64 >= level as f64 - 0.5;

@@ -65,7 +65,8 @@ impl Advice {
     /// What `auto` would have saved, unless that is nothing beside our defaults.
     pub fn hint(&self) -> Option<String> {
         let ledger = &self.ledgers[0];
-        let (auto, stock) = (ledger.auto().total.cost, ledger.stock().total.cost);
+        let auto = ledger.auto().total.cost;
+        let stock = ledger.stock().total.cost;
         ledger.does_auto_save().then(|| crate::report::hint(&self.replay.fallback, auto, stock))
     }
 

@@ -9,16 +9,19 @@ use crate::text::{bar, counted, short};
 const BAR_COLUMNS: usize = 20;
 /// The width of the table with its bars.
 const WIDE_COLUMNS: usize = 70;
-/// An estimate further than this from the record is explained.
+/// An estimate further than this from the recorded cost is explained.
 const GAP_SHARE: f64 = 0.1;
 /// Fewer sessions or requests than this say too little to set a default for all models.
-const ENOUGH: (usize, f64) = (3, 200.0);
+const ENOUGH_SESSIONS: usize = 3;
+const ENOUGH_REQUESTS: f64 = 200.0;
 
 pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     let width = crate::text::columns(options.width);
-    let (stock, best) = (ledger.stock(), ledger.recommended());
+    let stock = ledger.stock();
+    let best = ledger.recommended();
     let shown = if std::ptr::eq(best, stock) { ledger.auto() } else { best };
-    let (sessions, requests) = (counted(ledger.sessions, "session"), counted(stock.total.requests as usize, "request"));
+    let sessions = counted(ledger.sessions, "session");
+    let requests = counted(stock.total.requests as usize, "request");
     let mut lines = vec![match ledger.is_local {
         true => format!("Estimated tokens that a local server evaluates for {sessions} ({requests}):"),
         false => format!("Estimated cost of {sessions} ({requests}):"),
@@ -29,7 +32,7 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     let is_saved = options.saved_choice.as_ref() == Some(&shown.total.policy);
     lines.push(format!("\n{}", recommendation(ledger, is_saved)));
     // What suits a local model's window and speed says nothing about other models.
-    let is_general = !ledger.is_local && ledger.sessions >= ENOUGH.0 && stock.total.requests >= ENOUGH.1;
+    let is_general = !ledger.is_local && ledger.sessions >= ENOUGH_SESSIONS && stock.total.requests >= ENOUGH_REQUESTS;
     let scope = if is_general { " all" } else { "" };
     lines.extend((!is_saved).then(|| format!("  /autocompact {}\n  /autocompact save{scope}", shown.total.policy)));
     lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
@@ -38,8 +41,8 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
 }
 
 fn table(ledger: &Ledger, has_bars: bool) -> Vec<String> {
-    let record = Some(&ledger.recorded).filter(|record| record.cost > 0.0);
-    let totals: Vec<&PolicyCost> = record.into_iter().chain(ledger.offered().map(|account| &account.total)).collect();
+    let recorded = Some(&ledger.recorded).filter(|recorded| recorded.cost > 0.0);
+    let totals: Vec<&PolicyCost> = recorded.into_iter().chain(ledger.offered().map(|account| &account.total)).collect();
     let dearest = totals.iter().map(|total| total.cost).fold(0.0, f64::max);
     let line = |mark: char, [policy, bar, cost, share, compactions, context]: [&str; 6]| {
         let bar = if has_bars { format!("{bar:<BAR_COLUMNS$} ") } else { String::new() };
@@ -76,14 +79,14 @@ fn recommendation(ledger: &Ledger, is_saved: bool) -> String {
         dollars => dollars,
     };
     let compactions = |total: &PolicyCost| counted(total.compactions as usize, "compaction");
-    let record = &ledger.recorded;
-    let against_record = match (record.cost > 0.0, best.cost < record.cost) {
+    let recorded = &ledger.recorded;
+    let against_recorded = match (recorded.cost > 0.0, best.cost < recorded.cost) {
         (false, _) => String::new(),
-        (true, true) => format!(" It would have cost {} less than these sessions really did.", saving(record, best)),
-        (true, false) => format!(" It would have cost {} more than these sessions really did.", saving(best, record)),
+        (true, true) => format!(" It would have cost {} less than these sessions really did.", saving(recorded, best)),
+        (true, false) => format!(" It would have cost {} more than these sessions really did.", saving(best, recorded)),
     };
     let mut text = format!(
-        "{}: {}.{against_record} It takes {:.2} of stock Pi's estimate, with {} where stock Pi makes {}.",
+        "{}: {}.{against_recorded} It takes {:.2} of stock Pi's estimate, with {} where stock Pi makes {}.",
         if is_saved { "Best" } else { "Recommended" },
         best.policy,
         best.cost / stock.cost,
@@ -128,15 +131,16 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
 }
 
 fn cause_of_gap(ledger: &Ledger) -> Option<String> {
-    let (record, stock) = (&ledger.recorded, &ledger.stock().total);
-    let is_far = |cost: f64| (cost / record.cost - 1.0).abs() > GAP_SHARE;
-    if record.cost <= 0.0 || !is_far(stock.cost) {
+    let recorded = &ledger.recorded;
+    let stock = &ledger.stock().total;
+    let is_far = |cost: f64| (cost / recorded.cost - 1.0).abs() > GAP_SHARE;
+    if recorded.cost <= 0.0 || !is_far(stock.cost) {
         return None;
     }
     Some(if is_far(ledger.repriced) && !ledger.stand_ins.is_empty() {
         "the replay uses another model's prices and window".into()
-    } else if record.compactions != stock.compactions {
-        let compactions = counted(record.compactions as usize, "compaction");
+    } else if recorded.compactions != stock.compactions {
+        let compactions = counted(recorded.compactions as usize, "compaction");
         format!("the sessions ran with other settings or windows, and had {compactions}")
     } else if ledger.is_local {
         "it leaves out summaries and what is read again after them".into()

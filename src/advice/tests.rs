@@ -3,7 +3,9 @@ use crate::protocol::{Model, PriceTier, ReasoningRule, ReplaySettings, Reply, Re
 
 fn hosted(window: f64) -> Model {
     let prices = vec![PriceTier { above: 0.0, input: 4.0, output: 20.0, cache_read: 0.4, cache_write: 5.0 }];
-    let (keep_recent, reserve, cache_lifetime_ms) = (20e3, 16_384.0, Some(300e3));
+    let keep_recent = 20e3;
+    let reserve = 16_384.0;
+    let cache_lifetime_ms = Some(300e3);
     Model { key: "cloud/a".into(), window, keep_recent, reserve, prices, cache_lifetime_ms, ..Model::default() }
 }
 
@@ -14,7 +16,8 @@ fn local() -> Model {
 /// Prompts of 1,000 tokens, `gap_ms` apart, each answered with 100. `hits` says which requests found the cache.
 fn session(model: &Model, requests: usize, gap_ms: f64, hits: impl Fn(usize) -> bool) -> RecordedSession {
     let turn = |n: usize| {
-        let (at, prompt) = (model.window + n as f64 * gap_ms, 3000.0 + n as f64 * 1100.0);
+        let at = model.window + n as f64 * gap_ms;
+        let prompt = 3000.0 + n as f64 * 1100.0;
         let cached = if n > 0 && hits(n) { prompt - 1100.0 } else { 0.0 };
         let cost = Some((cached * 0.4 + (prompt - cached) * 5.0 + 100.0 * 20.0) / 1e6);
         let reply = Reply {
@@ -97,7 +100,8 @@ fn our_policies_keep_a_tail_that_suits_a_small_window() {
     let [typed, unset] = [typed, unset].map(|model| advise(model.clone(), &[&session(&model, 100, 10e3, |_| true)]));
     assert_eq!(policies(&report(&typed)), ["recorded", "stock Pi", "auto"]);
     assert_eq!(policies(&report(&unset)), ["recorded", "stock Pi", "10k", "16k", "auto"]);
-    let (stock, auto) = (&unset.costs()[0], unset.costs().pop().unwrap());
+    let stock = &unset.costs()[0];
+    let auto = unset.costs().pop().unwrap();
     assert_eq!(stock.cost, typed.costs()[0].cost);
     assert!(auto.compactions <= 10.0 && stock.compactions > 50.0, "{auto:?} {stock:?}");
 }
@@ -111,7 +115,8 @@ fn a_model_that_drops_its_reasoning_gets_no_cached_summary() {
             row.kind = RowKind::ToolResult;
         }
         for reply in session.rows.iter_mut().filter_map(|row| row.reply.as_mut()) {
-            (reply.reasoning, reply.reasoning_rule) = (Some(1.0), reasoning_rule);
+            reply.reasoning = Some(1.0);
+            reply.reasoning_rule = reasoning_rule;
         }
         advise(model.clone(), &[&session]).costs().pop().unwrap().cost
     };

@@ -1,4 +1,7 @@
-//! Summaries ahead of need, and what follows each request of the job.
+//! Starts the job ahead of need, and moves it on after each of its requests.
+//!
+//! A summary written in the background lets a later compaction commit at once. It is wasted money if it is never
+//! used, so it starts only near a threshold, and not where summaries have been going stale or others write them.
 
 use super::Arbiter;
 use super::fold::Brief;
@@ -13,11 +16,10 @@ use crate::reasons::{Effect, Failure, Outcome, Why};
 
 impl Arbiter {
     pub(super) fn may_speculate(&self, view: &View) -> bool {
-        view.settings.prepare
-            && !view.is_instant()
-            && !self.asks_others_first(view)
-            && !view.has_learnt(Trait::GoesStale)
-            && !(self.was_voided_by_move && view.needs_cache())
+        let would_be_wasted = self.asks_others_first(view)
+            || view.has_learnt(Trait::GoesStale)
+            || (self.was_voided_by_move && view.needs_cache());
+        view.settings.prepare && !view.is_instant() && !would_be_wasted
     }
 
     fn is_free_to_speculate(&self, view: &View) -> bool {
@@ -65,7 +67,7 @@ impl Arbiter {
 
     /// After a failure nobody waits for the next try, for as long as the agent has room to work.
     pub(super) fn retries_ahead(&self, view: &View) -> bool {
-        let has_room = view.context.size <= view.fit(view.model).cached_room() && !self.triggers.must_compact(view);
+        let has_room = view.size().best <= view.fit(view.model).cached_room() && !self.triggers.must_compact(view);
         self.backoff.failure().is_some()
             && has_room
             && self.may_speculate(view)
@@ -84,7 +86,9 @@ impl Arbiter {
     pub(super) fn write_for_auto(&mut self, now: &mut Now) {
         let goal = Goal::new(&now.view, Trigger::Auto);
         let plan = self.plan(&now.view, &goal);
-        if let Some(cut) = plan.cut().filter(|_| plan.ready_cut().is_none()) {
+        if plan.ready_cut().is_none()
+            && let Some(cut) = plan.cut()
+        {
             self.start_job(now, self.reach_ahead(&now.view, cut.index), Brief::default());
         }
     }
@@ -121,17 +125,26 @@ impl Arbiter {
             return now.add(self.job.rest());
         }
         // A local server would give up the agent's cached prefix for the standard request.
-        if let Some(failure) = self.job.failure_on_cache().filter(|_| waiting.is_none() && now.view.model.is_local) {
+        if waiting.is_none()
+            && now.view.model.is_local
+            && let Some(failure) = self.job.failure_on_cache()
+        {
             now.add(self.job.rest());
             return self.job_failed(now, failure);
         }
-        let stand_in = waiting.is_some_and(|attempt| self.may_do_without_model(&now.view, &attempt.goal));
+        let may_skip_model = waiting.is_some_and(|attempt| self.may_do_without_model(&now.view, &attempt.goal));
         let is_first_try = self.backoff.failure().is_none();
         let is_for_pi = waiting.is_some_and(|attempt| attempt.goal.trigger.is_pis());
         let cache = self.cache_use(&now.view, waiting.map(|attempt| attempt.goal.trigger));
         let is_typed = waiting.is_some_and(|attempt| attempt.goal.trigger.is_typed());
-        let options =
-            Options { cache, is_for_pi, is_typed, stand_in, second_try: is_first_try && is_for_pi, stands_by: false };
+        let options = Options {
+            cache,
+            is_for_pi,
+            is_typed,
+            may_skip_model,
+            second_try: is_first_try && is_for_pi,
+            backs_up_doubtful: false,
+        };
         match self.job.resume(&now.view, options) {
             Ok(request) => {
                 self.backoff.note_request(self.job.is_on_cache());

@@ -2,7 +2,8 @@
 
 use super::fold::{Flight, Fold, Summary};
 use super::writer::{Try, Writer};
-use crate::moment::{Evidence, PROMPT_TOKENS, Refusal, Trait, View};
+use crate::context::PROMPT_TOKENS;
+use crate::moment::{Evidence, Refusal, Trait, View};
 use crate::past::summary::judge;
 use crate::protocol::{Fault, Spending, SummaryEnding};
 use crate::reasons::Failure;
@@ -23,7 +24,8 @@ impl Answer {
     pub fn judge(&self, view: &View, fold: &Fold, flight: &Flight, keeps_doubt: bool) -> Result<Summary, Try> {
         let could_shrink =
             flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
-        let (writer, could_shrink_from) = (flight.writer, could_shrink.then_some(flight.request_tokens));
+        let writer = flight.writer;
+        let could_shrink_from = could_shrink.then_some(flight.request_tokens);
         let failed = |failure| Try { writer, failure, could_shrink_from, stated_length: flight.states_length };
         // A provider of another extension's may ignore the payload that we hand it, and send only our instruction.
         let prompt = self.spending.prompt();
@@ -47,8 +49,10 @@ impl Answer {
         }
         let mut spending = self.spending;
         spending += earlier.map(|earlier| earlier.spending).unwrap_or_default();
-        let model =
-            earlier.filter(|_| writer == Writer::NoModel).map_or(&self.model, |doubtful| &doubtful.model).clone();
+        let model = match earlier {
+            Some(doubtful) if writer == Writer::NoModel => doubtful.model.clone(),
+            _ => self.model.clone(),
+        };
         let is_clipped =
             writer != Writer::NoModel && source.cells.iter().any(|cell| cell.index < fold.cut && cell.ends.is_some());
         let doubt = self.fault.or(earlier.and_then(|earlier| earlier.doubt));
@@ -73,7 +77,8 @@ impl Answer {
     }
 
     pub fn evidence(&self, view: &View, flight: &Flight, failed: Option<&Try>) -> Option<Evidence> {
-        let (model, size) = (&flight.model.key, flight.request_tokens);
+        let model = &flight.model.key;
+        let size = flight.request_tokens;
         // If the model has just taken more from the agent, the limit is on something else, such as one message.
         let took_more = !view.lessons.has_refused(model)
             && view.history.unedited_reply().is_some_and(|(_, reply)| reply.model == *model && reply.prompt >= size);

@@ -13,7 +13,7 @@ use strum::{IntoStaticStr, VariantNames};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 pub enum Gate {
     /// The user, a prompt, or Pi in a compaction of its own.
-    Held,
+    Caller,
     /// The run, after a turn.
     Turn,
     /// The agent's next request, which would not fit without it.
@@ -23,6 +23,7 @@ pub enum Gate {
 }
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub enum Phase {
     /// Our job writes, and Pi knows of nothing yet.
     Writing,
@@ -62,7 +63,7 @@ impl Attempt {
             goal,
             request: None,
             switch_id: None,
-            size_before: view.context.size,
+            size_before: view.size().best,
             since: view.facts.now,
             summary: None,
             compaction_before: view.history.compaction(),
@@ -111,7 +112,7 @@ impl Attempt {
     ) -> Commit {
         let revision = self.goal.revision;
         let restores = revision == Some(Revision::Undo);
-        let restored = view.history.lineage().beneath().summary.filter(|_| restores);
+        let restored = if restores { view.history.lineage().beneath().summary } else { None };
         let is_kept = |kind: RowKind| !restores || restored.is_some() || (kind.is_message() && kind != RowKind::System);
         let first_kept = view.history.entries().iter().skip(cut.index).find(|entry| is_kept(entry.row.kind));
         let commit = Commit {

@@ -25,7 +25,7 @@ impl Backoff {
         self.turn += 1;
     }
 
-    pub fn record(&mut self, outcome: &Outcome, others_were_asked: bool) {
+    pub fn note_outcome(&mut self, outcome: &Outcome, others_were_asked: bool) {
         self.others_were_asked |= others_were_asked;
         match outcome {
             Outcome::Compacted(Quality::Sound | Quality::Bad(_)) => *self = Self { turn: self.turn, ..Self::default() },
@@ -46,7 +46,8 @@ impl Backoff {
     fn pause(&mut self, failure: Option<Failure>) {
         self.resume_at = self.turn + 2u32.saturating_pow(self.failures).min(MAX_PAUSE_TURNS);
         self.failures += 1;
-        (self.was_vetoed, self.last_failure) = (failure.is_none(), failure);
+        self.was_vetoed = failure.is_none();
+        self.last_failure = failure;
     }
 
     pub fn allows_attempt(&self) -> bool {

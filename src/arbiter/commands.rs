@@ -31,7 +31,7 @@ impl Arbiter {
     fn obey(&mut self, now: &mut Now, goal: Result<Goal, Remark>) -> Verdict {
         match goal {
             Ok(goal) => {
-                self.begin(now, goal, Gate::Held);
+                self.begin(now, goal, Gate::Caller);
                 Verdict::Pass
             }
             Err(refusal) => {

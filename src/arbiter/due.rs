@@ -22,15 +22,16 @@ impl Arbiter {
         if !view.settings.rescue {
             return Due { reserve: view.is_just_undone().then_some(-BEYOND_REACH), ..Due::default() };
         }
-        let (rescue, pi_has_cut) = (&self.triggers.rescue, view.pi_cut().is_some());
+        let rescue = &self.triggers.rescue;
+        let pi_has_cut = view.pi_cut().is_some();
         let has_cut_for = |trigger| self.plan(view, &self.goal_in_pi(view, trigger)).cut().is_some();
         let has_cut = has_cut_for(Trigger::Overflow);
         // Where Pi has no cut of its own, its trigger can wait for a better one than `/compact` would take.
         let is_worthwhile = has_cut && (pi_has_cut || (view.has_own_tail() && has_cut_for(Trigger::Pi)));
         // Pi's default reserve can be most of a small window. There our own count decides.
         let is_early =
-            view.model.pi_trigger() > view.model.stock_trigger() && view.low_size() <= view.model.pi_trigger();
-        let is_wanted = is_worthwhile && !is_early && !self.holds_back_pi(view);
+            view.model.pi_trigger() > view.model.stock_trigger() && view.size().low <= view.model.pi_trigger();
+        let is_wanted = is_worthwhile && !is_early && !self.suspends_pis_trigger(view);
         let keep_recent = match (pi_has_cut, has_cut) {
             _ if view.is_just_compacted() => BEYOND_REACH,
             // One odd refusal, of a context in which Pi sees nothing to cut, proves nothing.
@@ -39,7 +40,7 @@ impl Arbiter {
         };
         Due {
             is_off: rescue.needs(Remedy::RepeatAlone)
-                || (ends_in_false_overflow(view) && view.context.size <= view.model.pi_trigger()),
+                || (ends_in_false_overflow(view) && view.size().best <= view.model.pi_trigger()),
             reserve: Some(if is_wanted { view.model.reserve } else { -BEYOND_REACH }),
             keep_recent: Some(keep_recent),
         }
@@ -47,13 +48,13 @@ impl Arbiter {
 
     /// Any saving will do. Pi's cut is the one to keep, unless its tail does not suit or a summary was made for another.
     pub(super) fn goal_in_pi(&self, view: &View, trigger: Trigger) -> Goal {
-        let pi_cut = view.pi_cut().filter(|_| !view.has_own_tail() && !self.job.exists());
+        let pi_cut = if view.has_own_tail() || self.job.exists() { None } else { view.pi_cut() };
         Goal { pi_cut, ..self.triggers.goal(view, trigger) }
     }
 
     /// Pi's trigger does not fire in a run that is being stopped, or straight after an undo.
     /// It waits out the back-off, once any other extension has had its chance to write.
-    fn holds_back_pi(&self, view: &View) -> bool {
+    fn suspends_pis_trigger(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
         let others_had_a_turn = self.backoff.others_were_asked() || !view.facts.others_listen;
         let can_wait = !view.is_short_of_room() || self.backoff.has_tried_without_room();

@@ -2,14 +2,15 @@
 
 use super::writer::{self, CacheUse, Try, Writer};
 use crate::context::chunks::{self, Bookmark, MAX_PARTS};
-use crate::context::{Base, Basis, Context};
+use crate::context::{Base, Basis, Context, PROMPT_TOKENS};
 use crate::economy::Prices;
-use crate::moment::{Goal, PROMPT_TOKENS, Trait, View};
+use crate::moment::{Goal, Trait, View};
 use crate::protocol::{Fault, Instant, Model, Part, Spending, Trigger};
 use crate::reasons::Failure;
 
 /// The length to ask for once a summary has been cut off, as a share of the window and at most.
-const STATED_WORDS: (f64, f64) = (0.02, 600.0);
+const STATED_WORDS_SHARE: f64 = 0.02;
+const MOST_STATED_WORDS: f64 = 600.0;
 
 /// A summary with no model takes at most this, and a tenth of the threshold or window.
 const MOST_INSTANT_TOKENS: f64 = 5000.0;
@@ -92,7 +93,8 @@ impl Summary {
 impl Flight {
     /// What it costs if it is aborted. A provider bills the prompt, and may not say so by then.
     pub fn estimate(&self) -> Spending {
-        let (prices, tokens) = (Prices::of(&self.model), self.request_tokens.round());
+        let prices = Prices::of(&self.model);
+        let tokens = self.request_tokens.round();
         let rates = prices.at(tokens);
         match self.writer {
             _ if prices.are_typical || self.model.is_local => Spending::default(),
@@ -157,7 +159,7 @@ impl Fold {
     }
 
     /// The model is done, but its text must not stand alone.
-    pub fn awaits_stand_by(&self) -> bool {
+    pub fn needs_backing_up(&self) -> bool {
         self.read.has_reached(self.cut)
             && self.summary.as_ref().is_some_and(|text| text.doubt.is_some() && text.writer != Writer::NoModel)
     }
@@ -181,7 +183,8 @@ impl Fold {
     }
 
     fn instant_part(&self, view: &View, part_id: u32) -> (Flight, Part) {
-        let (base, flight) = (self.base(view), Flight::whole(view, part_id, Writer::NoModel, self.cut, 0.0));
+        let base = self.base(view);
+        let flight = Flight::whole(view, part_id, Writer::NoModel, self.cut, 0.0);
         let replaced = if self.brief.replaces {
             self.source(view, view.model).replaced(self.cut)
         } else {
@@ -209,19 +212,19 @@ impl Fold {
         writer: Writer,
         tried: &[Try],
     ) -> Result<(Flight, Part), Failure> {
-        let model = view.other_writer().filter(|_| writer == Writer::SummaryModel).unwrap_or(view.model);
+        let model = if writer == Writer::SummaryModel { view.other_writer().unwrap_or(view.model) } else { view.model };
         let context = &self.source(view, model);
         let room = view.fit(model).request_room().min(writer::max_request(writer, tried));
-        let previous = context.summary.filter(|_| self.summary.is_none());
+        let previous = if self.summary.is_none() { context.summary } else { None };
         let inherited = previous.filter(|summary| summary.tokens <= room / 3.0);
         let from = Bookmark {
             summary_offset: self.read.summary_offset.or((previous.is_some() && inherited.is_none()).then_some(0.0)),
             ..self.read
         };
-        let carried = PROMPT_TOKENS
+        let fixed = PROMPT_TOKENS
             + self.summary.as_ref().map_or(0.0, |so_far| so_far.tokens)
             + inherited.map_or(0.0, |cell| cell.tokens);
-        let plan = chunks::plan(context, from, self.cut, (room - carried).max(room / 8.0))
+        let plan = chunks::plan(context, from, self.cut, (room - fixed).max(room / 8.0))
             .filter(|plan| self.parts_done + plan.len() <= MAX_PARTS)
             .ok_or_else(|| Failure::TooManyParts { model: model.key.clone() })?;
         let parts_left = plan.len();
@@ -231,8 +234,8 @@ impl Fold {
             writer,
             model: model.clone(),
             chunk_tokens: chunk.tokens,
-            request_tokens: chunk.tokens + carried,
-            states_length: view.lessons.holds(&model.key, Trait::CutsOff)
+            request_tokens: chunk.tokens + fixed,
+            states_length: view.lessons.has_learnt(&model.key, Trait::CutsOff)
                 || tried.iter().any(|earlier| earlier.writer == writer && earlier.is_cut_off()),
             next: chunk.next,
             parts_left,
@@ -244,7 +247,7 @@ impl Fold {
     }
 
     fn part(&self, view: &View, flight: &Flight) -> Part {
-        let words = (view.model.window * STATED_WORDS.0 / 10.0).round() * 10.0;
+        let words = (view.model.window * STATED_WORDS_SHARE / 10.0).round() * 10.0;
         Part {
             id: flight.part_id,
             model: flight.model.key.clone(),
@@ -257,7 +260,7 @@ impl Fold {
             so_far: self.summary.as_ref().map(|summary| summary.text.clone()),
             previous_row: None,
             instructions: self.brief.instructions.clone(),
-            max_words: flight.states_length.then(|| words.min(STATED_WORDS.1)),
+            max_words: flight.states_length.then(|| words.min(MOST_STATED_WORDS)),
             instant: None,
         }
     }

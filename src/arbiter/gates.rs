@@ -72,7 +72,7 @@ impl Arbiter {
         self.triggers.idleness.user_returned(&now.view);
         self.traffic.stop_watching();
         if let Some(trigger) = trigger {
-            self.begin_for(now, trigger, Gate::Held);
+            self.begin_for(now, trigger, Gate::Caller);
         }
     }
 
@@ -154,12 +154,12 @@ impl Arbiter {
 
     /// A switch or a request is served as soon as Pi is free.
     pub(super) fn serve_explicit(&mut self, now: &mut Now) {
-        let Some(trigger) = self.triggers.explicit().filter(|_| self.attempt.is_none()) else { return };
+        let Some(trigger) = self.triggers.explicit() else { return };
         if self.triggers.switch.fits_by_now(&now.view) && !self.triggers.requests.is_due() {
-            self.begin_for(now, trigger, Gate::Held);
+            self.begin_for(now, trigger, Gate::Caller);
             self.finish(now, Outcome::TooLittle);
         } else if now.view.facts.idle {
-            self.begin_for(now, trigger, Gate::Held);
+            self.begin_for(now, trigger, Gate::Caller);
         }
     }
 }

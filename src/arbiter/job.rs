@@ -1,4 +1,8 @@
-//! The one summary being written. It can pause after a failure, and be extended once it is ready.
+//! The *job*: the one summary that is being written, or is ready and waits for a compaction.
+//!
+//! It belongs to no attempt, so it can start ahead of need and outlive a compaction that was stopped. `Fold` says what
+//! its next request reads, and `writer::next` who answers it. After a failure it pauses and keeps what was paid for.
+//! Once ready, it can be extended over what has come since.
 
 use super::answer::Answer;
 use super::fold::{Brief, Flight, Fold, Summary};
@@ -190,7 +194,8 @@ impl Job {
             State::Ready(fold) => Fold { parts_done: 0, ..fold },
             State::None | State::Writing(..) => Fold::new(view, brief),
         };
-        let (basis, started_at) = (view.history.basis(), view.facts.now);
+        let basis = view.history.basis();
+        let started_at = view.facts.now;
         self.state = State::Paused(Fold { basis, cut: fold.cut.max(cut), started_at, ..fold });
         Progress { effects, goes_on: true, ..Progress::default() }
     }
@@ -199,11 +204,11 @@ impl Job {
     pub fn resume(&mut self, view: &View, options: Options) -> Result<Vec<Effect>, Failure> {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
-        let stands_by = fold.awaits_stand_by();
+        let backs_up_doubtful = fold.needs_backing_up();
         let cache = if fold.can_use_cache(view, options.cache) { options.cache } else { CacheUse::Never };
-        let options = Options { cache, stands_by, ..options };
+        let options = Options { cache, backs_up_doubtful, ..options };
         while let Some(writer) = writer::next(view, options, &self.tried) {
-            let unused = fold.summary.take_if(|_| writer == Writer::NoModel && !stands_by);
+            let unused = if writer == Writer::NoModel && !backs_up_doubtful { fold.summary.take() } else { None };
             match fold.next_part(view, self.last_part_id, writer, &self.tried) {
                 Ok((flight, part)) => {
                     fold.cut = fold.cut.max(flight.next.index);
@@ -259,10 +264,11 @@ impl Job {
         match judged {
             Ok(summary) => {
                 let stands_in =
-                    self.tried.last().filter(|_| summary.author().is_none()).map(|last| last.failure.clone());
-                (fold.summary, fold.read) = (Some(Summary { stands_in, ..summary }), flight.next);
+                    if summary.author().is_none() { self.tried.last().map(|last| last.failure.clone()) } else { None };
+                fold.summary = Some(Summary { stands_in, ..summary });
+                fold.read = flight.next;
                 fold.parts_done += 1;
-                progress.goes_on = !fold.read.has_reached(fold.cut) || fold.awaits_stand_by();
+                progress.goes_on = !fold.read.has_reached(fold.cut) || fold.needs_backing_up();
                 progress.took_ms = (!progress.goes_on).then_some(view.facts.now - fold.started_at);
             }
             Err(failed) => {

@@ -75,7 +75,7 @@ impl Arbiter {
         let verdict = self.handle(now, event);
         let step = if self.is_closed { Step::default() } else { self.do_what_is_due(now) };
         let (actions, reasons) = self.output.render(std::mem::take(&mut now.effects));
-        (Step { verdict, actions, ..step }, Trace { size: now.view.context.size, before, after: self.phase(), reasons })
+        (Step { verdict, actions, ..step }, Trace { size: now.view.size().best, before, after: self.phase(), reasons })
     }
 
     pub fn view<'a>(&self, known: &'a Known, facts: &'a Facts) -> View<'a> {
@@ -114,7 +114,7 @@ impl Arbiter {
         let is_attended = matches!(event, Event::Prompted) || !now.view.facts.idle;
         match &self.attempt {
             None if is_new && !has_moved => {
-                self.backoff.record(&Outcome::Compacted(Quality::Sound), false);
+                self.backoff.note_outcome(&Outcome::Compacted(Quality::Sound), false);
                 self.triggers.rescue.compacted();
             }
             Some(Attempt { phase: Phase::Writing | Phase::Reviewing { .. }, gate, .. })
@@ -138,7 +138,8 @@ impl Arbiter {
     }
 
     fn handle(&mut self, now: &mut Now, event: Event) -> Verdict {
-        let (view, Triggers { switch, requests, idleness, thresholds, .. }) = (&now.view, &mut self.triggers);
+        let view = &now.view;
+        let Triggers { switch, requests, idleness, thresholds, .. } = &mut self.triggers;
         self.is_stopped &= !matches!(event, Event::Prompted | Event::RunStarted);
         match event {
             Event::SessionStarted => {
@@ -161,7 +162,7 @@ impl Arbiter {
             // Any other server will say if it is too much.
             Event::InputStored if view.model.may_cut_silently() => self.make_room(now),
             Event::Answered { ending, size, estimate, stated_limit } => {
-                let size = size.unwrap_or(view.context.size + estimate * view.context.ratio);
+                let size = size.unwrap_or(view.size().best + estimate * view.context.ratio);
                 self.after_answer(now, ending, size, stated_limit);
             }
             Event::TurnEnded { run_goes_on } => self.after_turn(now, run_goes_on),
@@ -183,8 +184,8 @@ impl Arbiter {
                 }
             }
             Event::PartReturned { part_id, model, ending, text, spending, fault } => {
-                let (answer, keeps_doubt) =
-                    (Answer { model, ending, text, spending, fault }, self.keeps_doubt(&now.view));
+                let answer = Answer { model, ending, text, spending, fault };
+                let keeps_doubt = self.keeps_doubt(&now.view);
                 let progress = self.job.returned(&now.view, part_id, &answer, keeps_doubt);
                 self.follow_job(now, progress);
             }

@@ -40,7 +40,8 @@ impl<'a> Now<'a> {
 }
 
 /// This many compactions in a row, each within that many turns of the last, are worth a word.
-const THRASHING: (u32, u32) = (3, 2);
+const THRASHING_COMPACTIONS: u32 = 3;
+const THRASHING_TURNS: u32 = 2;
 
 #[derive(Debug, Default)]
 pub struct Output {
@@ -63,7 +64,9 @@ impl Output {
 
     /// Counts a compaction that has landed, and returns its line with what else there is to say of it.
     pub fn note_compaction(&mut self, view: &View, attempt: &Attempt, turn: u32) -> Vec<Effect> {
-        let (before, after, trigger) = (attempt.size_before, view.context.size, attempt.goal.trigger);
+        let before = attempt.size_before;
+        let after = view.size().best;
+        let trigger = attempt.goal.trigger;
         let waited_ms = if attempt.gate == Gate::Pause { 0.0 } else { view.facts.now - attempt.since };
         let freed = if attempt.goal.revision.is_some() { before - after } else { (before - after).max(0.0) };
         self.totals.freed = (self.totals.freed + freed).max(0.0);
@@ -87,7 +90,8 @@ impl Output {
 
     /// Notices a compaction at nearly every turn that the user's own values explain.
     fn watch_pace(&mut self, view: &View, trigger: Trigger, turn: u32) -> Option<Remark> {
-        let is_quick = turn - std::mem::replace(&mut self.last_compacted_turn, turn) <= THRASHING.1;
+        let is_quick = turn - self.last_compacted_turn <= THRASHING_TURNS;
+        self.last_compacted_turn = turn;
         self.quick_in_a_row = if is_quick && !trigger.is_asked_for() { self.quick_in_a_row + 1 } else { 0 };
         let model = view.model;
         let is_chosen = model.default_keep_recent.is_none() || model.default_reserve.is_none();
@@ -95,12 +99,13 @@ impl Output {
             view.context.resting_size(model.keep_recent) > 0.7 * model.pi_trigger().min(view.ceiling());
         let reserve = (model.window / 4.0 / 1000.0).round().max(1.0) * 1000.0;
         let keep = suited_tail(model.window - reserve, view.context.overhead);
-        (self.quick_in_a_row >= THRASHING.0 && is_chosen && has_little_room)
+        (self.quick_in_a_row >= THRASHING_COMPACTIONS && is_chosen && has_little_room)
             .then_some(Remark::Thrashing { keep, reserve })
     }
 
     pub fn render(&mut self, effects: Vec<Effect>) -> (Vec<Action>, Vec<Why>) {
-        let (mut actions, mut reasons) = (Vec::new(), Vec::new());
+        let mut actions = Vec::new();
+        let mut reasons = Vec::new();
         for effect in effects {
             match effect {
                 Effect::Do(mut action) => {

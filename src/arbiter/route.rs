@@ -1,4 +1,7 @@
 //! Takes an attempt from its first phase, through Pi's compaction, to the one exit.
+//!
+//! We never store a compaction ourselves. Once the job has a summary, we ask Pi to compact. Pi then asks every
+//! extension for a summary, and we hand ours over if no other has one. So their hooks run just as in stock Pi.
 
 use super::Arbiter;
 use super::attempt::{Attempt, Gate, Phase};
@@ -33,7 +36,8 @@ impl Arbiter {
         self.reconsider(now);
         self.leave_bad_job(now);
         let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
-        let (view, goal) = (&now.view, &attempt.goal);
+        let view = &now.view;
+        let goal = &attempt.goal;
         let plan = self.plan(view, goal);
         let Some(wanted) = plan.cut() else { return self.give_up(now, Outcome::TooLittle) };
         let ready = if attempt.needs_summary() { plan.ready_cut() } else { Some(wanted) };
@@ -96,11 +100,17 @@ impl Arbiter {
     /// A request that sends only keep-alives holds nobody who can do without it. One from before the attempt is sent anew.
     fn leave_bad_job(&mut self, now: &mut Now) {
         let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
-        let (trigger, must_compact) = (attempt.goal.trigger, self.triggers.must_compact(&now.view));
-        if let Some(doubt) = self.job.doubt().filter(|_| !self.keeps_doubt(&now.view)) {
+        let trigger = attempt.goal.trigger;
+        let must_compact = self.triggers.must_compact(&now.view);
+        if !self.keeps_doubt(&now.view)
+            && let Some(doubt) = self.job.doubt()
+        {
             return self.give_up(now, Outcome::Failed(doubt));
         }
-        match self.job.silence(&now.view).filter(|_| self.job.is_stalled(&now.view)) {
+        if !self.job.is_stalled(&now.view) {
+            return;
+        }
+        match self.job.silence(&now.view) {
             Some((sent, _)) if sent < attempt.since && (must_compact || trigger.is_asked_for()) => {
                 now.add(self.job.rest())
             }
@@ -114,11 +124,12 @@ impl Arbiter {
     /// Since it began, the user may have confirmed a switch, called one off, come back, or changed the threshold.
     fn reconsider(&mut self, now: &mut Now) {
         let Some(attempt) = self.attempt.as_mut().filter(|attempt| !attempt.goal.bypasses_pi()) else { return };
-        let (view, triggers) = (&now.view, &mut self.triggers);
+        let view = &now.view;
+        let triggers = &mut self.triggers;
         let may_turn = attempt.phase == Phase::Writing && attempt.gate != Gate::Request;
         if may_turn && triggers.switch.due().is_some_and(|(id, _)| Some(id) != attempt.switch_id) {
             attempt.goal = triggers.goal(view, Trigger::Switch);
-            attempt.gate = if attempt.gate == Gate::Pause { Gate::Held } else { attempt.gate };
+            attempt.gate = if attempt.gate == Gate::Pause { Gate::Caller } else { attempt.gate };
             triggers.entrust(attempt);
         }
         if attempt.landed(view).is_some() || triggers.still_wants(view, &attempt.goal, attempt.switch_id) {
@@ -160,10 +171,11 @@ impl Arbiter {
                 return self.rewrite_in_pi(now, instructions);
             }
             let begun_at = now.view.history.index_of(pi_cut);
-            self.begin(now, Goal { instructions, begun_at, ..self.goal_in_pi(&now.view, trigger) }, Gate::Held);
+            self.begin(now, Goal { instructions, begun_at, ..self.goal_in_pi(&now.view, trigger) }, Gate::Caller);
         }
         let Some(attempt) = &self.attempt else { return Verdict::Pass };
-        let (view, goal) = (&now.view, &attempt.goal);
+        let view = &now.view;
+        let goal = &attempt.goal;
         let plan = self.plan(view, goal);
         let cut = plan.ready_cut().or_else(|| plan.cut()).map(|cut| cut.index);
         let cut = if self.leaves_to_pi(view, goal) { goal.begun_at } else { cut };
@@ -183,7 +195,7 @@ impl Arbiter {
     /// Like a redo it keeps the cut in force, so no other extension is asked.
     fn rewrite_in_pi(&mut self, now: &mut Now, instructions: Option<String>) -> Verdict {
         let goal = Goal { instructions, revision: Some(Revision::Rewrite), ..Goal::new(&now.view, Trigger::Manual) };
-        self.begin(now, goal, Gate::Held);
+        self.begin(now, goal, Gate::Caller);
         if let Some(attempt) = &mut self.attempt {
             attempt.phase = Phase::WritingInPi;
         }
@@ -231,11 +243,14 @@ impl Arbiter {
     /// The one exit.
     pub(super) fn finish(&mut self, now: &mut Now, outcome: Outcome) {
         let Some(mut attempt) = self.attempt.take() else { return };
-        let (is_compacted, landed) = (matches!(outcome, Outcome::Compacted(_)), attempt.landed(&now.view));
+        let is_compacted = matches!(outcome, Outcome::Compacted(_));
+        let landed = attempt.landed(&now.view);
         if is_compacted || self.job.has_no_model() {
             now.add(self.job.discard());
         }
-        if let Some((unused, _)) = attempt.summary.take_if(|_| landed != Some(RowKind::OwnCompaction)) {
+        if landed != Some(RowKind::OwnCompaction)
+            && let Some((unused, _)) = attempt.summary.take()
+        {
             now.add(write_off(unused.model, unused.spending));
         }
         self.conclude(now, attempt.goal.trigger, &outcome, attempt.has_reached_pi());
@@ -263,7 +278,7 @@ impl Arbiter {
     /// Nothing else moves the back-off.
     pub(super) fn conclude(&mut self, now: &mut Now, trigger: Trigger, outcome: &Outcome, was_in_pi: bool) {
         now.log(Why::Ended(trigger, outcome.into()));
-        self.backoff.record(outcome, was_in_pi);
+        self.backoff.note_outcome(outcome, was_in_pi);
         self.backoff.note_try(now.view.is_short_of_room());
         if matches!(outcome, Outcome::Compacted(_)) {
             self.triggers.rescue.compacted();

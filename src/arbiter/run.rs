@@ -16,7 +16,7 @@ impl Arbiter {
         self.backoff.count_turn();
         self.job.forget_failures();
         let was_beside_summary = self.traffic.agent_is_done(&now.view);
-        let is_oversized = ending == Ending::TooLarge && now.view.weight() > now.view.ceiling();
+        let is_oversized = ending == Ending::TooLarge && now.view.size().high > now.view.ceiling();
         if was_beside_summary && ending.is_failure() && !is_oversized {
             self.after_collision(now);
         } else {
@@ -33,7 +33,8 @@ impl Arbiter {
         for evidence in self.triggers.rescue.evidence(&now.view, ending, stated_limit) {
             self.learn(now, evidence);
             if ending.is_failure() && now.view.has_learnt(Trait::HasLimit) && now.view.may_rescue() {
-                let (refused, window) = (now.view.weight(), model.window);
+                let refused = now.view.size().high;
+                let window = model.window;
                 now.say(Remark::LimitLearned { model: model.key.clone(), refused, window });
             }
         }
@@ -71,7 +72,8 @@ impl Arbiter {
 
     /// Ends all that is under way or pending. `/compact` may go on to use the summary.
     pub(super) fn stop(&mut self, now: &mut Now, is_for_compaction: bool) {
-        let was_stopped = std::mem::replace(&mut self.is_stopped, true);
+        let was_stopped = self.is_stopped;
+        self.is_stopped = true;
         self.traffic.stop_watching();
         self.triggers.rescue.stopped();
         let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
@@ -91,8 +93,10 @@ impl Arbiter {
             let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;
             self.give_up(now, if is_taken_over { Outcome::Withdrawn } else { Outcome::Cancelled });
         }
-        if let Some(trigger) = self.triggers.explicit().filter(|_| self.attempt.is_none()) {
-            self.begin_for(now, trigger, Gate::Held);
+        if self.attempt.is_none()
+            && let Some(trigger) = self.triggers.explicit()
+        {
+            self.begin_for(now, trigger, Gate::Caller);
             self.finish(now, Outcome::Cancelled);
         }
     }

@@ -21,7 +21,8 @@ impl Arbiter {
     }
 
     pub(super) fn describe(&self, view: &View) -> Step {
-        let (activity, triggers) = (self.activity(view), &self.triggers);
+        let activity = self.activity(view);
+        let triggers = &self.triggers;
         let wakes = [
             self.job.silence(view).map(|(_, at)| at).filter(|&at| at > view.facts.now && at.is_finite()),
             triggers.switch.wake_at(view),
@@ -36,7 +37,7 @@ impl Arbiter {
                 (None, None)
             }
             Some((Phase::Writing | Phase::WritingInPi, _)) => {
-                (Some(report::progress(view.context.size, activity.job)), None)
+                (Some(report::progress(view.size().best, activity.job)), None)
             }
             Some((Phase::Handed(handover, _), _)) => (None, Some(handover.clone())),
             Some((Phase::Reviewing { .. } | Phase::Due | Phase::Asking, _)) | None => (None, None),
@@ -50,7 +51,7 @@ impl Arbiter {
             withholds_record: triggers.rescue.withholds_record(view),
             is_requested: activity.is_requested,
             is_asking: matches!(activity.switch, Some(SwitchStatus::Asking(_))),
-            switching: triggers.switch.holds_user(view),
+            switching: triggers.switch.is_recent(view),
             ..Step::default()
         }
     }

@@ -1,4 +1,8 @@
-//! When the agent's provider is free for a summary, where it takes one request at a time.
+//! When the agent's provider is free for a summary.
+//!
+//! Most providers take a summary beside the agent's request. A *serial* one, such as a local server, takes one at a
+//! time. There a summary starts only in a *gap*, while a tool runs or the user thinks, and gives way when the agent
+//! asks again. A *collision* is a request of the agent's that fails beside a summary: two show a provider to be serial.
 
 use crate::moment::View;
 
@@ -47,10 +51,9 @@ impl Traffic {
 
     /// Returns whether a summary ran beside the agent's request.
     pub fn agent_is_done(&mut self, view: &View) -> bool {
-        matches!(
-            std::mem::replace(&mut self.server, Server::FreeSince(view.facts.now)),
-            Server::Busy { is_shared: true }
-        )
+        let was_shared = matches!(self.server, Server::Busy { is_shared: true });
+        self.server = Server::FreeSince(view.facts.now);
+        was_shared
     }
 
     /// Returns whether it is the first beside this summary. One bad moment is one sighting, however often Pi retries.

@@ -38,17 +38,22 @@ pub struct Options {
     pub cache: CacheUse,
     pub is_for_pi: bool,
     pub is_typed: bool,
-    /// The session cannot go on without a compaction.
-    pub stand_in: bool,
+    /// The session cannot go on without a compaction, so a summary with no model may be the last resort.
+    pub may_skip_model: bool,
     /// Pi would show the failure as an error, so a text that was no summary is asked for once more.
     pub second_try: bool,
-    /// A doubtful text has been kept, and all that is left is to write what stands beside it.
-    pub stands_by: bool,
+    /// The model's text is doubtful. All that is left is to add a summary with no model to it.
+    pub backs_up_doubtful: bool,
 }
 
 impl Try {
     pub fn is_cut_off(&self) -> bool {
         self.failure == Failure::Refused(Fault::CutOff)
+    }
+
+    /// The same request may well get a summary the next time.
+    fn may_be_chance(&self) -> bool {
+        matches!(self.failure, Failure::Refused(fault) if !matches!(fault, Fault::CutOff | Fault::NoSmaller))
     }
 
     /// The same model may yet succeed, with a smaller request or a stated length.
@@ -61,17 +66,19 @@ impl Try {
 
 pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
     let is_open = |writer| match writer {
-        Writer::NoModel => view.is_instant() || options.stand_in || options.stands_by,
-        _ if view.is_instant() || options.stands_by => false,
+        Writer::NoModel => view.is_instant() || options.may_skip_model || options.backs_up_doubtful,
+        _ if view.is_instant() || options.backs_up_doubtful => false,
         Writer::Cache => options.cache != CacheUse::Never && tried.is_empty(),
         Writer::SummaryModel => view.other_writer().is_some(),
         Writer::SessionModel => true,
     };
     let is_spent = |writer| {
-        let mut failures = tried.iter().filter(|earlier| earlier.writer == writer && !earlier.is_curable()).peekable();
-        let may_differ = |first: &&Try| matches!(first.failure, Failure::Refused(fault) if !matches!(fault, Fault::CutOff | Fault::NoSmaller));
-        failures.next_if(|first| options.second_try && writer == Writer::SessionModel && may_differ(first));
-        failures.next().is_some()
+        let is_final = |earlier: &&Try| earlier.writer == writer && !earlier.is_curable();
+        match tried.iter().filter(is_final).collect::<Vec<_>>().as_slice() {
+            [] => false,
+            [only] => !(options.second_try && writer == Writer::SessionModel && only.may_be_chance()),
+            _ => true,
+        }
     };
     let in_order = [Writer::Cache, Writer::SummaryModel, Writer::SessionModel, Writer::NoModel];
     in_order.into_iter().find(|&writer| is_open(writer) && !is_spent(writer))

@@ -191,7 +191,7 @@ impl Engine {
     /// The size of the context, if it is large and the user has chosen no limit.
     #[napi(catch_unwind)]
     pub fn size_for_hint(&self, facts: Facts) -> Option<f64> {
-        self.read(facts, |view| report::wants_hint(view).then_some(view.context.size))
+        self.read(facts, |view| report::wants_hint(view).then_some(view.size().best))
     }
 
     /// The line for a large session that is resumed on a cold cache.
@@ -250,6 +250,6 @@ impl Engine {
     /// The size of the context in the tokens of `model`.
     #[napi(catch_unwind)]
     pub fn size(&self, model: String) -> f64 {
-        Context::new(&self.known.history, &model, Default::default()).size
+        Context::new(&self.known.history, &model, Default::default()).size.best
     }
 }

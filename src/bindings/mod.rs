@@ -71,8 +71,8 @@ pub fn summary_heading(origin: SummaryOrigin) -> String {
 }
 
 #[napi(catch_unwind)]
-pub fn summary_omissions(replaced: u32, left_out: u32, clipped: u32) -> String {
-    report::summary_omissions(replaced as usize, left_out as usize, clipped as usize)
+pub fn summary_omissions(replaced: u32, omitted: u32, clipped: u32) -> String {
+    report::summary_omissions(replaced as usize, omitted as usize, clipped as usize)
 }
 
 /// The answer to an edit that changed nothing, or whose `text` could not be used.

@@ -2,7 +2,7 @@
 
 use super::{Work, off_thread};
 use crate::past::recall::{self, Index};
-use crate::past::summary::{briefing, instant, left_out, reading};
+use crate::past::summary::{briefing, left_out, reading};
 use crate::past::{Store, record, removal};
 use crate::protocol::{Fault, InstantOrder, Listing, Lookup, PastEntry, Recalled, Record, RecordOrder, Sight};
 use napi::bindgen_prelude::AsyncTask;
@@ -40,13 +40,14 @@ impl Past {
     #[napi(catch_unwind, ts_return_type = "Promise<string>")]
     pub fn instant_summary(&self, order: InstantOrder) -> AsyncTask<Work<String>> {
         let store = self.store.clone();
-        off_thread(move || instant::write(&store, &order))
+        off_thread(move || record::instant::write(&store, &order))
     }
 
     /// Searches what lies outside `sight`. With none, it searches everything.
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
     pub fn recall(&self, lookup: Lookup, sight: Option<Sight>) -> AsyncTask<Work<Recalled>> {
-        let (store, index) = (self.store.clone(), self.index.clone());
+        let store = self.store.clone();
+        let index = self.index.clone();
         off_thread(move || {
             let mut index = index.lock();
             index.catch_up(store.all(), sight);
@@ -75,12 +76,6 @@ pub fn both_ends(result: String, failed: bool) -> Option<String> {
 #[napi(catch_unwind)]
 pub fn standing_instructions(setting: Option<String>, context_files: Vec<String>) -> Option<String> {
     briefing::standing_instructions(setting.as_deref(), &context_files)
-}
-
-/// Whether a filter has only added to `original`.
-#[napi(catch_unwind)]
-pub fn holds_all(original: String, seen: String) -> bool {
-    removal::holds_all(&original, &seen)
 }
 
 #[napi(catch_unwind, ts_return_type = "[number, number][]")]

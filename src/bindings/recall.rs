@@ -41,9 +41,11 @@ impl Sieve {
     #[napi(catch_unwind, ts_return_type = "Promise<Recalled>")]
     pub fn answer(&self, own: &Past, sight: Option<Sight>) -> AsyncTask<Work<Recalled>> {
         let own = own.store.clone();
-        let (sieve, lookup) = (self.sieve.clone(), self.lookup.clone());
+        let sieve = self.sieve.clone();
+        let lookup = self.lookup.clone();
         off_thread(move || {
-            let (mut index, entries) = (Index::default(), std::mem::take(&mut *sieve.lock()).finish());
+            let mut index = Index::default();
+            let entries = std::mem::take(&mut *sieve.lock()).finish();
             if entries.is_empty() {
                 return no_match("");
             }

@@ -12,7 +12,7 @@ pub fn least_gain(threshold: f64, after: f64) -> f64 {
 /// The cut that Pi would prepare, or none where it would find nothing to compact.
 pub fn by_pi(context: &Context, keep: f64) -> Option<usize> {
     let just_compacted = context.summary.is_some_and(|summary| summary.index + 1 == context.end);
-    by_estimates(&context.cells, keep).filter(|_| !just_compacted)
+    if just_compacted { None } else { by_estimates(&context.cells, keep) }
 }
 
 pub fn by_estimates(cells: &[Cell], keep: f64) -> Option<usize> {
@@ -63,7 +63,8 @@ fn is_call_or_result(cell: &Cell) -> bool {
 
 /// The cut points that part no tool call from its result, newest first: each one's position and the tokens it keeps.
 fn clean_points(cells: &[Cell]) -> impl Iterator<Item = (usize, f64)> {
-    let (mut result_awaits_call, mut kept) = (false, 0.0);
+    let mut result_awaits_call = false;
+    let mut kept = 0.0;
     cells.iter().enumerate().rev().filter_map(move |(position, cell)| {
         kept += cell.tokens;
         if is_call_or_result(cell) {

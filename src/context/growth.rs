@@ -30,7 +30,8 @@ impl Context {
 
 /// For each step, given as its time and its tokens, the sum of those up to `span_ms` before it.
 fn growths(steps: &[(f64, f64)], span_ms: f64) -> impl Iterator<Item = f64> {
-    let (mut first, mut sum) = (0, 0.0);
+    let mut first = 0;
+    let mut sum = 0.0;
     steps.iter().enumerate().map(move |(position, &(at, tokens))| {
         sum += tokens;
         while first < position && at - steps[first].0 > span_ms {

@@ -8,7 +8,8 @@ use crate::protocol::{Ending, Model, ReasoningRule, Reply, Row, RowKind};
 use rustc_hash::FxHashMap;
 
 /// Another extension's summary is a placeholder if it is this short, and this many times shorter than what it replaced.
-const PLACEHOLDER: (f64, f64) = (250.0, 100.0);
+const PLACEHOLDER_TOKENS: f64 = 250.0;
+const PLACEHOLDER_RATIO: f64 = 100.0;
 
 /// A filter that goes back to earlier messages more often than this prunes them as they age. It would void every summary.
 const HIDINGS_OF_A_PRUNER: usize = 3;
@@ -76,7 +77,7 @@ pub struct History {
     summaries_cost: f64,
     turn_start: usize,
     /// A reply whose usage awaits a second figure.
-    pub(super) doubted: Option<usize>,
+    pub(super) unconfirmed: Option<usize>,
     pub(super) size_before_compaction: Option<f64>,
     pub(super) usage_did_not_fall: bool,
     pub(super) record: RecordSize,
@@ -111,12 +112,16 @@ impl History {
             RowKind::Hiding => self.hide(&row),
             kind if kind.is_compaction() => self.compact(&row),
             kind if kind.starts_turn() && row.digest > 0.0 => {
-                let turn = std::mem::replace(&mut self.turn_start, index).max(self.first_kept)..index;
+                let turn = self.turn_start.max(self.first_kept)..index;
+                self.turn_start = index;
                 self.drop_reasoning(turn, |entry| entry.follows(ReasoningRule::UntilUserText));
             }
             _ => {}
         }
-        let (estimate, digest, said_before, reply) = (row.estimate, row.digest, self.said, row.reply.clone());
+        let estimate = row.estimate;
+        let digest = row.digest;
+        let said_before = self.said;
+        let reply = row.reply.clone();
         self.said.add(&row);
         self.contacts.note(&row);
         self.by_id.insert(row.id.clone(), index);
@@ -127,13 +132,14 @@ impl History {
     }
 
     fn compact(&mut self, row: &Row) {
-        let (index, was_kept) = (self.len(), self.first_kept);
+        let index = self.len();
+        let was_kept = self.first_kept;
         self.drop_reasoning(was_kept..index, |entry| entry.follows(ReasoningRule::Bound));
         self.first_kept = row.target.as_deref().and_then(|id| self.index_of(id)).unwrap_or(index);
         let replaced: f64 = (was_kept..self.first_kept).map(|index| self.entries[index].estimate).sum();
         let is_placeholder = row.kind == RowKind::ForeignCompaction
-            && row.estimate <= PLACEHOLDER.0
-            && row.estimate * PLACEHOLDER.1 < replaced;
+            && row.estimate <= PLACEHOLDER_TOKENS
+            && row.estimate * PLACEHOLDER_RATIO < replaced;
         // Pi builds on whatever is in force.
         let inherits = row.kind == RowKind::PiCompaction && self.lineage.is_provisional();
         let soundness = match row.is_provisional == Some(true) || is_placeholder || inherits || row.digest == 0.0 {
@@ -146,9 +152,10 @@ impl History {
         self.compactions += usize::from(row.revision.is_none());
         self.summaries_cost += row.cost.unwrap_or(0.0);
         // Only a new cut is meant to make the context smaller.
-        self.size_before_compaction =
-            self.anchor.take().map(|anchor| anchor.size.tokens).filter(|_| row.revision.is_none());
-        (self.usage_did_not_fall, self.doubted) = (false, None);
+        let size_before = self.anchor.take().map(|anchor| anchor.size.tokens);
+        self.size_before_compaction = if row.revision.is_none() { size_before } else { None };
+        self.usage_did_not_fall = false;
+        self.unconfirmed = None;
         self.record.is_known = false;
         self.rewrites.push(0);
     }
@@ -158,7 +165,10 @@ impl History {
         let model = self.anchor.map(|anchor| anchor.size.model);
         let before = self.tokens(index, model) + self.reasoning(index, model);
         let entry = &mut self.entries[index];
-        (entry.estimate, entry.digest, entry.counted, entry.reasoning) = (row.estimate, row.digest, None, 0.0);
+        entry.estimate = row.estimate;
+        entry.digest = row.digest;
+        entry.counted = None;
+        entry.reasoning = 0.0;
         entry.omitted = row.kind == RowKind::Omission;
         let saved = before - self.tokens(index, model);
         if let Some(anchor) = self.anchor.as_mut().filter(|anchor| (self.first_kept..=anchor.index).contains(&index)) {
@@ -336,7 +346,7 @@ impl History {
 
     pub(super) fn reports_no_usage(&self) -> bool {
         self.first_overhead.is_none()
-            && self.doubted.is_none()
+            && self.unconfirmed.is_none()
             && self.since_compaction().iter().any(|entry| entry.row.kind == RowKind::Assistant)
     }
 

@@ -61,12 +61,16 @@ impl Lineage {
 
     /// What a summary may build on: never a provisional one, nor the one that it `replaces`.
     pub fn sound(&self, replaces: bool) -> Base {
-        let mut links = self.0.iter().rev().skip(usize::from(replaces));
-        let mut was_read_again = false;
-        let will_do = |link: &&Link| match link.soundness {
-            Soundness::Doubtful => std::mem::replace(&mut was_read_again, true),
-            soundness => soundness == Soundness::Sound,
-        };
-        links.find(will_do).map(|link| link.base).unwrap_or_default()
+        let mut has_passed_doubtful = false;
+        for link in self.0.iter().rev().skip(usize::from(replaces)) {
+            match link.soundness {
+                Soundness::Sound => return link.base,
+                // Its originals have been read once more by now, and the model said much the same.
+                Soundness::Doubtful if has_passed_doubtful => return link.base,
+                Soundness::Doubtful => has_passed_doubtful = true,
+                Soundness::StandIn => {}
+            }
+        }
+        Base::default()
     }
 }

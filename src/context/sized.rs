@@ -2,7 +2,7 @@
 
 use super::budget::Said;
 use super::history::Anchor;
-use super::{Base, Entry, History};
+use super::{Base, Entry, History, Size, cut};
 use crate::protocol::{Budget, ReasoningRule, RowKind};
 
 /// Summaries of real sessions run to about this size.
@@ -43,7 +43,7 @@ pub struct Context {
     pub summary: Option<Cell>,
     /// The history index past the last cell. A cut there keeps nothing.
     pub end: usize,
-    pub size: f64,
+    pub size: Size,
     /// False between a compaction and the next reported usage, when `size` is our own prediction.
     /// With a provider that never reports usage, it is false only until the next answer.
     pub is_reported: bool,
@@ -93,9 +93,10 @@ impl Context {
         let model = history.calibration.find(model);
         // Another model's figure counts only until this one has its own.
         let counts = |anchor: &Anchor| Some(anchor.size.model) == model || !history.calibration.knows(model);
-        if let Some(anchor) = history.anchor.filter(counts) {
-            context.size = history.anchored(anchor, model) + context.tail(anchor.index + 1);
-        }
+        let by_rows = context.size.best;
+        let reported = |anchor: Anchor| history.anchored(anchor, model) + context.tail(anchor.index + 1);
+        let best = history.anchor.filter(counts).map_or(by_rows, reported);
+        context.size = Size { low: best - context.overestimate(), best, high: best.max(by_rows) };
         context
     }
 
@@ -113,7 +114,8 @@ impl Context {
         let mut passing_reasoning = 0.0;
         let mut cells = Vec::with_capacity(history.len() - base.first_kept);
         for index in (base.first_kept..history.len()).filter(is_projected) {
-            let (entry, reasoning) = (&history.entries()[index], history.reasoning(index, own));
+            let entry = &history.entries()[index];
+            let reasoning = history.reasoning(index, own);
             let is_passing = reasoning > 0.0
                 && (entry.follows(ReasoningRule::Bound)
                     || (user_speaks_next && entry.follows(ReasoningRule::UntilUserText)));
@@ -130,7 +132,7 @@ impl Context {
         context.overhead = context.overhead.max(history.overhead(model).unwrap_or(0.0));
         let beyond_estimate = history.record.size - budget.conversation(history.record.compacted);
         context.record_besides = base.summary.map_or(0.0, |_| beyond_estimate * context.ratio);
-        context.size = context.size_by_rows();
+        context.size = Size::exactly(context.size_by_rows());
         context
     }
 
@@ -150,7 +152,7 @@ impl Context {
         let mut context =
             Self::of(history, history.entries().iter().enumerate().map(cell).collect(), None, Budget::default());
         context.overhead = context.overhead.max(history.first_overhead.unwrap_or(0.0));
-        context.size = context.size_by_rows();
+        context.size = Size::exactly(context.size_by_rows());
         context
     }
 
@@ -163,7 +165,7 @@ impl Context {
             cells,
             summary: None,
             end: history.len(),
-            size: 0.0,
+            size: Size::default(),
             is_reported: history.anchor.is_some() || history.compaction().is_none() || history.reports_no_usage(),
             overhead: history.system_estimate,
             ratio: history.calibration.ratio(model),
@@ -212,10 +214,10 @@ impl Context {
         (self.budget.conversation(self.said_before(cut)) * self.ratio + self.budget.names).min(self.budget.total)
     }
 
-    /// How far a low estimate lies below ours, for what no provider has counted from `cut` on.
-    pub fn doubt(&self, cut: usize) -> f64 {
-        let uncounted = self.cells[self.position(cut)..].iter().filter(|cell| !cell.is_measured);
-        uncounted.map(|cell| (cell.tokens - cell.estimate).max(0.0)).sum()
+    /// How far Pi's estimate lies below ours, for what the model has not answered yet.
+    fn overestimate(&self) -> f64 {
+        let unanswered = &self.cells[self.position(cut::before_unanswered(self, false))..];
+        unanswered.iter().filter(|cell| !cell.is_measured).map(|cell| (cell.tokens - cell.estimate).max(0.0)).sum()
     }
 
     pub fn size_after(&self, cut: usize, summary: f64) -> f64 {

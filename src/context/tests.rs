@@ -60,7 +60,7 @@ fn the_tail_is_measured_in_real_tokens() {
 fn the_size_after_a_compaction_is_predicted() {
     let context = Branch::new(2.5).work(40).point(OwnCompaction, 65).context();
     assert!(!context.is_reported);
-    assert!((context.size / (OVERHEAD + 20e3) - 1.0).abs() < 0.01, "{}", context.size);
+    assert!((context.size.best / (OVERHEAD + 20e3) - 1.0).abs() < 0.01, "{}", context.size.best);
 }
 
 #[test]
@@ -110,7 +110,8 @@ proptest! {
 
     #[test]
     fn cuts_keep_their_promise_and_part_no_call_from_its_result(context in branches(), keep in 1.0..50e3) {
-        let (at_least, at_most) = (cut::at_least(&context.cells, keep), cut::at_most(&context, keep));
+let at_least = cut::at_least(&context.cells, keep);
+let at_most = cut::at_most(&context, keep);
         prop_assert!(at_least.is_none_or(|cut| context.tail(cut) >= keep) && context.tail(at_most) <= keep);
         for cut in at_least.into_iter().chain([at_most]) {
             let first = context.cells[cut..].iter().find(|cell| matches!(cell.kind, Assistant | ToolResult));

@@ -25,11 +25,11 @@ impl History {
             entry.reasoning = if reply.reasoning_rule == Some(ReasoningRule::Hidden) { 0.0 } else { reasoning };
         }
         if !self.is_unexplained(index, reply.prompt, model) {
-            self.doubted = None;
-        } else if let Some(doubted) = self.doubted.take() {
-            self.believe(doubted);
+            self.unconfirmed = None;
+        } else if let Some(unconfirmed) = self.unconfirmed.take() {
+            self.believe(unconfirmed);
         } else {
-            self.doubted = Some(index);
+            self.unconfirmed = Some(index);
             return;
         }
         self.believe(index);
@@ -86,7 +86,8 @@ impl History {
             if between.iter().any(|entry| entry.row.kind.starts_turn()) { self.first_kept } else { anchor.index };
         let growth = growth + self.drop_reasoning(from..index, |_| true);
         // Some proxies count reasoning as output, and neither say so nor show it.
-        let (model, answer) = (anchor.size.model, &mut self.entries[anchor.index]);
+        let model = anchor.size.model;
+        let answer = &mut self.entries[anchor.index];
         let tokens = answer.guess() * self.calibration.ratio(Some(model));
         let unseen = answer.counted.map_or(0.0, |counted| counted.tokens - tokens);
         if unseen > tokens && growth + unseen / 2.0 < estimate && growth + unseen >= 0.0 {

@@ -27,7 +27,8 @@ impl View<'_> {
     pub fn cache_miss(&self) -> Option<Miss> {
         let entries = self.history.since_compaction();
         let mut replies = entries.iter().enumerate().rev().filter(|(_, entry)| entry.row.kind == RowKind::Assistant);
-        let (last, (position, earlier)) = (replies.next()?.1.row.reply.as_ref()?, replies.next()?);
+        let last = replies.next()?.1.row.reply.as_ref()?;
+        let (position, earlier) = replies.next()?;
         let before = earlier.row.reply.as_ref().filter(|before| before.model == last.model)?;
         let refreshes = entries[position..].iter().filter(|entry| entry.row.kind == RowKind::CacheRefresh);
         let touched_at = refreshes.map(|entry| entry.row.at).fold(before.started_at, f64::max);
@@ -82,7 +83,7 @@ impl View<'_> {
 
     /// The agent's next request will fill a cold cache, and a summary could then be written on it.
     pub fn cache_is_about_to_warm(&self) -> bool {
-        let could_repeat = self.facts.could_repeat_request && self.context.size <= self.ceiling();
+        let could_repeat = self.facts.could_repeat_request && self.size().best <= self.ceiling();
         !self.is_cache_warm() && could_repeat && self.prefers_cache(true)
     }
 
@@ -92,7 +93,8 @@ impl View<'_> {
         if self.limit() != Some(Limit::Auto) || self.is_cache_warm() {
             return false;
         }
-        let (outlook, prices) = (self.outlook(), Prices::of(self.model));
+        let outlook = self.outlook();
+        let prices = Prices::of(self.model);
         let price = prices.at(outlook.size).write;
         let will_be_due = outlook.rent() + (outlook.size - outlook.resting) * price >= outlook.rent_limit();
         let mut warmed = Outlook { can_use_cache: self.cache_is_about_to_warm(), ..outlook };

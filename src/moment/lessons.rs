@@ -49,12 +49,12 @@ pub enum Evidence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Standing {
-    /// One more sighting within this many answers makes it hold.
+    /// One more sighting within this many answers confirms it.
     Suspected(u32),
     /// A limit that may not be one of tokens. It serves only to get the next answer.
     UntilNextAnswer,
     /// For this many more answers.
-    Holds(u32),
+    Learnt(u32),
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +88,7 @@ impl Lesson {
     }
 
     fn confirm(&mut self) {
-        self.standing = Standing::Holds(FIRST_RETEST_ANSWERS << self.retests.min(8));
+        self.standing = Standing::Learnt(FIRST_RETEST_ANSWERS << self.retests.min(8));
     }
 
     fn refused_again(&mut self, refusal: Refusal) {
@@ -98,7 +98,7 @@ impl Lesson {
         let stated = stated.or(earlier.stated).filter(|&stated| stated < size);
         let tokens = stated.unwrap_or(accepted.clamp(size * REFUSED_SHARE, size));
         self.limit = Some(self.limit.map_or(tokens, |known| known.min(tokens)));
-        if stated.is_some() || (is_sure && earlier.is_sure) || matches!(self.standing, Standing::Holds(_)) {
+        if stated.is_some() || (is_sure && earlier.is_sure) || matches!(self.standing, Standing::Learnt(_)) {
             self.confirm();
         } else {
             self.standing = Standing::UntilNextAnswer;
@@ -110,8 +110,8 @@ impl Lesson {
         match self.standing {
             Standing::Suspected(..=1) => return false,
             Standing::Suspected(left) => self.standing = Standing::Suspected(left - 1),
-            Standing::Holds(left @ 2..) => self.standing = Standing::Holds(left - 1),
-            Standing::Holds(_) | Standing::UntilNextAnswer => {
+            Standing::Learnt(left @ 2..) => self.standing = Standing::Learnt(left - 1),
+            Standing::Learnt(_) | Standing::UntilNextAnswer => {
                 *self = Self { retests: self.retests + 1, ..Self::suspected(self.last_refusal.take()) };
             }
         }
@@ -152,8 +152,8 @@ impl Lessons {
         self.0.get(model)?.get(&subject)
     }
 
-    pub fn holds(&self, model: &str, subject: Trait) -> bool {
-        self.lesson(model, subject).is_some_and(|lesson| matches!(lesson.standing, Standing::Holds(_)))
+    pub fn has_learnt(&self, model: &str, subject: Trait) -> bool {
+        self.lesson(model, subject).is_some_and(|lesson| matches!(lesson.standing, Standing::Learnt(_)))
     }
 
     pub fn limit(&self, model: &str) -> f64 {
@@ -175,7 +175,8 @@ mod tests {
         for subject in [Trait::HasLimit, Trait::MissesCache, Trait::CutsOff, Trait::IsSerial, Trait::GoesStale] {
             let refusal = Refusal { size: 50e3, accepted: 0.0, stated: None, is_sure: true };
             let seen = || vec![if subject == Trait::HasLimit { Refused(refusal.clone()) } else { For(subject) }];
-            let (against, answers) = (|| vec![Against(subject)], |count| vec![Accepted(1.0); count]);
+            let against = || vec![Against(subject)];
+            let answers = |count| vec![Accepted(1.0); count];
             for (why, evidence, holds) in [
                 ("once", vec![seen()], false),
                 ("twice", vec![seen(), answers(30), seen()], true),
@@ -187,7 +188,7 @@ mod tests {
             ] {
                 let mut lessons = Lessons::default();
                 evidence.concat().into_iter().for_each(|evidence| lessons.learn("p/m", evidence));
-                assert_eq!(lessons.holds("p/m", subject), holds, "{subject:?}, {why}");
+                assert_eq!(lessons.has_learnt("p/m", subject), holds, "{subject:?}, {why}");
             }
         }
     }

@@ -1,19 +1,17 @@
 //! A read-only view of one moment: Pi's facts, the branch, the settings, and the sizes that follow from them.
 
 mod cache;
-mod fit;
 mod lessons;
 mod plan;
 mod small;
 
-use crate::context::{Base, Context, History, chunks, cut};
+use crate::context::{Base, Context, Fit, History, Size, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::{self, Meter, Outlook};
 use crate::limits::Limit;
 use crate::protocol::{Budget, Facts, Kept, Model, Revision, Trigger};
 use crate::settings::{IdleSettings, Settings, SummaryMethod};
 pub use cache::Miss;
-pub use fit::{Fit, PROMPT_TOKENS};
 pub use lessons::{Evidence, Lessons, REFUSED_SHARE, Refusal, Trait};
 pub use plan::{Cut, Goal, MOST_LAG_TOKENS, Plan, Prepared};
 pub use small::{adapt, suited_tail};
@@ -76,6 +74,17 @@ pub fn working_size(settings: &Settings, lessons: &Lessons, model: &Model) -> f6
     limit.min(model.window).min(lessons.limit(&model.key))
 }
 
+fn context_for(history: &History, settings: &Settings, lessons: &Lessons, facts: &Facts, model: &Model) -> Context {
+    let mut context = Context::new(history, &model.key, record_budget(settings, lessons, model));
+    // Such a server refuses nothing, and reports only what it kept.
+    if model.may_cut_silently() {
+        let Size { best, high, .. } = context.size;
+        let best = if high > model.window && !facts.is_filtered { high } else { best };
+        context.size = Size { low: best, best, high };
+    }
+    context
+}
+
 /// What the requests since the last compaction have paid, at the prices of `model`.
 pub fn meter(history: &History, model: &Model) -> Meter {
     let mut meter = Meter::default();
@@ -91,38 +100,23 @@ impl<'a> View<'a> {
     pub fn new(known: &'a Known, facts: &'a Facts, lessons: Lessons, was_prompted: bool) -> Self {
         let &Known { ref history, ref settings, ref idle_settings, kept } = known;
         let model = &facts.model;
-        let context = Context::new(history, &model.key, record_budget(settings, &lessons, model));
+        let context = context_for(history, settings, &lessons, facts, model);
         let is_addressed =
             was_prompted || history.contacts().was_asked(model) || settings.limits.overrides.contains_key(&model.key);
-        let mut view = Self { facts, model, history, settings, idle_settings, kept, lessons, is_addressed, context };
-        // Such a server reports only what it kept.
-        if model.may_cut_silently() && !facts.is_filtered && view.weight() > model.window {
-            view.context.size = view.weight();
-        }
-        view
+        Self { facts, model, history, settings, idle_settings, kept, lessons, is_addressed, context }
     }
 
-    /// The larger of the reported size and the sum of the messages.
-    pub fn weight(&self) -> f64 {
-        self.context.size.max(self.context.size_by_rows())
-    }
-
-    /// The size by a low estimate of the input that the model has not answered, since the provider will count that.
-    pub fn low_size(&self) -> f64 {
-        self.context.size - self.doubt(&self.context)
-    }
-
-    fn doubt(&self, context: &Context) -> f64 {
-        if self.model.may_cut_silently() { 0.0 } else { context.doubt(cut::before_unanswered(context, false)) }
+    pub fn size(&self) -> Size {
+        self.context.size
     }
 
     /// The model has no room left to answer.
     pub fn is_full(&self) -> bool {
-        self.low_size() > self.fit(self.model).full()
+        self.size().low > self.fit(self.model).full()
     }
 
     pub fn is_short_of_room(&self) -> bool {
-        self.low_size() > self.fit(self.model).ample_room()
+        self.size().low > self.fit(self.model).ample_room()
     }
 
     pub fn working_size(&self, model: &Model) -> f64 {
@@ -135,7 +129,7 @@ impl<'a> View<'a> {
     }
 
     pub fn context_for(&self, model: &Model) -> Context {
-        Context::new(self.history, &model.key, record_budget(self.settings, &self.lessons, model))
+        context_for(self.history, self.settings, &self.lessons, self.facts, model)
     }
 
     pub fn context_from(&self, base: Base, model: &Model) -> Context {
@@ -144,14 +138,14 @@ impl<'a> View<'a> {
 
     /// The size that an undo would leave.
     pub fn restored_size(&self) -> f64 {
-        self.context_from(self.history.lineage().beneath(), self.model).size
+        self.context_from(self.history.lineage().beneath(), self.model).size.best
     }
 
     /// How much more may arrive before an undo stops holding the triggers back. It never lasts until answers are cut short.
     pub fn undo_grace(&self) -> f64 {
         match self.history.compaction() {
             Some(index) if self.history.entries()[index].row.revision == Some(Revision::Undo) => {
-                let room = self.fit(self.model).ample_room() - self.low_size();
+                let room = self.fit(self.model).ample_room() - self.size().low;
                 room.min(UNDO_GRACE_TOKENS - self.context.tail(index))
             }
             _ => 0.0,
@@ -166,7 +160,7 @@ impl<'a> View<'a> {
     pub fn is_just_compacted(&self) -> bool {
         self.history.summary_row().is_some_and(|row| row.revision.is_none())
             && !self.history.since_compaction().iter().any(|entry| entry.row.kind.is_message())
-            && self.context.size <= self.ceiling()
+            && self.size().best <= self.ceiling()
     }
 
     /// `/compact` with instructions then writes that summary again, since the user had no say in it.
@@ -196,7 +190,7 @@ impl<'a> View<'a> {
     }
 
     pub fn has_learnt(&self, subject: Trait) -> bool {
-        self.lessons.holds(&self.model.key, subject)
+        self.lessons.has_learnt(&self.model.key, subject)
     }
 
     pub fn fit<'m>(&self, model: &'m Model) -> Fit<'m> {
@@ -208,7 +202,7 @@ impl<'a> View<'a> {
     }
 
     pub fn fits(&self, model: &Model) -> bool {
-        self.context_for(model).size <= self.fit(model).ceiling()
+        self.context_for(model).size.best <= self.fit(model).ceiling()
     }
 
     /// The cut that Pi would prepare. With none it finds nothing to compact.
@@ -254,7 +248,10 @@ impl<'a> View<'a> {
     }
 
     pub fn threshold(&self) -> Option<Threshold> {
-        match self.limit().filter(|_| self.may_compact())? {
+        if !self.may_compact() {
+            return None;
+        }
+        match self.limit()? {
             Limit::Off => None,
             Limit::Tokens(limit) => Some(Threshold { trigger: Trigger::Threshold, limit, is_due: false }),
             Limit::Auto => {
@@ -265,14 +262,15 @@ impl<'a> View<'a> {
     }
 
     pub fn outlook(&self) -> Outlook<'_> {
-        let (model, context) = (self.model, &self.context);
+        let model = self.model;
+        let context = &self.context;
         let cut = cut::at_least(&context.cells, model.keep_recent).unwrap_or(0);
         let tail = context.tail(cut).max(model.keep_recent);
         Outlook {
             model,
             writer: self.facts.summary_model.as_ref().unwrap_or(model),
             meter: meter(self.history, model),
-            size: context.size,
+            size: context.size.best,
             resting: context.resting_size(tail),
             digest: context.summary_tokens() + chunks::digest_tokens(context, 0, cut),
             summary: context.expected_summary(context.end),

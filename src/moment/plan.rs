@@ -1,7 +1,7 @@
 //! What a compaction must achieve, and the cut that achieves it.
 
 use super::View;
-use crate::context::{Cell, Context, cut};
+use crate::context::{Cell, Context, Size, cut};
 use crate::protocol::{Model, Revision, RowKind, Trigger};
 use std::borrow::Cow;
 
@@ -34,9 +34,9 @@ impl Goal {
     /// For the current model, and below its threshold if that is the trigger.
     pub fn new(view: &View, trigger: Trigger) -> Self {
         let threshold = match view.threshold() {
-            Some(threshold) if threshold.trigger == trigger => Some(threshold.limit.min(view.context.size)),
+            Some(threshold) if threshold.trigger == trigger => Some(threshold.limit.min(view.size().best)),
             // Like a threshold, idleness must free a fifth.
-            _ if trigger == Trigger::Idle => Some(view.context.size),
+            _ if trigger == Trigger::Idle => Some(view.size().best),
             _ => None,
         };
         Self {
@@ -78,12 +78,10 @@ pub struct Plan<'a> {
     context: Cow<'a, Context>,
     ceiling: f64,
     window: f64,
-    /// The largest figure for the context. Pi caps answers by the last one reported, true or not, until a compaction.
-    heaviest: f64,
+    /// After a refusal its high end includes the last figure reported, true or not, since Pi caps answers by that.
+    size: Size,
     /// The latest cut that keeps what the model has yet to answer.
     unanswered: usize,
-    /// How much smaller that may really be.
-    doubt: f64,
     /// The cut that the user has chosen, or that a revision keeps or brings back.
     fixed_cut: Option<usize>,
     /// Stock Pi would go on without compacting, and still have room to answer.
@@ -93,26 +91,29 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(view: &'a View, goal: &'a Goal, prepared: Option<Prepared>) -> Self {
-        // On a server that cuts silently, the view's size is not the reported one.
-        let is_at_hand = goal.target.key == view.model.key && !view.model.may_cut_silently();
+        let is_at_hand = goal.target.key == view.model.key;
         let context =
             if is_at_hand { Cow::Borrowed(&view.context) } else { Cow::Owned(view.context_for(&goal.target)) };
         let fit = view.fit(&goal.target);
         let unanswered = cut::before_unanswered(&context, goal.is_refused);
-        let doubt = if goal.is_refused { 0.0 } else { view.doubt(&context) };
+        let size = match view.history.size_by_last_figure() {
+            _ if !goal.is_refused => context.size,
+            reported => {
+                Size { low: context.size.best, high: context.size.high.max(reported.unwrap_or(0.0)), ..context.size }
+            }
+        };
         let lineage = view.history.lineage();
         let base =
             |revision: Revision| if revision == Revision::Undo { Some(lineage.beneath()) } else { lineage.top() };
         let fixed_cut = goal.chosen_cut.or(goal.revision.and_then(base).map(|base| base.first_kept));
-        let reported = view.history.size_by_last_figure().filter(|_| goal.is_refused).unwrap_or(0.0);
-        let (ceiling, window, heaviest) =
-            (fit.ceiling(), fit.window(), context.size.max(context.size_by_rows()).max(reported));
+        let ceiling = fit.ceiling();
+        let window = fit.window();
         let is_early = matches!(goal.trigger, Trigger::Pi | Trigger::Rescue)
             && !goal.is_refused
             && fit.limit.is_infinite()
-            && heaviest - doubt <= fit.last_token()
+            && size.low_end_of(size.high) <= fit.last_token()
             && view.pi_cut().is_none();
-        Self { goal, context, ceiling, window, heaviest, unanswered, doubt, fixed_cut, is_early, prepared }
+        Self { goal, context, ceiling, window, size, unanswered, fixed_cut, is_early, prepared }
     }
 
     fn summary(&self, cut: usize) -> f64 {
@@ -156,7 +157,7 @@ impl<'a> Plan<'a> {
             return false;
         };
         let others = context.tail(0) - context.tail(cut) - prompt.tokens;
-        let is_taken = !self.goal.is_refused && context.size - self.doubt <= self.window;
+        let is_taken = !self.goal.is_refused && self.size.low <= self.window;
         let is_by_size = !self.goal.trigger.is_asked_for() && self.goal.trigger != Trigger::Idle;
         let is_under_way = self.unanswered < context.end;
         is_by_size
@@ -168,14 +169,15 @@ impl<'a> Plan<'a> {
 
     /// Ahead of stock Pi, a compaction must free enough, and not by taking a document that the user pasted.
     fn can_wait(&self, cut: usize) -> bool {
-        let (removed, freed) = (&self.context.cells[..self.context.position(cut)], self.freed(cut));
+        let removed = &self.context.cells[..self.context.position(cut)];
+        let freed = self.freed(cut);
         let is_paste = |cell: &Cell| cell.kind == RowKind::User && cell.tokens > freed / 2.0;
         self.is_early && (freed < self.ceiling / 5.0 || removed.iter().any(is_paste))
     }
 
     /// Input that the model has not answered is the last thing to go.
     fn must_keep_unanswered(&self) -> bool {
-        let would_be_taken = self.size_after(self.unanswered).min(self.context.size) - self.doubt <= self.window;
+        let would_be_taken = self.size.low_end_of(self.size_after(self.unanswered)).min(self.size.low) <= self.window;
         // A summary of the summary alone may come out a little shorter, and would be refused in the same way.
         let has_older = self.context.tail(0) > self.context.tail(self.unanswered);
         would_be_taken && (!self.goal.is_refused || (has_older && self.makes_progress(self.unanswered)))
@@ -201,13 +203,14 @@ impl<'a> Plan<'a> {
     }
 
     fn usual_cut(&self) -> Option<Cut> {
-        let (cells, keep) = (&self.context.cells, self.goal.target.keep_recent);
+        let cells = &self.context.cells;
+        let keep = self.goal.target.keep_recent;
         let will_do = |&cut: &usize| self.fits(cut) && cut <= self.unanswered;
         let usual = match self.goal.pi_cut.filter(|cut| will_do(cut) && cut::is_clean(cells, *cut)) {
             Some(pi_cut) => vec![pi_cut],
             None => {
                 // A threshold can wait until a large recent message has left the tail.
-                let shorter = cut::near(cells, keep).filter(|_| self.goal.trigger != Trigger::Threshold);
+                let shorter = if self.goal.trigger == Trigger::Threshold { None } else { cut::near(cells, keep) };
                 [cut::at_least(cells, keep), shorter].into_iter().flatten().collect()
             }
         };
@@ -219,11 +222,12 @@ impl<'a> Plan<'a> {
 
     fn shortened_cut(&self) -> Option<Cut> {
         let context = &self.context;
-        if self.heaviest <= self.ceiling {
+        if self.size.high <= self.ceiling {
             return None;
         }
         // Keep half of what would fit, so that there is room to work.
-        let (bare, keep) = (self.size_after(context.end), self.goal.target.keep_recent);
+        let bare = self.size_after(context.end);
+        let keep = self.goal.target.keep_recent;
         let index = cut::at_most(context, ((self.ceiling - bare) / 2.0).min(keep));
         let last_turn = cut::at_least(&context.cells, 1.0).filter(|&cut| self.fits(cut) && self.makes_progress(cut));
         let unanswered = self.must_keep_unanswered().then_some(self.unanswered);
@@ -234,7 +238,8 @@ impl<'a> Plan<'a> {
 
     /// Where the prepared summary can be committed right now, if it will do. It may cover more than it replaces.
     pub fn ready_cut(&self) -> Option<Cut> {
-        let (covered, wanted) = (self.prepared?.covered, self.cut()?);
+        let covered = self.prepared?.covered;
+        let wanted = self.cut()?;
         let is_worthwhile =
             self.goal.trigger == Trigger::Threshold || self.freed(covered) >= self.freed(wanted.index) / 2.0;
         let lag = self.context.tail(covered) - self.context.tail(wanted.index);

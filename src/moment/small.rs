@@ -1,7 +1,7 @@
 //! Values that suit a small window, in place of Pi's defaults. Nothing is written to the settings.
 
-use super::{Fit, Known, Lessons, Trait, View};
-use crate::context::Context;
+use super::{Known, Lessons, Trait, View};
+use crate::context::{Context, Fit};
 use crate::limits::Limit;
 use crate::protocol::{Facts, Model};
 
@@ -23,14 +23,15 @@ impl View<'_> {
     /// The cap on output that the agent's request can have, whatever Pi's margin leaves. On a small window our tools, or
     /// Pi's estimate after a compaction, would otherwise cut short an answer that stock Pi gives whole.
     pub fn least_output(&self) -> f64 {
-        let (context, window) = (&self.context, self.fit(self.model).window());
+        let context = &self.context;
+        let window = self.fit(self.model).window();
         if !self.settings.rescue || window >= SMALL_WINDOW {
             return 0.0;
         }
         let is_counted = self.history.since_compaction().iter().any(|entry| entry.row.reply.is_some());
         let messages: f64 = context.cells.iter().filter(|cell| !cell.is_measured).map(|cell| cell.tokens).sum();
-        let uncounted = messages + if is_counted { 0.0 } else { context.size - context.tail(0) };
-        (window - self.weight() - OUTPUT_MARGIN - uncounted * UNCOUNTED_ERROR).clamp(0.0, USEFUL_OUTPUT).floor()
+        let uncounted = messages + if is_counted { 0.0 } else { context.size.best - context.tail(0) };
+        (window - self.size().high - OUTPUT_MARGIN - uncounted * UNCOUNTED_ERROR).clamp(0.0, USEFUL_OUTPUT).floor()
     }
 }
 
@@ -46,7 +47,8 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
     if let Some(served) = model.served_window {
         model.window = served.min(*model.declared_window.get_or_insert(model.window));
     }
-    let learnt = if lessons.holds(&model.key, Trait::HasLimit) { lessons.limit(&model.key) } else { f64::INFINITY };
+    let learnt =
+        if lessons.has_learnt(&model.key, Trait::HasLimit) { lessons.limit(&model.key) } else { f64::INFINITY };
     if !known.settings.rescue {
         return;
     } else if model.window.min(learnt) >= SMALL_WINDOW {
@@ -64,9 +66,9 @@ pub fn adapt(known: &Known, lessons: &Lessons, model: &mut Model) {
 
 /// A record that took most of the room left to work in would make compactions far more frequent than in stock Pi.
 fn make_room_for_record(known: &Known, model: &mut Model) {
-    let (fixed, carried) = known.history.fixed_sizes(&model.key);
-    if model.default_keep_recent.is_some() && carried > (model.pi_trigger() - fixed - model.keep_recent) / 2.0 {
-        model.keep_recent -= carried.min(model.keep_recent / 2.0).round();
+    let (fixed, record) = known.history.fixed_sizes(&model.key);
+    if model.default_keep_recent.is_some() && record > (model.pi_trigger() - fixed - model.keep_recent) / 2.0 {
+        model.keep_recent -= record.min(model.keep_recent / 2.0).round();
     }
 }
 

@@ -3,6 +3,7 @@
 //! The host feeds one store, oldest first, and takes its end back when something there has changed. Readers run off
 //! the JavaScript thread, on a snapshot that shares the store's entries.
 
+mod names;
 pub mod recall;
 pub mod record;
 pub mod removal;

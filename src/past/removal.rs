@@ -10,7 +10,8 @@ const PATIENCE: Duration = Duration::from_millis(30);
 /// Words, and each other character by itself, which suits scripts with no spaces.
 fn tokens(text: &str) -> Vec<&str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c.is_lowercase() || c.is_uppercase();
-    let (mut tokens, mut rest) = (Vec::new(), text);
+    let mut tokens = Vec::new();
+    let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let length = if is_word(first) { rest.find(|c| !is_word(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
         tokens.push(&rest[..length]);
@@ -20,7 +21,7 @@ fn tokens(text: &str) -> Vec<&str> {
 }
 
 /// Whether `seen` has only additions, and changes of white space.
-pub fn holds_all(original: &str, seen: &str) -> bool {
+fn holds_all(original: &str, seen: &str) -> bool {
     let mut left = tokens(seen).into_iter();
     tokens(original).into_iter().filter(|token| !token.trim().is_empty()).all(|token| left.any(|other| other == token))
 }
@@ -30,10 +31,12 @@ pub fn removed(original: &str, seen: &str) -> Vec<[u32; 2]> {
     if holds_all(original, seen) {
         return Vec::new();
     }
-    let (before, after) = (tokens(original), tokens(seen));
+    let before = tokens(original);
+    let after = tokens(seen);
     let is_kept = kept(&before, &after);
     let mut ranges: Vec<[u32; 2]> = Vec::new();
-    let (mut at, mut has_kept_word) = (0, true);
+    let mut at = 0;
+    let mut has_kept_word = true;
     for (token, is_kept) in before.iter().zip(is_kept) {
         let start = at;
         at += token.encode_utf16().count() as u32;

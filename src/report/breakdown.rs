@@ -16,7 +16,8 @@ const ITEM_COLUMNS: usize = 100;
 const OPENING_CHARS: usize = 60;
 
 pub fn breakdown(view: &View, breakdown: &Breakdown, width: usize) -> String {
-    let (total, window) = (breakdown.total, view.model.window);
+    let total = breakdown.total;
+    let window = view.model.window;
     let basis = if breakdown.is_measured { "" } else { " (estimated until the next answer)" };
     let room = match window.is_finite() {
         true => format!(", {:.0}% of the window", 100.0 * total / window),
@@ -25,7 +26,8 @@ pub fn breakdown(view: &View, breakdown: &Breakdown, width: usize) -> String {
     let mut lines = vec![format!("The context holds {} tokens{basis}{room}.\n", grouped(total))];
     let bar_columns = width.saturating_sub(TEXT_COLUMNS).min(BAR_COLUMNS);
     lines.extend(breakdown.shares.iter().map(|&(share, tokens)| {
-        let (label, part) = (label(share), tokens / total);
+        let label = label(share);
+        let part = tokens / total;
         let gap = " ".repeat(LABEL_COLUMNS.saturating_sub(display_width(&label)));
         format!("{label}{gap} {} {:>TOKEN_COLUMNS$} {:>3.0}%", bar(part, bar_columns), grouped(tokens), 100.0 * part)
     }));

@@ -11,7 +11,7 @@ const LARGE_TOKENS: f64 = 100_000.0;
 /// Whether to find out what `auto` would have saved. A local server reads a cached context for nothing.
 pub fn wants_hint(view: &View) -> bool {
     let has_no_limit = view.settings.limits.are_untouched() && view.may_compact();
-    view.settings.status && has_no_limit && view.context.size > LARGE_TOKENS && !view.model.is_local
+    view.settings.status && has_no_limit && view.size().best > LARGE_TOKENS && !view.model.is_local
 }
 
 pub fn hint(model: &Model, auto_cost: f64, stock_cost: f64) -> String {
@@ -27,7 +27,7 @@ pub fn hint(model: &Model, auto_cost: f64, stock_cost: f64) -> String {
 }
 
 pub fn cold_start(view: &View) -> Option<String> {
-    let size = view.context.size;
+    let size = view.size().best;
     let limit = view.threshold().map_or(f64::INFINITY, |threshold| threshold.limit).min(view.model.pi_trigger());
     let is_compacted_first = view.may_compact() && (size > limit || view.would_pay_twice(false));
     if !view.settings.status || size <= LARGE_TOKENS || view.is_cache_warm() || is_compacted_first {

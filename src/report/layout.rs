@@ -34,7 +34,8 @@ pub fn clipped(text: &str, width: usize) -> String {
             |c: &char| room.checked_sub(display_width(c.encode_utf8(&mut [0; 4]))).map(|left| room = left).is_some();
         chars.take_while(fits).collect()
     };
-    let (start, end) = (take(&mut line.chars(), width.saturating_sub(1) / 2), take(&mut line.chars().rev(), width / 2));
+    let start = take(&mut line.chars(), width.saturating_sub(1) / 2);
+    let end = take(&mut line.chars().rev(), width / 2);
     start.into_iter().chain(['…']).chain(end.into_iter().rev()).collect()
 }
 

@@ -24,7 +24,8 @@ pub enum Credit<'a> {
 }
 
 pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
-    let (before, after) = (grouped(landing.before), grouped(view.context.size));
+    let before = grouped(landing.before);
+    let after = grouped(view.size().best);
     let what = match landing.trigger {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),

@@ -62,7 +62,7 @@ fn stuck(cause: &str, limit: f64, higher: Option<f64>) -> Notice {
 }
 
 pub fn notice(remark: &Remark) -> Notice {
-    let held_back = |had_continuation: &bool| if *had_continuation { " The continuation was not sent." } else { "" };
+    let unsent = |had_continuation: &bool| if *had_continuation { " The continuation was not sent." } else { "" };
     let error = |text| Notice { level: Level::Error, text };
     match remark {
         Remark::Failed { trigger, failure, retries } => {
@@ -169,12 +169,12 @@ pub fn notice(remark: &Remark) -> Notice {
         }
         Remark::TooLittle => Notice::info("There is too little to compact, so the context stays as it is."),
         Remark::RequestCancelled { had_continuation } => {
-            Notice::info(format!("The requested compaction was cancelled.{}", held_back(had_continuation)))
+            Notice::info(format!("The requested compaction was cancelled.{}", unsent(had_continuation)))
         }
         Remark::RequestFailed { failure, had_continuation } => error(format!(
             "The requested compaction failed: {}. The context is unchanged.{}",
             cause(failure),
-            held_back(had_continuation)
+            unsent(had_continuation)
         )),
         Remark::SwitchConfirmed { from, to, is_running } => {
             let when = if *is_running { " at the next pause" } else { "" };

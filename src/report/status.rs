@@ -55,7 +55,7 @@ fn pending(activity: &Activity) -> Vec<String> {
     let turns_left = activity.retry_in_turns as usize;
     let pause = (turns_left > 1).then(|| format!("retry in {}", counted(turns_left, "turn")));
     let request = activity.is_requested.then(|| "compaction requested".into());
-    let trouble = activity.trouble.as_ref().filter(|_| job.is_none()).map(|_| "summary failed".into());
+    let trouble = (activity.trouble.is_some() && job.is_none()).then(|| "summary failed".into());
     [switch, request, trouble, job, pause].into_iter().flatten().collect()
 }
 
@@ -73,7 +73,8 @@ fn upper_bound(view: &View) -> Option<f64> {
 
 /// `compact 142k/200k · summary ready`. Where `auto` will compact depends on turns to come, so it names no size.
 pub fn footer(view: &View, activity: &Activity) -> Option<String> {
-    let (threshold, pending) = (view.threshold(), pending(activity));
+    let threshold = view.threshold();
+    let pending = pending(activity);
     if !view.settings.status || (threshold.is_none() && pending.is_empty()) {
         return None;
     }
@@ -82,13 +83,15 @@ pub fn footer(view: &View, activity: &Activity) -> Option<String> {
         Some(threshold) => format!("/{}", short(threshold.limit)),
         None => String::new(),
     };
-    let gauge = format!("compact {}{limit}", short(view.context.size));
+    let gauge = format!("compact {}{limit}", short(view.size().best));
     Some([gauge].into_iter().chain(pending).collect::<Vec<_>>().join(" · "))
 }
 
 pub fn overview(view: &View, activity: &Activity, occasion: Occasion) -> String {
     let held_back = occasion.held_back;
-    let (model, context, totals) = (view.model, &view.context, activity.totals);
+    let model = view.model;
+    let context = &view.context;
+    let totals = activity.totals;
     let full = upper_bound(view).unwrap_or(model.window);
     let window = |size: f64| if size.is_finite() { grouped(size) } else { "unknown".into() };
     let spent = |cost: f64| match model.is_subscribed {
@@ -104,8 +107,8 @@ pub fn overview(view: &View, activity: &Activity, occasion: Occasion) -> String 
             "Context",
             format!(
                 "{} {} of {} tokens{}",
-                bar(context.size / full, 20),
-                grouped(context.size),
+                bar(context.size.best / full, 20),
+                grouped(context.size.best),
                 window(full),
                 if context.is_reported { "" } else { " (estimated)" }
             ),
@@ -181,9 +184,11 @@ pub(super) fn never_fires(view: &View) -> Option<String> {
 
 pub(super) fn explain_auto(view: &View) -> String {
     let outlook = view.outlook();
-    let (latest, floor) = (short(outlook.hard_limit()), policy::floor(outlook.model));
+    let latest = short(outlook.hard_limit());
+    let floor = policy::floor(outlook.model);
     let are_typical = Prices::of(outlook.model).are_typical;
-    let (paid, due) = (outlook.rent(), outlook.rent_limit());
+    let paid = outlook.rent();
+    let due = outlook.rent_limit();
     let balance = if outlook.model.is_local {
         format!("{} evaluated tokens ({} so far)", short(due), short(paid))
     } else if is_billed(outlook.model) {
@@ -279,7 +284,7 @@ fn describe_idle(view: &View, activity: &Activity) -> String {
         };
         return format!("off{why}");
     }
-    let due_at = activity.idle_due_at.filter(|_| view.context.size >= settings.token_threshold);
+    let due_at = if view.size().best >= settings.token_threshold { activity.idle_due_at } else { None };
     let countdown = due_at.map(|at| format!(", due in {:.0} s", (at - view.facts.now) / 1000.0)).unwrap_or_default();
     format!("after {} at {} tokens or more{countdown}", idle_delay(view), grouped(settings.token_threshold))
 }

@@ -29,13 +29,13 @@ pub fn ready_summary(text: &str) -> Notice {
     Notice::info(format!("This summary is ready for the next compaction. The model does not get it yet:\n\n{text}"))
 }
 
-pub fn summary_omissions(replaced: usize, left_out: usize, clipped: usize) -> String {
-    let yours = match (left_out, clipped) {
+pub fn summary_omissions(replaced: usize, omitted: usize, clipped: usize) -> String {
+    let yours = match (omitted, clipped) {
         (0, 0) => String::new(),
-        _ => format!(" Of your own, {left_out} did not fit beside it and {clipped} did only in part."),
+        _ => format!(" Of your own, {omitted} did not fit beside it and {clipped} did only in part."),
     };
     format!(
-        "Left out: the full text of {}, which /autocompact recall searches.{yours}",
+        "Not shown: the full text of {}, which /autocompact recall searches.{yours}",
         counted(replaced, "earlier message")
     )
 }

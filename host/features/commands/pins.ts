@@ -7,6 +7,8 @@ import { PIN_TYPE, pinDetails, type PinNote } from "../../pi/stored.ts";
 const BYTES_PER_TOKEN = 3;
 const QUOTED_CHARS = 80;
 
+const grouped = (tokens: number): string => tokens.toLocaleString("en");
+
 export class Pins {
   readonly #driver: Driver;
   #pending: PinNote[] = [];
@@ -43,13 +45,13 @@ export class Pins {
     const number = Math.max(0, ...this.#all().map((pin) => pin.number)) + 1;
     const size = (pin: Required<PinNote>): number =>
       Math.ceil((Buffer.byteLength(native.pinned(pin.number, pin.text)) + 2) / BYTES_PER_TOKEN);
-    const [own, others] = [size({ number, text }), this.#inForce().reduce((sum, pin) => sum + size(pin), 0)];
+    const own = size({ number, text });
+    const others = this.#inForce().reduce((sum, pin) => sum + size(pin), 0);
     const room = Math.floor(engine.recordBudget(this.#driver.facts().model).total);
     if (own + others > room) {
-      const [needed, taken, most] = [own, others, room].map((tokens) => tokens.toLocaleString("en"));
       return {
         level: "warning",
-        text: `Not pinned: it needs about ${needed} tokens, and pins already take ${taken} of the ${most} that they may have on this model. Put long rules in AGENTS.md.`,
+        text: `Not pinned: it needs about ${grouped(own)} tokens, and pins already take ${grouped(others)} of the ${grouped(room)} that they may have on this model. Put long rules in AGENTS.md.`,
       };
     }
     this.#tell({ number, text }, native.pinned(number, text));

@@ -21,7 +21,9 @@ const CAUSES: Record<string, string | undefined> = {
 
 export async function save(driver: Driver, command: Command & { kind: "save" }): Promise<Notice | undefined> {
   const { scope, keys, value } = command;
-  const [path, facts, { settings }] = [join(getAgentDir(), "settings.json"), driver.facts(), driver.session];
+  const path = join(getAgentDir(), "settings.json");
+  const facts = driver.facts();
+  const { settings } = driver.session;
   let problem: string | undefined;
   for (let attempt = 1; ; attempt++) {
     try {
@@ -44,12 +46,14 @@ export async function save(driver: Driver, command: Command & { kind: "save" }):
 /** Swaps in a whole new file behind any symlink, so that no reader sees half of it, even if Pi is killed. */
 function rewrite(link: string, change: (text: string) => string): void {
   const path = fs.realpathSync(link);
-  const [{ mode, uid, gid }, bytes] = [fs.statSync(path), fs.readFileSync(path)];
+  const { mode, uid, gid } = fs.statSync(path);
+  const bytes = fs.readFileSync(path);
   // A rename ignores the file's own permissions, and root ignores them anyway.
   if ((mode & WRITE_BITS) === 0) throw new Error(READ_ONLY);
   fs.accessSync(path, fs.constants.W_OK);
   if (!isUtf8(bytes)) throw new Error("it is not UTF-8 text");
-  const [text, draft] = [change(bytes.toString()), `${path}.${process.pid}.tmp`];
+  const text = change(bytes.toString());
+  const draft = `${path}.${process.pid}.tmp`;
   try {
     // No flush: on a busy disk it outlasts the 200 ms for which another Pi waits for the lock.
     fs.writeFileSync(draft, text, { mode: 0o600 });

@@ -38,7 +38,8 @@ function originOf(branch: Branch, compaction: CompactionEntry): SummaryOrigin {
 
   const when = new Date(compaction.timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const { revision, isProvisional = false } = lineageOf(compaction);
-  const [known, model] = [{ when, revision, isProvisional, isRestored: false }, field(marks, "model")];
+  const known = { when, revision, isProvisional, isRestored: false };
+  const model = field(marks, "model");
   if (isOwnCompaction(compaction))
     return { ...known, author: "us", model: typeof model === "string" ? model : undefined };
   if (compaction.fromHook) return { ...known, author: "extension" };

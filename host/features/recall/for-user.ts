@@ -54,8 +54,8 @@ function sightOf({ session: { branch, shown } }: Driver, hit: RecallHit, record:
   // The record quotes a result on one line.
   const squeezed = (text: string): string => text.replace(/\\[nrt]|[\s\\]/g, "");
   for (const [place, text] of Object.entries(places)) {
-    const held = squeezed(text);
-    const holds = (line: string): boolean => held.includes(squeezed(line));
+    const visible = squeezed(text);
+    const holds = (line: string): boolean => visible.includes(squeezed(line));
     if (hit.bestLine && holds(hit.bestLine))
       return `The model sees ${hit.lines.split("\n").every(holds) ? "this" : "part of this"} now, ${place}.`;
   }

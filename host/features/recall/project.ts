@@ -132,7 +132,8 @@ export class ProjectSearch {
       this.#isHoldingBack ||= isUnwatched || shown?.hasHidden === true;
       const title = `session ${name ? `${JSON.stringify(name.slice(0, 50))} ` : ""}${file.id}`;
       const present = (past: PastEntry, entry: SessionEntry): PastEntry | undefined => {
-        const [id, date] = [`s${shortId(file)}_${places.get(entry.id)}`, String(entry.timestamp).slice(0, 10)];
+        const id = `s${shortId(file)}_${places.get(entry.id)}`;
+        const date = String(entry.timestamp).slice(0, 10);
         return this.#isCopy(entry) ? undefined : { ...past, id, session: `${title} of ${date}` };
       };
       if (!isUnwatched) await use({ view: shown ?? branch, present });
@@ -142,7 +143,8 @@ export class ProjectSearch {
   }
 
   #isCopy(entry: SessionEntry): boolean {
-    const [key, own] = [identity(entry), this.#scope.ownEntry(entry.id)];
+    const key = identity(entry);
+    const own = this.#scope.ownEntry(entry.id);
     if (this.#seen.has(key) || (own && identity(own) === key)) return true;
     this.#seen.add(key);
     return false;
@@ -169,7 +171,8 @@ function presentedTurn(batch: Batch, start: number, source: Source): PastEntry[]
 }
 
 function presented({ pasts, entries }: Batch, position: number, source: Source): PastEntry | undefined {
-  const [past, entry] = [pasts[position], entries[position]];
+  const past = pasts[position];
+  const entry = entries[position];
   return past && entry && source.present(past, entry);
 }
 
@@ -177,13 +180,16 @@ function presented({ pasts, entries }: Batch, position: number, source: Source):
 async function* batchesOf(view: History, signal: AbortSignal): AsyncGenerator<Batch> {
   const reader = new PastReader();
   let batch: Batch = { pasts: [], entries: [] };
-  let [start, chars] = [0, 0];
+  let start = 0;
+  let chars = 0;
   for (const [index, entry] of view.entries.entries()) {
     const past = reader.read(index, entry, view.undroppedAt(index).at(-1));
     if (past?.role !== "tool" && (chars > BATCH.chars || index - start > BATCH.entries)) {
       yield batch;
       await nextTick(undefined, { signal });
-      [batch, start, chars] = [{ pasts: [], entries: [] }, index, 0];
+      batch = { pasts: [], entries: [] };
+      start = index;
+      chars = 0;
     }
     if (!past?.text) continue;
     chars += past.text.length;

@@ -90,7 +90,8 @@ export class Summarizer {
     // Judge the provider's own answer: Pi's generator hides the usage of a failure, and takes an abort for a success.
     const settled = await Promise.allSettled(exchanges.map(({ answer }) => answer));
     const answers = settled.flatMap((answer) => (answer.status === "fulfilled" ? answer.value : []));
-    const [last, spending] = [answers.at(-1), toSpending(answers.map(({ usage }) => usage))];
+    const last = answers.at(-1);
+    const spending = toSpending(answers.map(({ usage }) => usage));
     if (!last) return { ending: "failed", text: failure, spending };
     const { ending, text: answer } = summaryResult(last);
     const text = question && ending === "complete" ? this.#leftOut.takeFrom(answer) : answer;

@@ -31,7 +31,8 @@ export function appendEdit(
   const manager = ctx.sessionManager as ExtensionContext["sessionManager"] & {
     _appendEntry(entry: ContextEditEntry): void;
   };
-  const [id, timestamp] = [crypto.randomUUID().slice(-12), new Date().toISOString()];
+  const id = crypto.randomUUID().slice(-12);
+  const timestamp = new Date().toISOString();
   const parentId = manager.getLeafId();
   leavingFileWhole(ctx, () =>
     manager._appendEntry({ type: "context_edit", id, parentId, timestamp, targetId, replacement }),

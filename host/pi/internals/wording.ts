@@ -65,16 +65,16 @@ function callsTool(message: AssistantMessage): boolean {
   return message.content.some((block) => block.type === "toolCall");
 }
 
-export function answerEnding(message: AssistantMessage, outputLimit: number, heldImages: () => boolean): Ending {
+export function answerEnding(message: AssistantMessage, outputLimit: number, hadImages: () => boolean): Ending {
   if (message.stopReason === "aborted") return "aborted";
-  if (message.stopReason === "error") return errorEnding(message, heldImages);
+  if (message.stopReason === "error") return errorEnding(message, hadImages);
   return isRecoverableLength(message, outputLimit) && !callsTool(message) ? "starved" : "complete";
 }
 
-export function errorEnding(message: AssistantMessage, heldImages: () => boolean): Ending {
+export function errorEnding(message: AssistantMessage, hadImages: () => boolean): Ending {
   const error = message.errorMessage ?? "";
   if (isBarred(error)) return isContextOverflow(message) ? "falseOverflow" : "barred";
-  if (TOO_MANY_IMAGES.test(error) || (PAYLOAD_TOO_LARGE.test(error) && heldImages())) return "tooHeavy";
+  if (TOO_MANY_IMAGES.test(error) || (PAYLOAD_TOO_LARGE.test(error) && hadImages())) return "tooHeavy";
   if (isTooLarge(error, message.provider)) return /\bbytes\b/i.test(error) ? "tooHeavy" : "tooLarge";
   if (refusesThinking(message)) return "mendable";
   if (ABOUT_SUPPLY.test(error) && !/too large/i.test(error)) return "barred";

@@ -9,10 +9,10 @@ mod provider;
 use crate::advice::cache::Cache;
 use crate::advice::recording::{Item, OUR_TOOLS_TOKENS, Recording};
 use crate::arbiter::Arbiter;
-use crate::context::{Context, TYPICAL_SUMMARY_TOKENS, chunks, cut};
+use crate::context::{Context, PROMPT_TOKENS, TYPICAL_SUMMARY_TOKENS, chunks, cut};
 use crate::economy::Prices;
 use crate::economy::policy::reread_cost;
-use crate::moment::{self, Known, PROMPT_TOKENS};
+use crate::moment::{self, Known};
 use crate::protocol::{
     Cause, CompactionEnding, Event, Facts, Handover, Offer, Reply, Row, RowKind, Step, Trigger, Verdict,
 };
@@ -165,7 +165,7 @@ impl<'a> Replay<'a> {
                 break;
             }
             self.facts.now = next;
-            let answer = self.awaited.take_if(|_| next == answer_at);
+            let answer = if next == answer_at { self.awaited.take() } else { None };
             self.send(answer.map_or(Event::Tick, |(event, _)| event));
         }
         self.facts.now = self.facts.now.max(recorded + self.waited_ms);

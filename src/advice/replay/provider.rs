@@ -2,9 +2,9 @@
 
 use super::Replay;
 use crate::advice::recording::Item;
-use crate::context::{TYPICAL_SUMMARY_TOKENS, chunks};
+use crate::context::{PROMPT_TOKENS, TYPICAL_SUMMARY_TOKENS, chunks};
 use crate::economy::Prices;
-use crate::moment::{self, PROMPT_TOKENS};
+use crate::moment::{self};
 use crate::protocol::{Ending, Event, Part, Reply, Row, Spending, SummaryEnding};
 
 /// The instruction that a cached request adds.
@@ -12,7 +12,9 @@ const CACHED_PROMPT_TOKENS: f64 = 400.0;
 
 impl Replay<'_> {
     pub(super) fn request(&mut self, item: &Item, recorded: &Reply) {
-        let (model, prompt, started_at) = (&self.facts.model, self.size, self.facts.now);
+        let model = &self.facts.model;
+        let prompt = self.size;
+        let started_at = self.facts.now;
         // Another provider's misses say nothing about a local server.
         let survived = if model.is_local && model.key != recorded.model { None } else { item.survived };
         let cached = self.cache.request(model, started_at, prompt, survived);
@@ -55,7 +57,8 @@ impl Replay<'_> {
             self.bill.cost += spending.input * rates.input + rates.request(repeated, spending.cache_read, output);
         }
         let text = format!("## Goal\n## Progress\n{}", ".".repeat((output / context.ratio * 4.0) as usize));
-        let (part_id, model) = (part.id, part.model.clone());
+        let part_id = part.id;
+        let model = part.model.clone();
         Event::PartReturned { part_id, model, ending: SummaryEnding::Complete, text, spending, fault: None }
     }
 }

@@ -35,7 +35,8 @@ pub fn has_text(row: &Row) -> bool {
 impl Audit {
     pub fn requested(&mut self, part: &Part, branch: &Branch, window: f64) {
         assert!(self.live.replace(part.clone()).is_none(), "1: two summary requests at once");
-        let (rows, previous) = (&branch.edited, part.previous_row.map(|row| row as usize));
+        let rows = &branch.edited;
+        let previous = part.previous_row.map(|row| row as usize);
         let builds_on = if part.cached { branch.compaction() } else { previous };
         assert!(builds_on.is_none_or(|row| rows[row].is_provisional != Some(true)), "5: it builds on a stand-in");
         let fresh = Source {

@@ -23,7 +23,8 @@ impl Branch {
             && matches!(row.kind, RowKind::Replacement | RowKind::Omission)
         {
             let target = &mut self.edited[target];
-            (target.estimate, target.digest) = (row.estimate, row.digest);
+            target.estimate = row.estimate;
+            target.digest = row.digest;
             target.kind = if row.kind == RowKind::Omission { RowKind::Other } else { target.kind };
         }
         self.edited.push(row.clone());

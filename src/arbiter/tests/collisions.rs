@@ -38,7 +38,9 @@ fn switch_and_threshold_share_one_summary() {
 #[test]
 fn a_prepared_summary_that_would_not_fit_the_target_is_extended() {
     let tiny = Choose { model: 2, explicit: true };
-    assert_eq!(story(&[NEAR, Turn(10), DONE, tiny, YES, Turn(10), DONE]), "summarize, summarize, our summary, switch");
+    let after = |tokens| story(&[NEAR, Turn(10), DONE, tiny, YES, Turn(tokens), DONE]);
+    assert_eq!(after(10), "summarize, our summary, switch");
+    assert_eq!(after(7000), "summarize, summarize, our summary, switch");
 }
 
 #[test]

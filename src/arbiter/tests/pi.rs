@@ -96,8 +96,10 @@ impl World {
     }
 
     pub fn start_run(&mut self, kind: RowKind, tokens: f64) {
-        (self.run, self.idle_compactions) = (Run::Held { prompt: None }, 0);
-        (self.failed_here, self.is_stopped) = (false, false);
+        self.run = Run::Held { prompt: None };
+        self.idle_compactions = 0;
+        self.failed_here = false;
+        self.is_stopped = false;
         self.send(Event::RunStarted);
         self.start_turn(Some((kind, tokens)));
     }
@@ -116,25 +118,31 @@ impl World {
         let is_answer = matches!(ending, Ending::Complete | Ending::Starved);
         self.was_hindered =
             if ending == Ending::Complete { false } else { self.was_hindered || prompt <= self.real_window() };
-        let (size, stated_limit) = (is_answer.then_some(prompt + 50.0), (prompt > 120e3).then(|| self.real_window()));
+        let size = is_answer.then_some(prompt + 50.0);
+        let stated_limit = (prompt > 120e3).then(|| self.real_window());
         self.send(Event::Answered { ending, size, estimate: 40.0, stated_limit });
         let mut row = self.row(RowKind::Assistant, if is_answer { 50.0 } else { 0.0 }, None);
         self.setup.reasoning.iter().for_each(|rule| self.census.count(rule));
-        let (model, started_at, reasoning_rule) = (self.facts.model.key.clone(), self.facts.now, self.setup.reasoning);
+        let model = self.facts.model.key.clone();
+        let started_at = self.facts.now;
+        let reasoning_rule = self.setup.reasoning;
         let reply =
             Reply { model, started_at, prompt, cached: prompt, output: 50.0, reasoning: Some(1.0), reasoning_rule };
         row.model = Some(reply.model.clone());
         (row.reply, row.failure) = if is_answer { (Some(reply), None) } else { (None, Some(ending)) };
         self.store(row);
-        if let Some(tokens) = result.filter(|_| is_answer) {
+        if is_answer && let Some(tokens) = result {
             self.wait(tool_seconds);
             self.push(RowKind::ToolResult, tokens, None);
         }
         if ending == Ending::Aborted {
             return self.settle(true);
         }
-        (self.last_ending, self.run) = (ending, Run::AfterTurn { goes_on: goes_on && is_answer });
-        if let Some(cut) = self.pi_cut(20e3).filter(|_| self.meddling == Some(Meddling::Drafts)) {
+        self.last_ending = ending;
+        self.run = Run::AfterTurn { goes_on: goes_on && is_answer };
+        if self.meddling == Some(Meddling::Drafts)
+            && let Some(cut) = self.pi_cut(20e3)
+        {
             self.meddling = None;
             self.land_foreign(cut);
         }
@@ -168,7 +176,8 @@ impl World {
     }
 
     fn check_own_trigger(&mut self) {
-        let (due, is_overflow) = (self.due(), matches!(self.last_ending, Ending::TooLarge | Ending::FalseOverflow));
+        let due = self.due();
+        let is_overflow = matches!(self.last_ending, Ending::TooLarge | Ending::FalseOverflow);
         let is_just_compacted = self.known.history.since_compaction().iter().all(|entry| !entry.row.kind.is_message());
         if !self.facts.compaction_enabled || due.is_off || is_just_compacted {
             return;
@@ -186,14 +195,19 @@ impl World {
         let is_wedged = self.last_ending == Ending::TooLarge && !aborted;
         let may_wedge = !self.setup.rescue || !self.facts.compaction_enabled || self.was_hindered;
         assert!(!is_wedged || may_wedge, "11: the run ended on a request that did not fit");
-        (self.run, self.idle_compactions, self.has_recovered) = (Run::None, 0, false);
+        self.run = Run::None;
+        self.idle_compactions = 0;
+        self.has_recovered = false;
         self.send(Event::Settled);
     }
 
     /// In Pi's compaction the key stops only that. `abort` stops the run too.
     pub fn stop(&mut self, is_abort: bool, is_for_compaction: bool) {
-        let (stage, run) = (self.compacting.map(|compacting| compacting.stage), self.run);
-        (self.was_hindered, self.is_stopped, self.prompt) = (true, true, None);
+        let stage = self.compacting.map(|compacting| compacting.stage);
+        let run = self.run;
+        self.was_hindered = true;
+        self.is_stopped = true;
+        self.prompt = None;
         self.audit.continuations.clear();
         self.send(Event::Stopped { is_for_compaction });
         if self.compacting.is_some() {
@@ -223,7 +237,8 @@ impl World {
             return assert!(!is_ours, "13: Pi was started with nothing to cut");
         };
         self.census.count(&cause);
-        let (retries, stage) = (cause == Cause::Overflow && !is_ours, Stage::WithOthers);
+        let retries = cause == Cause::Overflow && !is_ours;
+        let stage = Stage::WithOthers;
         self.compacting = Some(Compacting { stage, retries, cut, offer: Offer::Nothing });
         let event = Event::PiCompacting { cause, first_kept_id: self.branch.rows[cut].id.clone(), instructions: None };
         let Verdict::Cut { first_kept_id, .. } = self.send(event) else {
@@ -247,7 +262,8 @@ impl World {
             _ => Offer::Nothing,
         };
         let Some(compacting) = &mut self.compacting else { return };
-        (compacting.stage, compacting.offer) = (Stage::WithUs, offer);
+        compacting.stage = Stage::WithUs;
+        compacting.offer = offer;
         self.was_hindered |= matches!(offer, Offer::Veto | Offer::Amendment);
         self.census.count(&offer);
         self.send(Event::OthersAnswered { offer });

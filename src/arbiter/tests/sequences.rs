@@ -135,7 +135,9 @@ fn live_through(setup: Setup, stretches: &[Vec<Op>], is_traced: bool) -> World {
 #[test]
 fn generated_sequences_hold_every_invariant() {
     let number = |name, usual| std::env::var(name).map_or(usual, |value| value.parse::<usize>().unwrap());
-    let (wanted, events, census) = (number("EVENTS", 150_000), Cell::new(0), RefCell::new(Census::default()));
+    let wanted = number("EVENTS", 150_000);
+    let events = Cell::new(0);
+    let census = RefCell::new(Census::default());
     let first_seed = number("SEED", 1) as u64 * 1_000_000;
     for seed in (first_seed..).take_while(|_| events.get() < wanted) {
         let config = ProptestConfig {

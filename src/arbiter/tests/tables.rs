@@ -44,9 +44,9 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
         world.play(given.contains("other").then_some(Op::Flip(Switchable::SummaryModel)));
         let options = Options {
             cache: if given.contains("cache") { writer::CacheUse::IfCheaper } else { writer::CacheUse::Never },
-            stand_in: given.contains("must-compact"),
+            may_skip_model: given.contains("must-compact"),
             second_try: given == "in Pi",
-            stands_by: given == "doubtful",
+            backs_up_doubtful: given == "doubtful",
             ..Options::default()
         };
         let view = world.arbiter.view(&world.known, &world.facts);

@@ -172,7 +172,9 @@ impl World {
             ..Facts::default()
         };
         let Known { settings, idle_settings: idle, .. } = &mut world.known;
-        (settings.prepare, settings.rescue, settings.summary) = (setup.prepare, setup.rescue, setup.summary);
+        settings.prepare = setup.prepare;
+        settings.rescue = setup.rescue;
+        settings.summary = setup.summary;
         (idle.enabled, idle.delay, idle.token_threshold) = setup.idle;
         idle.is_set = idle.enabled.is_some();
         world.push(RowKind::System, OVERHEAD, None);
@@ -191,7 +193,7 @@ impl World {
             default_reserve: self.setup.has_defaults.then_some(16_384.0),
             cache_lifetime_ms: Some(300e3),
             is_local: number == 3,
-            prices: self.setup.cache_read_price.filter(|_| number != 3).map(tier).into_iter().collect(),
+            prices: if number == 3 { Vec::new() } else { self.setup.cache_read_price.map(tier).into_iter().collect() },
             ..Model::default()
         }
     }
@@ -217,11 +219,14 @@ impl World {
     }
 
     fn apply(&mut self, op: Op) {
-        let (is_free, is_asking) = (self.is_idle(), self.run == Run::Asking);
+        let is_free = self.is_idle();
+        let is_asking = self.run == Run::Asking;
         match op {
             Op::Prompt => self.apply(Op::Paste(20)),
             Op::Paste(tokens) if self.run == Run::None && self.prompt.is_none() => {
-                (self.prompt, self.idle_compactions, self.is_stopped) = (Some((tokens.into(), false)), 0, false);
+                self.prompt = Some((tokens.into(), false));
+                self.idle_compactions = 0;
+                self.is_stopped = false;
             }
             Op::Wake if self.run == Run::None && self.prompt.is_none() && !self.step().holds => {
                 self.start_run(RowKind::Aside, 20.0)
@@ -246,9 +251,11 @@ impl World {
             Op::Escape => self.stop(false, false),
             Op::Abort => self.stop(true, false),
             Op::Choose { model, explicit } if self.model(model).key != self.facts.model.key => {
-                let (outgoing, key) = (self.facts.model.clone(), self.model(model).key);
+                let outgoing = self.facts.model.clone();
+                let key = self.model(model).key;
                 self.wanted_model.take_if(|wanted| *wanted != key);
-                (self.asked_model, self.was_hindered) = (key.clone(), true);
+                self.asked_model = key.clone();
+                self.was_hindered = true;
                 self.set_model(&key);
                 self.send(Event::ModelChosen { outgoing, explicit });
             }
@@ -290,7 +297,10 @@ impl World {
             Op::Resume if self.run == Run::None && self.compacting.is_none() => {
                 self.send(Event::Shutdown);
                 assert!(self.audit.live.is_none(), "9: a request outlives the session");
-                (self.arbiter, self.prompt, self.ended, self.idle_compactions) = (Arbiter::default(), None, None, 0);
+                self.arbiter = Arbiter::default();
+                self.prompt = None;
+                self.ended = None;
+                self.idle_compactions = 0;
                 self.audit.continuations.clear();
                 self.is_stopped = false;
                 self.send(Event::SessionStarted);
@@ -337,7 +347,8 @@ impl World {
     }
 
     fn flip(&mut self, fact: Switchable) {
-        let (writer, facts) = (self.model(1), &mut self.facts);
+        let writer = self.model(1);
+        let facts = &mut self.facts;
         match fact {
             Switchable::Compaction => (facts.compaction_enabled, self.was_hindered) = (!facts.compaction_enabled, true),
             Switchable::Queue => facts.has_queued_messages ^= true,
@@ -366,7 +377,8 @@ impl World {
 
     pub fn row(&mut self, kind: RowKind, tokens: f64, target: Option<usize>) -> Row {
         self.ids += 1;
-        let (estimate, target) = (tokens / RATIO, target.and_then(|index| self.branch.rows.get(index)));
+        let estimate = tokens / RATIO;
+        let target = target.and_then(|index| self.branch.rows.get(index));
         let digest = if kind == RowKind::System { 0.0 } else { (estimate * 4.0).round() };
         let target = target.map(|row| row.id.clone());
         Row { id: self.ids.to_string(), kind, at: self.facts.now, estimate, digest, target, ..Row::default() }

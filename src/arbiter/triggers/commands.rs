@@ -33,9 +33,9 @@ pub fn revision(view: &View, revision: Revision, text: Option<String>, is_compac
     let (size, room) = match revision {
         Revision::Undo => (view.restored_size(), fit.full()),
         Revision::Edit if added > 0.0 && view.may_compact() => {
-            (view.context.size + added, fit.ceiling().min(view.model.pi_trigger()))
+            (view.size().best + added, fit.ceiling().min(view.model.pi_trigger()))
         }
-        Revision::Edit if added > 0.0 => (view.context.size + added, fit.ceiling()),
+        Revision::Edit if added > 0.0 => (view.size().best + added, fit.ceiling()),
         Revision::Edit | Revision::Rewrite => (0.0, f64::INFINITY),
     };
     if size > room {

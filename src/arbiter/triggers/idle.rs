@@ -1,4 +1,8 @@
-//! The pause between runs: idle compaction, and `auto`'s summary ahead of the cache's expiry.
+//! What happens in a *pause*, the time between the end of one run and the next prompt.
+//!
+//! The prompt cache expires in a long pause, and the next prompt then pays for the whole context again. Idle
+//! compaction shrinks a large context once that has happened. Under `auto`, a summary is also written just before the
+//! expiry, while reading is still cheap, and waits for the user's return.
 
 use crate::moment::View;
 use crate::protocol::{RowKind, Trigger};
@@ -85,7 +89,10 @@ impl Idleness {
     /// True at most once a pause.
     pub fn fire(&mut self, view: &View) -> bool {
         let is_time = self.due_at(view).is_some_and(|at| view.facts.now >= at);
-        let Some(pause) = self.pause.as_mut().filter(|_| is_time) else { return false };
+        let Some(pause) = &mut self.pause else { return false };
+        if !is_time {
+            return false;
+        }
         let is_due = view.facts.idle && !view.facts.has_queued_messages && is_large(view);
         pause.compaction = if is_due { Compaction::Made } else { Compaction::Passed };
         is_due
@@ -132,7 +139,7 @@ impl Idleness {
 }
 
 fn is_large(view: &View) -> bool {
-    view.context.is_reported && view.context.size >= view.idle_settings.token_threshold && !view.is_just_undone()
+    view.context.is_reported && view.size().best >= view.idle_settings.token_threshold && !view.is_just_undone()
 }
 
 fn is_auto(view: &View) -> bool {

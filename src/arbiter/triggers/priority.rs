@@ -41,7 +41,9 @@ impl Triggers {
         if trigger == Trigger::Rescue && !goal.is_refused {
             goal.threshold = Some(view.ceiling());
         }
-        if let Some((_, target)) = self.switch.due().filter(|_| trigger == Trigger::Switch) {
+        if trigger == Trigger::Switch
+            && let Some((_, target)) = self.switch.due()
+        {
             goal.target = target.clone();
         }
         goal
@@ -50,7 +52,7 @@ impl Triggers {
     /// Gives an attempt the switch and the request that it serves. A switch also serves a request.
     pub fn entrust(&mut self, attempt: &mut Attempt) {
         let trigger = attempt.goal.trigger;
-        attempt.switch_id = self.switch.due().filter(|_| trigger == Trigger::Switch).map(|(id, _)| id);
+        attempt.switch_id = if trigger == Trigger::Switch { self.switch.due().map(|(id, _)| id) } else { None };
         if matches!(trigger, Trigger::Switch | Trigger::Request) {
             attempt.request = attempt.request.take().or_else(|| self.requests.take());
             attempt.goal.instructions = attempt.request.as_ref().map(|request| request.instructions());

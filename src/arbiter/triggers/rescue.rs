@@ -44,7 +44,7 @@ enum RunState {
 impl Rescue {
     /// What the agent's request teaches by how it ended.
     pub fn evidence(&self, view: &View, ending: Ending, stated_limit: Option<f64>) -> Vec<Evidence> {
-        let size = view.weight();
+        let size = view.size().high;
         match ending {
             Ending::Complete if self.is_trying_without_record(view) => {
                 vec![Evidence::For(Trait::RefusesRecord), Evidence::Accepted(size)]
@@ -66,7 +66,7 @@ impl Rescue {
         // Pi omits a starved answer, so one inflated figure would cap every later one. A compaction voids that figure.
         let starved_at = size.max(view.history.size_by_last_figure().unwrap_or(0.0));
         let request = Circumstances {
-            is_oversized: if ending == Ending::Starved { starved_at } else { view.weight() } > view.ceiling(),
+            is_oversized: if ending == Ending::Starved { starved_at } else { view.size().high } > view.ceiling(),
             was_beside_summary,
             record_is_suspect: view.history.has_record()
                 && !view.lessons.has_refused(&view.model.key)
@@ -159,7 +159,9 @@ impl Rescue {
 
     /// The next request would leave no room, and Pi sees no need to compact, or nothing to cut.
     pub fn is_beyond_pi(&self, view: &View) -> bool {
-        let (model, fit, size) = (view.model, view.fit(view.model), view.low_size());
+        let model = view.model;
+        let fit = view.fit(view.model);
+        let size = view.size().low;
         let knows_better = fit.limit.is_finite() || model.is_overdeclared();
         // With Pi's own values on a window that they suit, we wait for as long as stock Pi could go on.
         let is_as_stock = !knows_better && model.default_keep_recent == Some(model.keep_recent);
@@ -170,7 +172,8 @@ impl Rescue {
 }
 
 fn refusal(view: &View, ending: Ending, stated_limit: Option<f64>) -> Refusal {
-    let (context, size) = (&view.context, view.weight());
+    let context = &view.context;
+    let size = view.size().high;
     let last_reply = view.history.unedited_reply().filter(|(_, reply)| reply.model == view.model.key);
     let guessed: f64 = context.cells.iter().filter(|cell| !cell.is_measured).map(|cell| cell.tokens).sum();
     Refusal {

@@ -1,4 +1,8 @@
 //! Compacting on the outgoing model before a switch to one with a smaller window.
+//!
+//! Pi announces a switch only once it is made. So when the context would not fit the *target*, we switch back and
+//! ask the user. On a yes, a compaction is due, the outgoing model writes it in one request, and the target is then
+//! selected. A user who insists on the target gets it, as in stock Pi.
 
 use crate::moment::View;
 use crate::protocol::{Action, Model, RowKind};
@@ -8,7 +12,7 @@ use crate::report::{self, SwitchStatus};
 /// Step in when the context is within this much of the target's window.
 const MARGIN_TOKENS: f64 = 16_384.0;
 /// After this, choosing the target again goes through, whatever is pending.
-const HOLD_MS: f64 = 30_000.0;
+const INSIST_AFTER_MS: f64 = 30_000.0;
 /// Pi does not announce the end of everything that can keep it busy.
 const POLL_MS: f64 = 250.0;
 
@@ -62,11 +66,11 @@ impl Switch {
         }
     }
 
-    pub fn holds_user(&self, view: &View) -> bool {
+    pub fn is_recent(&self, view: &View) -> bool {
         match &self.state {
             State::None => false,
             State::Asking(_) => true,
-            State::Confirmed(_, consent) => view.facts.now < consent.at + HOLD_MS,
+            State::Confirmed(_, consent) => view.facts.now < consent.at + INSIST_AFTER_MS,
         }
     }
 
@@ -76,13 +80,15 @@ impl Switch {
 
     /// The model in `view` has just replaced `outgoing`.
     pub fn model_chosen(&mut self, view: &View, outgoing: &Model, explicit: bool) -> Vec<Effect> {
-        let (target, size, holds_user) = (view.model, view.context.size, self.holds_user(view));
+        let target = view.model;
+        let size = view.size().best;
+        let is_recent = self.is_recent(view);
         let revert = Effect::Do(Action::RevertModel { model: outgoing.key.clone() });
         if let State::Confirmed(choice, consent) = &mut self.state
             && explicit
             && choice.target.key == target.key
         {
-            if !holds_user {
+            if !is_recent {
                 return self.abandon();
             }
             consent.model_changes = model_changes(view) + 1;
@@ -96,7 +102,8 @@ impl Switch {
         let insists = self.unreached.take().is_some_and(|key| key == target.key);
         if explicit && !insists && view.facts.has_ui && is_tight {
             self.last_id += 1;
-            let (id, compaction_when_asked) = (self.last_id, view.history.compaction());
+            let id = self.last_id;
+            let compaction_when_asked = view.history.compaction();
             self.state = State::Asking(Chosen { id, target: target.clone(), compaction_when_asked });
             let (title, question) = report::switch_question(size, target, outgoing);
             effects.extend([revert, Effect::Do(Action::Ask { switch_id: id, title, question })]);
@@ -143,13 +150,15 @@ impl Switch {
     pub fn wants_another(&mut self, view: &View, id: u32) -> bool {
         let State::Confirmed(choice, consent) = &mut self.state else { return false };
         let falls_short = choice.id == id && view.facts.idle && !view.fits(&choice.target);
-        falls_short && !std::mem::replace(&mut consent.has_fallen_short, true)
+        let is_first_time = !consent.has_fallen_short;
+        consent.has_fallen_short |= falls_short;
+        falls_short && is_first_time
     }
 
     pub fn answer(&mut self, view: &View, id: u32, outcome: &Outcome) -> Vec<Effect> {
         let Some((_, target)) = self.due().filter(|&(due, _)| due == id) else { return Vec::new() };
-        let (model, unreached) =
-            (view.model.key.clone(), matches!(outcome, Outcome::Failed(_)).then(|| target.key.clone()));
+        let model = view.model.key.clone();
+        let unreached = matches!(outcome, Outcome::Failed(_)).then(|| target.key.clone());
         let effects = match outcome {
             Outcome::Withdrawn => return Vec::new(),
             Outcome::Cancelled | Outcome::Vetoed => vec![Effect::Say(Remark::SwitchCancelled { model })],
@@ -157,13 +166,15 @@ impl Switch {
                 vec![Effect::Say(Remark::SwitchFailed { model, failure: failure.clone() })]
             }
             Outcome::Compacted(_) | Outcome::TooLittle => {
-                let (model, size) = (target.key.clone(), view.context_for(target).size);
+                let model = target.key.clone();
+                let size = view.context_for(target).size.best;
                 let exceeded_window = (!view.fits(target)).then_some(target.window);
                 let set = Action::SetModel { model: model.clone() };
                 vec![Effect::Do(set), Effect::Say(Remark::Switched { model, size, exceeded_window })]
             }
         };
-        (self.state, self.unreached) = (State::None, unreached);
+        self.state = State::None;
+        self.unreached = unreached;
         effects
     }
 }

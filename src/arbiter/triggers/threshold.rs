@@ -1,4 +1,8 @@
 //! Thresholds, fixed or `auto`: when one is due, and how far ahead to start its summary.
+//!
+//! A threshold is due once the context has passed it. So that nobody waits then, its summary starts a *lead* earlier:
+//! as many tokens as the context may grow while a summary is written. Pi's own trigger gets a shorter lead, since
+//! nobody has asked for that compaction and the session may end first.
 
 use crate::context::cut;
 use crate::economy::policy::{self, SUMMARY_MS};
@@ -36,7 +40,7 @@ impl Thresholds {
 
     pub fn due(&self, view: &View) -> Option<Trigger> {
         let threshold = trusted(view)?;
-        (view.context.size > threshold.limit || threshold.is_due).then_some(threshold.trigger)
+        (view.size().best > threshold.limit || threshold.is_due).then_some(threshold.trigger)
     }
 
     /// On a cold cache it can be cheaper to compact before the prompt than after it.
@@ -46,7 +50,7 @@ impl Thresholds {
 
     /// Below its hard limit, `auto` can commit whenever the summary is ready.
     pub fn is_urgent(&self, view: &View) -> bool {
-        view.threshold().is_some_and(|threshold| view.context.size > threshold.limit)
+        view.threshold().is_some_and(|threshold| view.size().best > threshold.limit)
     }
 
     /// The cut for a summary in the background, once the threshold is near.
@@ -58,10 +62,11 @@ impl Thresholds {
             None if !view.facts.has_ui => return None,
             None => local_ceiling(view).or_else(|| pi_trigger(view))?,
         };
-        let (context, keep) = (&view.context, view.model.keep_recent);
+        let context = &view.context;
+        let keep = view.model.keep_recent;
         let resting = context.resting_size(keep);
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
-        let distance = commit_size - context.size;
+        let distance = commit_size - context.size.best;
         let cut = if threshold.is_due || distance <= 0.0 {
             Plan::new(view, &Goal::new(view, threshold.trigger), None).cut()?.index
         } else if distance <= self.lead(view, threshold).min(most_lead(view)) {
@@ -74,7 +79,8 @@ impl Thresholds {
     }
 
     fn lead(&self, view: &View, threshold: Threshold) -> f64 {
-        let (context, span_ms) = (&view.context, self.pace_ms.unwrap_or(SUMMARY_MS));
+        let context = &view.context;
+        let span_ms = self.pace_ms.unwrap_or(SUMMARY_MS);
         match threshold.trigger {
             Trigger::Threshold | Trigger::Auto | Trigger::Rescue if view.facts.has_ui => {
                 policy::lead(threshold.limit, context.peak_growth(span_ms), true)
@@ -85,14 +91,15 @@ impl Thresholds {
 
     /// What keeps the user's setting from working, before any attempt.
     pub fn complaint(&self, view: &View) -> Option<Remark> {
-        let is_held = view.history.usage_did_not_fall() && self.is_urgent(view);
-        is_held.then(|| self.obstacle(view)).flatten()
+        let is_misreported = view.history.usage_did_not_fall() && self.is_urgent(view);
+        is_misreported.then(|| self.obstacle(view)).flatten()
     }
 
     /// Why a fixed threshold finds too little to free. None if one large message is in the way, which will pass.
     pub fn obstacle(&self, view: &View) -> Option<Remark> {
         let Threshold { limit, trigger: Trigger::Threshold, .. } = view.threshold()? else { return None };
-        let (overhead, keep) = (view.context.overhead, view.model.keep_recent);
+        let overhead = view.context.overhead;
+        let keep = view.model.keep_recent;
         let resting = view.context.resting_size(keep);
         let highest = (view.ceiling().min(view.model.pi_trigger()) / 1000.0).floor() * 1000.0;
         let higher = ((2.0 * resting.max(limit) / 10_000.0).ceil() * 10_000.0).min(highest);
@@ -135,8 +142,9 @@ fn local_ceiling(view: &View) -> Option<Threshold> {
 /// misreporting it, so then only what was really added counts.
 fn trusted(view: &View) -> Option<Threshold> {
     let messages = || view.history.since_compaction().iter().filter(|entry| entry.row.kind.is_message());
-    let is_held = |limit: f64| {
+    let is_misreported = |limit: f64| {
         view.history.usage_did_not_fall() && messages().map(|entry| entry.estimate).sum::<f64>() < limit / 5.0
     };
-    view.threshold().filter(|threshold| view.context.is_reported && !is_held(threshold.limit) && !view.is_just_undone())
+    view.threshold()
+        .filter(|threshold| view.context.is_reported && !is_misreported(threshold.limit) && !view.is_just_undone())
 }

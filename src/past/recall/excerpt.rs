@@ -77,7 +77,8 @@ impl<'a, F: Fn(&PastEntry, &str, Option<usize>) -> String> Layout<'a, F> {
         let mut block = position.map_or_else(fresh, |position| self.blocks[position].clone());
         let others = self.blocks.iter().map(|other| other.text.len() + 2).sum::<usize>() - block.text.len();
         change(&mut block);
-        let best = block.anchors.first().filter(|_| position.unwrap_or(self.blocks.len()) < LINKED_BLOCKS);
+        let is_linked = position.unwrap_or(self.blocks.len()) < LINKED_BLOCKS;
+        let best = if is_linked { block.anchors.first() } else { None };
         block.text = (self.frame)(entry, &block.lines(), best.map(|(at, _)| at.start));
         if others + block.text.len() > room {
             return false;
@@ -116,7 +117,9 @@ impl Block<'_> {
             merged.end = merged.end.max(if touches { next.end } else { 0 });
             touches
         });
-        let (mut shown, mut counted_to, mut offset) = (String::new(), 0, 0);
+        let mut shown = String::new();
+        let mut counted_to = 0;
+        let mut offset = 0;
         for range in ranges {
             offset += text[counted_to..range.start].chars().count();
             counted_to = range.start;
@@ -161,14 +164,14 @@ fn look_alike(a: &str, b: &str) -> bool {
 }
 
 fn around(text: &str, piece: &Range<usize>, (before, after): (usize, usize)) -> Range<usize> {
-    let (above, below) =
-        (tail(&text[..piece.start], before * LINE_BYTES), head(&text[piece.end..], after * LINE_BYTES));
+    let above = tail(&text[..piece.start], before * LINE_BYTES);
+    let below = head(&text[piece.end..], after * LINE_BYTES);
     // A line that the limit in bytes has cut is left out, unless it is the piece's own.
     let first_break = above.rmatch_indices('\n').take(before + 1).last();
     let last_break = below.match_indices('\n').take(after + 1).last();
     let starts_text = above.len() == piece.start && above.matches('\n').count() <= before;
     let ends_text = piece.end + below.len() == text.len() && below.matches('\n').count() <= after;
-    let above = first_break.filter(|_| !starts_text).map_or(above, |(at, _)| &above[at + 1..]);
-    let below = last_break.filter(|_| !ends_text).map_or(below, |(at, _)| &below[..at]);
+    let above = if starts_text { above } else { first_break.map_or(above, |(at, _)| &above[at + 1..]) };
+    let below = if ends_text { below } else { last_break.map_or(below, |(at, _)| &below[..at]) };
     piece.start - above.len()..piece.end + below.trim_end().len()
 }

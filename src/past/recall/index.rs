@@ -29,11 +29,11 @@ pub(super) fn other_side(entries: &[impl Borrow<PastEntry>], position: usize, nu
         return Some(format!("\nIts result, id={}: {}", result.id, brief(&result.text, RESULT_BYTES)));
     };
     // A path in the label says all that the call would.
-    let caller = entries[..position]
-        .iter()
-        .map(Borrow::borrow)
-        .rfind(|earlier: &&PastEntry| earlier.role != Role::Tool)
-        .filter(|_| entry.paths.is_empty())?;
+    if !entry.paths.is_empty() {
+        return None;
+    }
+    let caller =
+        entries[..position].iter().map(Borrow::borrow).rfind(|earlier: &&PastEntry| earlier.role != Role::Tool)?;
     let starts = caller.call_starts.as_ref()?.get(own as usize..)?;
     let call =
         caller.text.get(*starts.first()? as usize..starts.get(1).map_or(caller.text.len(), |&end| end as usize))?;

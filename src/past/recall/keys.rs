@@ -4,7 +4,8 @@ use super::index::Index;
 use super::terms::{Term, names, terms, whole};
 
 /// A term is rare in this many passages, or in this share of them.
-const RARE: (usize, f64) = (12, 0.01);
+const RARE_COUNT: usize = 12;
+const RARE_SHARE: f64 = 0.01;
 const BEST_OF_A_NAME: usize = 3;
 const MOST_WORDS: usize = 12;
 
@@ -19,7 +20,7 @@ pub struct Key<'a> {
 
 /// Names first, and then the rarest.
 pub fn keys<'a>(index: &Index, query: &'a str) -> Vec<Key<'a>> {
-    let most = RARE.0.max((RARE.1 * index.passages.len() as f64) as usize);
+    let most = RARE_COUNT.max((RARE_SHARE * index.passages.len() as f64) as usize);
     let key = |text: &'a str| {
         let is_name = text.chars().skip(1).any(|c| !c.is_lowercase()) && text.len() > 2;
         (Key { text, term: whole(text), is_name }, index.postings.count(whole(text)))
@@ -36,8 +37,11 @@ pub fn holders(index: &Index, key: Key, ranked: &[(usize, f64)]) -> Vec<(usize, 
     passages.sort_unstable();
     let holders: Vec<_> =
         ranked.iter().filter(|(passage, _)| passages.binary_search(passage).is_ok()).copied().collect();
-    let newest = holders.iter().max_by_key(|(passage, _)| passage).filter(|_| key.is_name);
-    holders.iter().take(if key.is_name { BEST_OF_A_NAME } else { 1 }).chain(newest).copied().collect()
+    if !key.is_name {
+        return holders.into_iter().take(1).collect();
+    }
+    let newest = holders.iter().max_by_key(|(passage, _)| passage);
+    holders.iter().take(BEST_OF_A_NAME).chain(newest).copied().collect()
 }
 
 /// For each word of the query, the passage that would be best without it.
@@ -48,7 +52,8 @@ pub fn best_without_each(
     ranked: &[(usize, f64)],
 ) -> Vec<(usize, f64)> {
     let best_without = |word: &str| {
-        let (own, mut owed) = (terms(word), vec![0.0; index.passages.len()]);
+        let own = terms(word);
+        let mut owed = vec![0.0; index.passages.len()];
         for (term, weight) in weights.iter().filter(|(term, _)| own.contains(term)) {
             index.postings.passages_with(*term).for_each(|passage| owed[passage] += weight);
         }

@@ -33,7 +33,8 @@ impl Lookup {
 /// One may be absolute and the other relative, or a folder.
 fn is_same_file(known: &str, wanted: &str) -> bool {
     let plain = |path: &str| path.trim_start_matches("./").replace('\\', "/").to_lowercase();
-    let (known, wanted) = (plain(known), plain(wanted));
+    let known = plain(known);
+    let wanted = plain(wanted);
     known.contains(&wanted) || wanted.ends_with(&format!("/{known}"))
 }
 

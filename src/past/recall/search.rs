@@ -102,7 +102,8 @@ pub fn search<'a>(index: &'a Index, query: &'a str, lookup: &Lookup) -> Found<'a
             .map(|((passage, score), key)| search.hit(passage, score, is_literal(passage), Some(key)))
             .collect::<Vec<_>>()
     };
-    let (mut named, mut favoured) = (hits_of(true), hits_of(false));
+    let mut named = hits_of(true);
+    let mut favoured = hits_of(false);
     let name = keys.first().filter(|key| key.is_name && !named.is_empty());
     let best_without = if loose == 0 { Vec::new() } else { best_without_each(index, query, &search.weights, &ranked) };
     favoured.extend(best_without.into_iter().map(|(passage, score)| search.hit(passage, score, false, None)));
@@ -225,11 +226,11 @@ impl<'a> Search<'a> {
     }
 
     fn piece_score(&self, piece: &str, may_be_literal: bool) -> f64 {
-        let mut held = Vec::new();
-        each_term(piece, |term| held.extend(self.weights.binary_search_by_key(&term, |&(term, _)| term).ok()));
-        held.sort_unstable();
-        held.dedup();
-        let mut score = held.into_iter().map(|position| self.weights[position].1).sum();
+        let mut found = Vec::new();
+        each_term(piece, |term| found.extend(self.weights.binary_search_by_key(&term, |&(term, _)| term).ok()));
+        found.sort_unstable();
+        found.dedup();
+        let mut score = found.into_iter().map(|position| self.weights[position].1).sum();
         if may_be_literal {
             let folded = folded(piece);
             let closeness = [
@@ -245,7 +246,8 @@ impl<'a> Search<'a> {
     fn hit(&self, passage: usize, passage_score: f64, is_literal: bool, key: Option<Key>) -> Hit<'a> {
         let entry = self.entry(passage);
         let score_of = |piece: Range<usize>| (self.piece_score(&entry.text[piece.clone()], is_literal), piece);
-        let (text, range) = (&entry.text, self.index.passages[passage].range());
+        let text = &entry.text;
+        let range = self.index.passages[passage].range();
         let is_long = |piece: &Range<usize>| {
             piece.len() + 4 > PIECE_BYTES || !(piece.start == 0 || text[..piece.start].ends_with('\n'))
         };
@@ -297,7 +299,10 @@ impl<'a> Search<'a> {
 fn pieces(text: &str, passage: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let mut start = passage.start;
     std::iter::from_fn(move || {
-        let window = head(text.get(start..).filter(|_| start < passage.end)?, PIECE_BYTES);
+        if start >= passage.end {
+            return None;
+        }
+        let window = head(text.get(start..)?, PIECE_BYTES);
         let line_end = window.find('\n').or((start + window.len() == text.len()).then_some(window.len()));
         let piece = start..start + line_end.unwrap_or(window.len());
         start += line_end.map_or_else(|| window.len() - tail(window, PIECE_BYTES / 2).len(), |end| end + 1);

@@ -6,8 +6,9 @@ use super::terms::{is_unspaced, names};
 use crate::protocol::{Lookup, PastEntry};
 use std::cmp::Reverse;
 
-/// What is kept, in entries and in bytes. Twice as much may wait.
-const KEPT: (usize, usize) = (1000, 4_000_000);
+/// Twice as much as is kept may wait to be sifted.
+const KEPT_ENTRIES: usize = 1000;
+const KEPT_BYTES: usize = 4_000_000;
 const MOST_NEEDLES: usize = 32;
 
 struct Candidate {
@@ -100,7 +101,7 @@ impl Sieve {
                 self.kept.push(Candidate { entry, masks, place: (session, self.added) });
             }
         }
-        if self.kept.len() > 2 * KEPT.0 || (self.bytes > 2 * KEPT.1 && self.kept.len() > 1) {
+        if self.kept.len() > 2 * KEPT_ENTRIES || (self.bytes > 2 * KEPT_BYTES && self.kept.len() > 1) {
             self.thin();
         }
     }
@@ -108,7 +109,8 @@ impl Sieve {
     /// The needles that each passage holds.
     fn masks(&self, text: &str) -> Vec<u32> {
         let lowered = lowered(text, &self.needles);
-        let (mut rest, mut masks) = (lowered.as_str(), Vec::new());
+        let mut rest = lowered.as_str();
+        let mut masks = Vec::new();
         while !rest.is_empty() {
             let passage = first_passage(rest);
             masks.push((0..).zip(&self.needles).map(|(n, needle)| u32::from(passage.contains(needle)) << n).sum());
@@ -123,8 +125,8 @@ impl Sieve {
         let weights: Vec<f64> =
             self.counts.iter().map(|count| (2.0 + self.passages / count.max(1.0)).ln().powi(3)).collect();
         move |masks| {
-            let held = |mask: &u32| (0..).zip(&weights).map(|(n, weight)| weight * f64::from(mask >> n & 1)).sum();
-            masks.iter().map(held).fold(0.0, f64::max) as u64
+            let weight_of = |mask: &u32| (0..).zip(&weights).map(|(n, weight)| weight * f64::from(mask >> n & 1)).sum();
+            masks.iter().map(weight_of).fold(0.0, f64::max) as u64
         }
     }
 
@@ -135,11 +137,11 @@ impl Sieve {
         });
         self.bytes = 0;
         let has_room = |candidate: &&Candidate| {
-            let has_room = self.bytes < KEPT.1;
+            let has_room = self.bytes < KEPT_BYTES;
             self.bytes += if has_room { candidate.entry.text.len() } else { 0 };
             has_room
         };
-        let count = self.kept.iter().take(KEPT.0).take_while(has_room).count();
+        let count = self.kept.iter().take(KEPT_ENTRIES).take_while(has_room).count();
         // One that the filters reject says nothing about how well another must score.
         let dropped = self.kept.drain(count..).next().filter(|dropped| self.lookup.admits(&dropped.entry));
         self.best_dropped = dropped.map(|dropped| (dropped.masks, dropped.place.0)).or(self.best_dropped.take());

@@ -74,7 +74,7 @@ pub fn whole(name: &str) -> Term {
 /// A commit is named by its first seven digits as often as by all.
 fn short_hash(word: &str) -> Option<&str> {
     let is_hash = word.bytes().all(|byte| byte.is_ascii_hexdigit()) && word.contains(|c: char| c.is_ascii_alphabetic());
-    word.get(..7).filter(|_| is_hash)
+    if is_hash { word.get(..7) } else { None }
 }
 
 /// The words of `text`, with those that are joined as one.

@@ -64,7 +64,8 @@ fn an_answer_is_bounded_and_says_when_there_is_more() {
 #[test]
 fn pages_give_back_the_whole_entry() {
     let whole: String = (0..4000).map(|n| format!("é😀{n} ")).collect();
-    let (index, mut read) = (index_of(&[&whole]), String::new());
+    let index = index_of(&[&whole]);
+    let mut read = String::new();
     while read.len() < whole.len() {
         let offset = Some(read.chars().count() as f64);
         let page = answer(&index, &Lookup { id: Some("e0".into()), offset, ..Lookup::default() }, &[]);
@@ -111,7 +112,8 @@ fn lookalikes_fold_into_the_best_of_them() {
 
 #[test]
 fn an_answer_says_what_is_inexact_and_what_is_still_in_the_context() {
-    let (index, mut context) = (index_of(&["fn parse_user()"]), index_of(&["let Retry  Limit = 3"]).entries);
+    let index = index_of(&["fn parse_user()"]);
+    let mut context = index_of(&["let Retry  Limit = 3"]).entries;
     std::sync::Arc::make_mut(&mut context[0]).id = "live".into();
     let say = |query: Option<&str>, id: Option<&str>| {
         answer(

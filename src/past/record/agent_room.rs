@@ -58,7 +58,8 @@ pub fn keep_newest(page: &mut Page, credentials: &Credentials, room: usize) {
 }
 
 fn fill_in<'c, 'a: 'c>(page: &mut Page<'a>, credentials: &'c Credentials) -> Steps<'c> {
-    let (start, can_recall) = (page.lines.len().saturating_sub(MOST_LINES), page.can_recall());
+    let start = page.lines.len().saturating_sub(MOST_LINES);
+    let can_recall = page.can_recall();
     let lines = &mut page.lines[start..];
     let steps = Steps::of(lines, credentials, can_recall);
     for line in lines {
@@ -82,10 +83,8 @@ fn widen_newest_calls(page: &mut Page, tail: &[&PastEntry], steps: &Steps, room:
     let mut left = (room as f64 * NEWEST_CALLS_SHARE) as usize;
     let mut positions = FxHashSet::default();
     for (position, line) in page.lines.iter_mut().enumerate().rev() {
-        let Some(call) = line.entry.call.as_ref().filter(|_| line.kind == Kind::Step && line.is_shown()) else {
-            continue;
-        };
-        if !call.is_on_file && tools.insert(&call.tool) {
+        let Some(call) = &line.entry.call else { continue };
+        if line.kind == Kind::Step && line.is_shown() && !call.is_on_file && tools.insert(&call.tool) {
             line.text = steps.text(line.entry, Detail::Wide(left));
             left = left.saturating_sub(line.text.len());
             positions.insert(position);

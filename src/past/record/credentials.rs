@@ -4,7 +4,7 @@
 //! shape. A step also loses labelled values, and those of `NAME=value` lines in its output. The list of identifiers
 //! leaves out whatever looks random too.
 
-use super::names::{each_run, recent_texts};
+use crate::past::names::{each_run, recent_texts};
 use crate::protocol::PastEntry;
 use rustc_hash::FxHashSet;
 
@@ -63,7 +63,10 @@ impl<'a> Credentials<'a> {
         let mut credentials = Self::default();
         for recent in recent_texts(entries) {
             credentials.learn(recent.text);
-            for value in recent.text.lines().filter(|_| recent.is_result).filter_map(assigned_value) {
+            if !recent.is_result {
+                continue;
+            }
+            for value in recent.text.lines().filter_map(assigned_value) {
                 each_run(value, |_, run| credentials.settings.extend(pieces(run)));
             }
         }
@@ -148,7 +151,8 @@ pub fn without_unmistakable(text: &str) -> String {
 }
 
 fn with_runs_masked(text: &str, is_credential: impl Fn(&str) -> bool) -> String {
-    let (mut masked, mut end) = (String::new(), 0);
+    let mut masked = String::new();
+    let mut end = 0;
     each_run(text, |at, run| {
         if is_credential(run) {
             masked.extend([&text[end..at], MASK]);

@@ -82,7 +82,8 @@ impl Excerpts {
         positions.sort_by_cached_key(rank);
         // With much room, the list may be the very thing to show.
         let most_of_a_list = if room > EDGE_BYTES { usize::MAX } else { LIST_LINES };
-        let (mut seen, mut taken) = (FxHashSet::default(), FxHashMap::<&str, usize>::default());
+        let mut seen = FxHashSet::default();
+        let mut taken = FxHashMap::<&str, usize>::default();
         positions.retain(|&position| {
             let line = lines[position];
             seen.insert(line)

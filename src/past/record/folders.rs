@@ -2,7 +2,7 @@
 //!
 //! A shell would expand a variable, if a model copied one. This form only fails.
 
-use super::names::each_run;
+use crate::past::names::each_run;
 use rustc_hash::FxHashMap;
 
 const MOST_FOLDERS: usize = 4;
@@ -49,7 +49,8 @@ impl Folders {
     }
 
     pub fn shortened(&self, text: &str) -> String {
-        let (mut short, mut end) = (String::new(), 0);
+        let mut short = String::new();
+        let mut end = 0;
         each_run(text, |at, run| {
             if let Some((folder, form)) = self.0.iter().find(|(folder, _)| lies_in(run, folder)) {
                 short.extend([&text[end..at], form]);

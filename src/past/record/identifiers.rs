@@ -3,8 +3,8 @@
 //! Each message that holds a name adds to its score, and the newer the message, the more.
 
 use super::credentials::Credentials;
-use super::names::{Kind, each_name, each_quotation, recent_texts};
 use super::{Span, inert};
+use crate::past::names::{Kind, each_name, each_quotation, recent_texts};
 use crate::protocol::{PastEntry, Role};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,7 +27,8 @@ struct Tally<'a> {
 
 /// Lists within `room` bytes what neither the tail nor any of `shown` holds.
 pub fn block(span: &Span, credentials: &Credentials, shown: &[&str], room: usize) -> String {
-    let (opening, closing) = (format!("\n\n<{TAG}>\n{PREAMBLE}\n"), format!("\n</{TAG}>"));
+    let opening = format!("\n\n<{TAG}>\n{PREAMBLE}\n");
+    let closing = format!("\n</{TAG}>");
     let Some(room) = room.checked_sub(opening.len() + closing.len()) else { return String::new() };
     // No request has held the last answer or what follows it, so beside a filter those may read differently later.
     let answered = span.tail.iter().rposition(|entry| entry.role == Role::Assistant).unwrap_or(0);

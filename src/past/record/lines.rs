@@ -140,7 +140,7 @@ fn in_order<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
         if !matches!(entry.role, Role::Shell | Role::Summary) {
             newest = Some((entry, entry.run_end));
         }
-        if let Some(kind) = kind_of(entry).filter(|_| is_compacted) {
+        if is_compacted && let Some(kind) = kind_of(entry) {
             lines.push(Line::new(entry, kind, run));
         }
     }

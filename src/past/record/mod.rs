@@ -13,8 +13,8 @@ mod credentials;
 mod excerpt;
 mod folders;
 mod identifiers;
+pub mod instant;
 mod lines;
-pub(super) mod names;
 mod page;
 mod repeats;
 mod skills;
@@ -23,7 +23,6 @@ mod steps;
 mod tests;
 mod user_room;
 
-use super::summary::instant;
 use super::{Entries, Store};
 use crate::context::AGENT_SHARE_OF_COMPACTED;
 use crate::protocol::{Absence, Extent, InstantOrder, PastEntry, Record, RecordOrder, RecordPart, RecordPiece, Role};
@@ -112,7 +111,7 @@ pub fn write(store: &Store, order: &RecordOrder) -> Record {
 }
 
 /// The newest lines of the record within `room` bytes, for a summary that needs no model, and the id of the first.
-pub fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> Option<(String, String)> {
+fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> Option<(String, String)> {
     let span = Span {
         compacted: conversation(store.between(order.from_row, order.cut_row)),
         tail: conversation(store.between(order.cut_row, u32::MAX)),

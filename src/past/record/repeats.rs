@@ -20,7 +20,7 @@ pub fn fold(lines: &mut [Line], kind: Kind) {
         }
         let text = std::mem::take(&mut lines[position].text);
         let may_fold = lines[position].standing != Standing::Task;
-        let holder_of = |sentence: &str| holders.get(sentence.trim()).copied().filter(|_| may_fold);
+        let holder_of = |sentence: &str| if may_fold { holders.get(sentence.trim()).copied() } else { None };
         let sentences: Vec<(&str, Option<usize>)> = sentences(&text).map(|one| (one, holder_of(one))).collect();
         let mut folded = String::new();
         for passage in sentences.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {

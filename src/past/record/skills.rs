@@ -38,7 +38,7 @@ fn compacted<'a>(span: &Span<'a>, stale_rows: &[u32]) -> Vec<Loaded<'a>> {
     let mut loaded: Vec<Loaded> = Vec::new();
     for (skill, row) in span.compacted.iter().flat_map(skills_of) {
         let earlier = loaded.iter().position(|other| other.path == skill.path).map(|at| loaded.remove(at));
-        let earlier = earlier.filter(|_| skill.continues);
+        let earlier = if skill.continues { earlier } else { None };
         let is_stale = stale_rows.contains(&row) || earlier.as_ref().is_some_and(|earlier| earlier.is_stale);
         let mut pieces = earlier.map(|earlier| earlier.pieces).unwrap_or_default();
         if !pieces.iter().any(|piece| piece.contains(&skill.text)) {
@@ -56,7 +56,8 @@ fn compacted<'a>(span: &Span<'a>, stale_rows: &[u32]) -> Vec<Loaded<'a>> {
 
 /// Names may take all of `room`, and the texts `texts_room` of it.
 pub fn block(span: &Span, stale_rows: &[u32], room: usize, mut texts_room: usize) -> String {
-    let (opening, closing) = (format!("\n\n<{TAG}s>\n{PREAMBLE}\n"), format!("</{TAG}s>"));
+    let opening = format!("\n\n<{TAG}s>\n{PREAMBLE}\n");
+    let closing = format!("</{TAG}s>");
     let mut room = room.saturating_sub(opening.len() + closing.len());
     let take = |room: &mut usize, bytes: usize| room.checked_sub(bytes).map(|left| *room = left).is_some();
     // Every skill is named before any is shown, so that a long one cannot hide the others.
@@ -64,7 +65,8 @@ pub fn block(span: &Span, stale_rows: &[u32], room: usize, mut texts_room: usize
         compacted(span, stale_rows).into_iter().rev().filter(|skill| take(&mut room, skill.mention().len())).collect();
     texts_room = texts_room.min(room);
     let shown = |skill: &Loaded| {
-        let (whole, mention) = (skill.whole(), skill.mention());
+        let whole = skill.whole();
+        let mention = skill.mention();
         let was_withheld = skill.pieces.iter().all(|piece| piece.is_empty());
         if !was_withheld && !skill.is_stale && take(&mut texts_room, whole.len().saturating_sub(mention.len()).max(1)) {
             whole
@@ -81,7 +83,8 @@ pub fn instruction_files(span: &Span, context_files: &[String]) -> String {
     let files_of = |entries: &[&PastEntry]| -> Vec<String> {
         entries.iter().flat_map(|entry| entry.instruction_files.clone()).flatten().collect()
     };
-    let (mut files, in_tail) = (files_of(&span.compacted), files_of(&span.tail));
+    let mut files = files_of(&span.compacted);
+    let in_tail = files_of(&span.tail);
     files.retain(|file| !in_tail.contains(file) && !context_files.contains(file));
     files.sort_unstable();
     files.dedup();

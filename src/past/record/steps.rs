@@ -143,7 +143,7 @@ pub fn line(steps: &[&Line]) -> String {
 fn paths(steps: &[&Line]) -> String {
     let distinct = steps.chunk_by(|a, b| a.text == b.text);
     let counted: Vec<String> = distinct.map(|same| times(&same[0].text, same.len())).collect();
-    let folder_of = |path: &str| path.rfind('/').filter(|_| !path.starts_with('"')).map_or(0, |at| at + 1);
+    let folder_of = |path: &str| if path.starts_with('"') { 0 } else { path.rfind('/').map_or(0, |at| at + 1) };
     let same_folder = counted.chunk_by(|a, b| a[..folder_of(a)] == b[..folder_of(b)]);
     let texts: Vec<String> = same_folder
         .map(|paths| match &paths[0][..folder_of(&paths[0])] {

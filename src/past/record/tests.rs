@@ -44,7 +44,8 @@ fn store_of(entries: impl IntoIterator<Item = PastEntry>) -> Store {
 }
 
 fn order(cut_row: usize, limit: f64) -> RecordOrder {
-    let (budget, cut_row) = (Settings::default().record.within(limit), cut_row as u32);
+    let budget = Settings::default().record.within(limit);
+    let cut_row = cut_row as u32;
     RecordOrder { cut_row, end_row: u32::MAX, budget, can_recall: true, had_run_ended: true, ..RecordOrder::default() }
 }
 
@@ -239,12 +240,13 @@ proptest! {
 
     #[test]
     fn a_summary_with_no_model_keeps_to_its_size(entries in any_entries(), max_tokens in 200.0..5000.0) {
-        let (store, mut previous) = (store_of(entries), noise(200));
+let store = store_of(entries);
+let mut previous = noise(200);
         for _ in 0..2 {
             let order = InstantOrder {
                 previous: Some(previous), from_row: 0, cut_row: 30, file_lists: String::new(), max_tokens, shows_prompts: true, can_recall: true,
             };
-            previous = crate::past::summary::instant::write(&store, &order);
+            previous = super::instant::write(&store, &order);
             prop_assert!(previous.len() <= bytes(max_tokens) && !previous.contains('\0'));
             prop_assert_eq!(previous.matches("No model wrote").count(), 1);
         }

@@ -77,7 +77,8 @@ fn fit_group(messages: &mut [Message], room: usize) -> usize {
         }
     }
     // The longest clip that fits.
-    let (mut clip, mut too_long) = (least_clip, room + 1);
+    let mut clip = least_clip;
+    let mut too_long = room + 1;
     while clip + 1 < too_long {
         let middle = clip.midpoint(too_long);
         if cost(messages, middle) <= room {

@@ -43,11 +43,12 @@ pub fn standing_instructions(setting: Option<&str>, context_files: &[String]) ->
 /// A section runs to the next heading of its own level or a higher one.
 fn sections(markdown: &str) -> Vec<String> {
     let mut sections: Vec<String> = Vec::new();
-    let (mut open_level, mut fence) = (None, None);
+    let mut open_level = None;
+    let mut fence = None;
     let markdown = without_comments(markdown);
     let mut lines = markdown.trim_start_matches('\u{feff}').lines().peekable();
     while let Some(line) = lines.next() {
-        let heading = heading(line, lines.peek().copied()).filter(|_| fence.is_none());
+        let heading = if fence.is_none() { heading(line, lines.peek().copied()) } else { None };
         let mark = ["```", "~~~"].into_iter().find(|mark| line.trim_start().starts_with(mark));
         fence = if fence == mark { None } else { fence.or(mark) };
         open_level = open_level.filter(|&open| heading.is_none_or(|(level, _)| level > open));

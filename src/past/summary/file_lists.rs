@@ -15,7 +15,8 @@ pub fn file_lists(touches: &[FileTouch]) -> FileLists {
     let mut seen = HashSet::new();
     let ranked = newest_first().filter(|touch| touch.modified).chain(newest_first());
     let mut lists = FileLists::default();
-    let (mut room, mut left_out) = (MAX_BYTES, 0.0);
+    let mut room = MAX_BYTES;
+    let mut left_out = 0.0;
     for touch in ranked.filter(|touch| seen.insert(touch.path.as_str())) {
         let line = harmless(&touch.path).replace(['\n', '\u{2028}', '\u{2029}'], "\\n").replace("</", "<\\/");
         if line.len() >= room || (left_out > 0.0 && room < MAX_BYTES / 10) {
@@ -39,7 +40,8 @@ pub fn file_lists(touches: &[FileTouch]) -> FileLists {
 pub fn without_file_lists(summary: &str) -> String {
     let mut text = summary.to_owned();
     for tag in TAGS {
-        let (open, close) = (format!("<{tag}>\n"), format!("</{tag}>"));
+        let open = format!("<{tag}>\n");
+        let close = format!("</{tag}>");
         while let Some((before, after)) =
             text.split_once(&open).and_then(|(before, rest)| Some((before, rest.split_once(&close)?.1)))
         {

@@ -40,7 +40,8 @@ pub fn cleaned(text: &str) -> String {
     // Where the template opened the block, only its end is in the answer.
     let begun_before =
         text.split_once(&format!("\n{CLOSE}")).filter(|(before, _)| !before.contains(OPEN) && !is_quoting(before));
-    let (mut rest, mut kept) = (begun_before.map_or(text, |(_, after)| after), String::new());
+    let mut rest = begun_before.map_or(text, |(_, after)| after);
+    let mut kept = String::new();
     while let Some((before, after)) = rest.split_once(OPEN) {
         kept += before;
         // One in the middle of a line is being talked about.
@@ -48,7 +49,8 @@ pub fn cleaned(text: &str) -> String {
         if starts_line && !is_quoting(&kept) && (after.contains(CLOSE) || kept.trim().is_empty()) {
             rest = after.split_once(CLOSE).map_or("", |(_, after)| after);
         } else {
-            (kept, rest) = (kept + OPEN, after);
+            kept += OPEN;
+            rest = after;
         }
     }
     harmless(&without_file_lists(&(kept + rest)))

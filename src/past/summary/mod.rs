@@ -2,7 +2,6 @@
 
 pub mod briefing;
 pub mod file_lists;
-pub mod instant;
 pub mod judge;
 pub mod left_out;
 pub mod reading;

@@ -3,8 +3,8 @@
 //! Refusing a good summary costs money, so a text with a summary's length and shape needs no overlap at all.
 
 use super::judge::{accept, is_heading, is_scaffolding};
+use crate::past::names::each_name;
 use crate::past::recall::{Term, terms};
-use crate::past::record::names::each_name;
 use crate::protocol::Fault;
 use rustc_hash::FxHashSet;
 
@@ -67,7 +67,8 @@ impl<'a> Text<'a> {
         if names >= 2 || history.len() > CHANCE_RATIO * self.bytes {
             return names >= 2;
         }
-        let (known, empty) = (terms(history), terms(WORDS_OF_THE_REQUEST));
+        let known = terms(history);
+        let empty = terms(WORDS_OF_THE_REQUEST);
         let long_words = self.lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
         let own: FxHashSet<Term> = long_words.filter(|word| word.len() >= 5).flat_map(terms).collect();
         let own: Vec<Term> = own.into_iter().filter(|term| empty.binary_search(term).is_err()).collect();
@@ -98,7 +99,8 @@ impl<'a> Text<'a> {
         let words = |text: &str| -> Vec<String> {
             text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
         };
-        let (asked, own) = (words(&Text::new(prompt).lines.join(" ")), words(&self.lines.join(" ")));
+        let asked = words(&Text::new(prompt).lines.join(" "));
+        let own = words(&self.lines.join(" "));
         let runs: FxHashSet<&[String]> = asked.windows(4).collect();
         let copied = own.windows(4).filter(|run| runs.contains(run)).count();
         copied >= 5 && copied * 5 >= own.windows(4).len() * 3

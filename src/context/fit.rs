@@ -1,4 +1,17 @@
-//! What fits one model.
+//! The limits of one model: every size at which something changes.
+//!
+//! | Limit                  | On 200k | Above it                                                          |
+//! |------------------------|---------|-------------------------------------------------------------------|
+//! | `Model::pi_trigger`    | 183,616 | Pi compacts by itself. `stock_trigger` is the same without us     |
+//! | `request_room`         | 168,941 | A summary's request is split into parts                           |
+//! | `ceiling`              | 183,616 | The agent cannot work well, so a compaction must end below it     |
+//! | `cached_room`          | 189,248 | A summary on the cached prefix would be cut short                 |
+//! | `ample_room`           | 189,248 | An ordinary answer may be cut short, so no compaction is put off  |
+//! | `full`                 | 194,880 | There is no room to answer, so the session needs a compaction     |
+//! | `last_token`           | 195,904 | Pi grants one token of output, so stock Pi cannot go on either    |
+//! | `window`               | 200,000 | The provider refuses the request                                  |
+//!
+//! The user's own limit lies below all of them: see `crate::limits`.
 
 use crate::protocol::Model;
 
@@ -60,5 +73,30 @@ impl Fit<'_> {
         let window = self.model.window;
         let room = (window - PI_MARGIN - AMPLE_OUTPUT.min(window / 5.0)).max(window / 4.0);
         (room * SAFETY_SHARE).max(room - MOST_SAFETY_TOKENS).min(self.limit * SAFETY_SHARE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::grouped;
+
+    #[test]
+    fn the_table_at_the_top_is_true() {
+        let model = Model { window: 200e3, reserve: 16_384.0, ..Model::default() };
+        let fit = Fit { model: &model, limit: f64::INFINITY };
+        let limits = [
+            model.pi_trigger(),
+            fit.request_room(),
+            fit.ceiling(),
+            fit.cached_room(),
+            fit.ample_room(),
+            fit.full(),
+            fit.last_token(),
+            fit.window(),
+        ];
+        let rows = include_str!("fit.rs").lines().filter(|line| line.starts_with("//! | `"));
+        let stated: Vec<&str> = rows.filter_map(|row| Some(row.split('|').nth(2)?.trim())).collect();
+        assert_eq!(stated, limits.map(grouped));
     }
 }

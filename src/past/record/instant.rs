@@ -1,7 +1,8 @@
 //! The summary that needs no model: the last one that a model wrote, and the newest lines of the record.
 
-use super::file_lists::without_file_lists;
-use crate::past::{Store, record};
+use super::newest_lines;
+use crate::past::Store;
+use crate::past::summary::file_lists::without_file_lists;
 use crate::protocol::InstantOrder;
 use crate::text::{bytes, harmless, head, tail, without_tags};
 
@@ -20,7 +21,7 @@ pub fn write(store: &Store, order: &InstantOrder) -> String {
     let previous = order.previous.as_deref().unwrap_or_default();
     let earlier = earlier(previous, (room as f64 * EARLIER_SHARE) as usize);
     let room = room.saturating_sub(earlier.len() + LINES_HEADING.len() + MOST_ID_BYTES);
-    match record::newest_lines(store, order, room) {
+    match newest_lines(store, order, room) {
         Some((id, lines)) => format!("{OPENING}{earlier}{LINES_HEADING}{id}\n{}", without_tags(&lines, EARLIER_TAG)),
         None => format!("{OPENING}{earlier}"),
     }
@@ -34,7 +35,8 @@ pub fn first_id(summary: &str) -> Option<&str> {
 /// Of an earlier summary like this one, only what a model wrote is taken over, so that nothing piles up.
 fn earlier(previous: &str, room: usize) -> String {
     const GAP: &str = " […] ";
-    let (opening, closing) = (format!("\n\n<{EARLIER_TAG}>\n"), format!("\n</{EARLIER_TAG}>"));
+    let opening = format!("\n\n<{EARLIER_TAG}>\n");
+    let closing = format!("\n</{EARLIER_TAG}>");
     let written = match previous.strip_prefix(OPENING) {
         Some(own) => own.split_once(&opening).and_then(|(_, rest)| rest.split_once(&closing)).unwrap_or_default().0,
         None => previous,

@@ -32,7 +32,8 @@ pub struct RecentText<'a> {
 pub fn recent_texts<'a>(entries: &[&'a PastEntry]) -> Vec<RecentText<'a>> {
     let mut texts = Vec::new();
     let mut requests_ago = 0.0;
-    let (mut result_room, mut message_room) = (SCAN_BYTES, SCAN_BYTES);
+    let mut result_room = SCAN_BYTES;
+    let mut message_room = SCAN_BYTES;
     for entry in entries.iter().rev() {
         let is_result = matches!(entry.role, Role::Tool | Role::Shell);
         let room = if is_result { &mut result_room } else { &mut message_room };
@@ -52,7 +53,8 @@ fn ends(text: &str) -> [&str; 2] {
     if text.len() <= MESSAGE_SCAN_BYTES {
         return [text, ""];
     }
-    let (start, end) = (head(text, MESSAGE_SCAN_BYTES / 2), tail(text, MESSAGE_SCAN_BYTES / 2));
+    let start = head(text, MESSAGE_SCAN_BYTES / 2);
+    let end = tail(text, MESSAGE_SCAN_BYTES / 2);
     [start.rsplit_once('\n').map_or(start, |(lines, _)| lines), end.split_once('\n').map_or(end, |(_, lines)| lines)]
 }
 
@@ -62,7 +64,8 @@ fn is_word_byte(byte: u8) -> bool {
 
 /// A table, since every byte of the history is looked up in it.
 const IS_NAME_BYTE: [bool; 128] = {
-    let (mut table, mut byte) = ([false; 128], 0_u8);
+    let mut table = [false; 128];
+    let mut byte = 0_u8;
     while byte < 128 {
         let is_mark = matches!(byte, b'/' | b'.' | b'-' | b'_' | b'@' | b'~' | b'+' | b'#');
         table[byte as usize] = is_mark || byte.is_ascii_alphanumeric();
