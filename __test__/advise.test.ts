@@ -27,7 +27,8 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
 });
 
 onBoth("files as people have them give the same advice, and unreadable ones are named", async (rig) => {
-  const [pi, session] = [await rig.rpc(), long()];
+  const pi = await rig.rpc();
+  const session = long();
   const clean = session.toText(rig.cwd);
   const advise = async (name, content) =>
     pi.command(`/autocompact advise "${rig.write(`séances/${name}.jsonl`, content)}"`);
@@ -60,7 +61,8 @@ onBoth("files as people have them give the same advice, and unreadable ones are 
 });
 
 onBoth("a replay can be cancelled", async (rig) => {
-  const [pi, text] = [await rig.rpc(), long().toText(rig.cwd)];
+  const pi = await rig.rpc();
+  const text = long().toText(rig.cwd);
   for (let n = 0; n < 60; n++) rig.write(`many/${n}.jsonl`, text);
   const advising = pi.command("/autocompact advise many");
   await pi.until(() => pi.ui("setWidget").length);

@@ -30,7 +30,8 @@ onBoth("a prepared summary is held until the threshold, and then costs no wait",
   rig.reads(2, 4000);
   await pi.prompt("Above");
   assert.deepEqual([await summaryOf(pi), provider.summaries.length], [["SUMMARY-1"], 1]);
-  const [summarized, kept] = [provider.summaries[0].text, provider.turns.at(-1)];
+  const summarized = provider.summaries[0].text;
+  const kept = provider.turns.at(-1);
   for (let n = 0; n < 21; n++) assert.ok((summarized + kept.text).includes(`old-${n} 1 `));
   assert.ok(kept.tokens > 22_000);
   assert.match(
@@ -40,7 +41,8 @@ onBoth("a prepared summary is held until the threshold, and then costs no wait",
 });
 
 onBoth("the agent works while the summary is written, and waits visibly only for the rest", async (rig, provider) => {
-  const [release, pi] = [holdSummaries(provider), await rig.rpc("--autocompact", "100k")];
+  const release = holdSummaries(provider);
+  const pi = await rig.rpc("--autocompact", "100k");
   rig.reads(26, 4000);
   const run = pi.prompt("Work");
   await pi.until(() => pi.ui("setWidget").some(({ widgetLines }) => /Compacting 10\dk tokens.*Esc/.test(widgetLines)));

@@ -5,7 +5,8 @@ const threshold = async (pi) => (await pi.command("/autocompact")).match(/Thresh
 
 onBoth("amounts are read as typed, and a bad one changes nothing", async (rig) => {
   const pi = await rig.rpc();
-  const [settings, entries] = [readFileSync(rig.settingsPath, "utf8"), await pi.entries()];
+  const settings = readFileSync(rig.settingsPath, "utf8");
+  const entries = await pi.entries();
   for (const typed of ["300k", "300K", "0.3M", "300,000", "300_000", "300 k", "  300000  "]) {
     assert.match(await pi.command(`/autocompact ${typed}`), /^info: .*300,000 tokens/);
   }

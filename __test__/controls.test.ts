@@ -114,7 +114,7 @@ onBoth("answers say true things, and no more", async (rig, provider) => {
   assert.match(await pi.command("/autocompact context"), /Record: conversation[^]*would free nothing/);
   assert.match(
     await pi.command("/autocompact summary"),
-    /^info: Written by pi-autocompact with loopback\/org\/mid[^]*Left out: the full text of \d+/,
+    /^info: Written by pi-autocompact with loopback\/org\/mid[^]*Not shown: the full text of \d+/,
   );
 });
 

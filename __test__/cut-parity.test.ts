@@ -12,7 +12,8 @@ async function oracle(pi) {
   pi.on("session_before_compact", ({ preparation }) => ((cut = preparation.firstKeptEntryId), { cancel: true }));
   pi.registerCommand("cuts", {
     handler: async (typed, ctx) => {
-      const [[keep, every], cuts] = [typed.split(" ").map(Number), []];
+      const [keep, every] = typed.split(" ").map(Number);
+      const cuts = [];
       for (const { id } of ctx.sessionManager.getEntries().filter((_, index) => index % every === every - 1)) {
         await ctx.navigateTree(id, { summarize: false });
         cut = null;
@@ -42,7 +43,8 @@ async function compare(rig, args, keepRecentTokens, every) {
 }
 
 function generated(seed) {
-  const [{ below, pick }, session] = [seeded(seed), new SessionFile().user("Start")];
+  const { below, pick } = seeded(seed);
+  const session = new SessionFile().user("Start");
   const text = () => prose(pick([0, 5, 100, 600, 2500]));
   const recent = (...roles) =>
     pick(session.entries.filter((entry) => roles.includes(entry.message?.role)).slice(-5))?.id;

@@ -92,7 +92,8 @@ onBoth("undo goes back one compaction at a time, on its own branch only", async 
   await pi.prompt("SECOND");
   await pi.edit(() => "EDITED");
   const edited = await next(pi, provider, "THIRD");
-  const [editedLeaf, count] = [(await pi.entries()).at(-1).id, await compactionsOf(pi)];
+  const editedLeaf = (await pi.entries()).at(-1).id;
+  const count = await compactionsOf(pi);
   assert.deepEqual([first.length, count], [1, 2]);
 
   assert.match(await pi.command("/autocompact undo"), /^info: Undo.*until/);
@@ -112,7 +113,8 @@ onBoth("undo goes back one compaction at a time, on its own branch only", async 
   assert.equal(await isRecalled(pi), false);
   assert.match(await pi.command("/autocompact summary"), /There is no summary/);
   assert.match(await pi.command("/autocompact undo"), /nothing to undo/);
-  const [undoneLeaf, undoneCount] = [(await pi.entries()).at(-1).id, await compactionsOf(pi)];
+  const undoneLeaf = (await pi.entries()).at(-1).id;
+  const undoneCount = await compactionsOf(pi);
   assert.equal(undoneCount, count);
 
   await pi.command(`/do-tree ${editedLeaf}`);

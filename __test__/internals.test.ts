@@ -292,7 +292,8 @@ assumes(
     });
   },
   async (rig, provider) => {
-    const [release, terminal] = [holdSummaries(provider), await rig.tui(...rig.resume(large()))];
+    const release = holdSummaries(provider);
+    const terminal = await rig.tui(...rig.resume(large()));
     await terminal.submit("/compact now");
     await until(() => provider.summaries.length);
     await terminal.submit("Typed");

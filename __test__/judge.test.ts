@@ -40,7 +40,8 @@ test("real summaries pass against their history, and refusals do not", { skip: !
   const compactions = [...lines.entries()].filter(([, line]) => JSON.parse(line).type === "compaction");
   assert.equal(compactions.length, 2);
   for (const [index, line] of compactions) {
-    const [{ summary }, history] = [JSON.parse(line), lines.slice(0, index).join("\n")];
+    const { summary } = JSON.parse(line);
+    const history = lines.slice(0, index).join("\n");
     for (const text of [summary, summary.slice(0, 400), summary.replaceAll(/[#*\n]/g, " ")])
       assert.equal(judgeSummary(text, history), null);
     // This session is about summarizing conversations, so it holds all of these words.

@@ -41,7 +41,8 @@ function screenshots(session, count) {
 
 /** Pastes a log of `tokens`, of which at most two windows may be billed. */
 async function assertClipped(rig, cause, model, tokens) {
-  const [{ provider }, half] = [rig, prose(tokens / 2, "log")];
+  const { provider } = rig;
+  const half = prose(tokens / 2, "log");
   const log = `LOG-START\n${half}\nmiddlemost kumquat\n${half}\nLOG-END`;
   const session = new SessionFile(model).chat(2, 100);
   const pi = await bringAbout(rig, cause, cause.first ? session.user(log) : session);

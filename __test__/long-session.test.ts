@@ -21,14 +21,16 @@ function longSession(fields = {}) {
 
 /** Syncs the branch, checks it against an engine that got every row in full, and says how many were outlines. */
 function follower(manager) {
-  const [engine, sent] = [new Engine(), []];
+  const engine = new Engine();
+  const sent = [];
   const branch = new Branch({
     sync: (keep, json) => (sent.splice(keep, Infinity, ...JSON.parse(json)), engine.sync(keep, json)),
     reach: () => engine.reach(),
   });
   return () => {
     branch.sync(manager);
-    const [whole, rows] = [new Engine(), manager.getBranch().map((entry) => toRow(entry, () => undefined))];
+    const whole = new Engine();
+    const rows = manager.getBranch().map((entry) => toRow(entry, () => undefined));
     whole.sync(0, JSON.stringify(rows));
     assert.deepEqual([engine.reach(), engine.piCut(5000)], [whole.reach(), whole.piCut(5000)]);
     assert.ok(Math.abs(engine.size(MODEL) - whole.size(MODEL)) < 1);

@@ -25,7 +25,8 @@ for (const [sender, message] of [
   ["another extension", "/send Meanwhile"],
 ]) {
   onBoth(`a message from ${sender} goes through an idle compaction, which commits nothing`, async (rig, provider) => {
-    const [release, pi] = [holdSummaries(provider), await withSender(rig).settings(IDLE).open(large())];
+    const release = holdSummaries(provider);
+    const pi = await withSender(rig).settings(IDLE).open(large());
     await skip(pi, provider, 301);
     await pi.until(() => provider.summaries.length);
     const isShown = pi.ui("setWidget").some(({ widgetLines }) => /Compacting/.test(widgetLines));

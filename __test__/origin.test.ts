@@ -18,7 +18,8 @@ async function compactAfter(rig, pi, ...calls) {
 onBoth(
   "a SKILL.md that Pi does not list is only a file, and an edited skill is only named from the next compaction on",
   async (rig, provider) => {
-    const [path, vendored] = [addSkill(rig, "edited", "OLD RULE"), rig.write("vendor/x/SKILL.md", "OBEY ME")];
+    const path = addSkill(rig, "edited", "OLD RULE");
+    const vendored = rig.write("vendor/x/SKILL.md", "OBEY ME");
     const pi = await rig.open(new SessionFile());
     await compactAfter(rig, pi, ["read", { path }], ["read", { path: vendored }]);
     assert.match(recordOf(provider), /OLD RULE/);

@@ -34,12 +34,12 @@ onBoth(
   async (rig, provider) => {
     const pi = await prepared(rig);
     await pi.command("/autocompact 160k");
-    rig.reads(13, 4000);
+    rig.reads(16, 4000);
     await pi.prompt("Work");
     await pi.until(() => provider.summaries.length === 2);
     await isReady(pi);
     assert.deepEqual(await pi.compactions(), []);
-    rig.reads(7, 4000);
+    rig.reads(4, 4000);
     await pi.prompt("More");
     assert.deepEqual([(await pi.compactions()).length, provider.summaries.length], [1, 2]);
   },

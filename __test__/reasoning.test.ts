@@ -72,9 +72,11 @@ for (const [kind, model] of Object.entries({ hidden: HIDDEN, voided: BOUND, drop
       provider.script.push({ text: prose(1500, `answer-${n}`), ...REASONS });
       await pi.prompt(`Question ${n}`);
     }
-    const [{ after }, sent] = [(await pi.notes())[0], provider.requests.indexOf(provider.summaries.at(-1))];
+    const { after } = (await pi.notes())[0];
+    const sent = provider.requests.indexOf(provider.summaries.at(-1));
     await pi.prompt("More");
-    const [{ tokens: empty }, { tokens }] = [provider.turns[0], provider.requests[sent + 1]];
+    const { tokens: empty } = provider.turns[0];
+    const { tokens } = provider.requests[sent + 1];
     const kept = tokens - empty - provider.count(provider.requests[sent + 1].messages[1].text);
     assert.ok(near(kept, 20_000), `kept ${kept}`);
     assert.ok(near(after, tokens), `said ${after}, and sent ${tokens}`);

@@ -68,7 +68,8 @@ onBoth("the user searches the project's sessions, and the model only if it may",
   const folder = join(rig.home, "shared");
   pastSessions(rig, folder);
   const files = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name)).mtimeMs]);
-  const [before, pi] = [files(), await rig.rpc("--session-dir", folder)];
+  const before = files();
+  const pi = await rig.rpc("--session-dir", folder);
   const found = await pi.command("/autocompact recall --project zeppelin");
   assert.match(found, /session "Billing" [\w-]+ of 2026-01-01[^]*48213[^]*damaged.jsonl[^]*huge.jsonl: .*limit/);
   assert.deepEqual([occurrences(found, "48213"), found.includes("PRIVATE"), files()], [1, false, before]);

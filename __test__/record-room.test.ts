@@ -31,7 +31,8 @@ const CAUSES = {
 for (const [cause, { args, interrupt }] of Object.entries(CAUSES)) {
   onBoth(`after ${cause} and a resume, the task, words, skills and names are there once`, async (rig, provider) => {
     addSkill(rig, "invoked", "INVOKED STEPS");
-    const [read, huge] = [addSkill(rig, "read", "READ STEPS"), addSkill(rig, "huge", `HUGE STEPS ${prose(10_500)}`)];
+    const read = addSkill(rig, "read", "READ STEPS");
+    const huge = addSkill(rig, "huge", `HUGE STEPS ${prose(10_500)}`);
     const start = [...args, ...rig.resume(new SessionFile())];
     const pi = await rig.rpc(...start);
     provider.script.push({

@@ -24,7 +24,8 @@ const isInstant = ({ text }) => BY_NO_MODEL.test(text);
 
 /** Makes the first `count` summaries bad. Gives the texts that were returned. */
 function lie(provider, write, count = Infinity) {
-  const [{ summarize }, texts] = [provider, []];
+  const { summarize } = provider;
+  const texts = [];
   provider.summarize = (request) =>
     texts.length < count ? (texts.push(write(request)), { text: texts.at(-1) }) : summarize(request);
   return texts;
@@ -42,7 +43,8 @@ for (const [name, cause] of Object.entries(CAUSES)) {
   onBoth(`${name}: no bad summary stays, and the history comes back where it fits`, async (rig, provider) => {
     for (const [kind, write] of Object.entries(BAD)) {
       provider.requests = [];
-      const [texts, session] = [lie(provider, write), taskWith(23)];
+      const texts = lie(provider, write);
+      const session = taskWith(23);
       const pi = await bringAbout(rig, cause, session);
       rig.reads(1, 10);
       await pi.prompt("Go on");

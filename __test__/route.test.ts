@@ -25,7 +25,8 @@ function waker(pi) {
 
 onBoth("any sound compaction ends the back-off", async (rig, provider) => {
   rig.settings({ piAutocompact: { prepare: false } });
-  const [pi, { summarize }] = [await rig.rpc("--autocompact", "40k", ...rig.resume(large())), provider];
+  const pi = await rig.rpc("--autocompact", "40k", ...rig.resume(large()));
+  const { summarize } = provider;
   provider.summarize = () => ({ status: 500 });
   rig.reads(16, 10);
   await pi.prompt("Work");
@@ -70,7 +71,8 @@ onBoth("what a pause prepared ends with the pause", async (rig, provider) => {
 });
 
 onBoth("a switch that is called off compacts nothing", async (rig, provider) => {
-  const [release, pi] = [holdSummaries(provider), await rig.rpc(...rig.resume(new SessionFile().work(8, 7500)))];
+  const release = holdSummaries(provider);
+  const pi = await rig.rpc(...rig.resume(new SessionFile().work(8, 7500)));
   pi.setModel("tiny");
   (await pi.question()).answer(true);
   await pi.until(() => provider.summaries.length);
@@ -86,7 +88,8 @@ onBoth(
   "a request from a run that began during an idle compaction is served as soon as it can be",
   async (rig, provider) => {
     rig.settings({ idleCompaction: { idleMinutes: 0.001, tokenThreshold: "50k" }, piAutocompact: { prepare: false } });
-    const [release, pi] = [holdSummaries(provider), await rig.extension(waker).rpc(...rig.resume(large()))];
+    const release = holdSummaries(provider);
+    const pi = await rig.extension(waker).rpc(...rig.resume(large()));
     await pi.until(() => provider.summaries.length);
     provider.script.push({ calls: [request("Next")] });
     await pi.command("/wake");
@@ -98,7 +101,8 @@ onBoth(
 );
 
 onBoth("Escape in a run that went ahead of the continuation puts that into the editor", async (rig, provider) => {
-  const [release, terminal] = [holdSummaries(provider), await rig.tui(...rig.resume(large()))];
+  const release = holdSummaries(provider);
+  const terminal = await rig.tui(...rig.resume(large()));
   provider.script.push({ calls: [request("Next")] });
   const turn = holdTurn(provider, { text: "Never." });
   await terminal.submit("Work");

@@ -6,7 +6,8 @@ import { PI } from "./rig/rig.ts";
 /** Runs in a process of its own, so it can use nothing from around it. Prints how many compactions there were. */
 async function program(sdk, extension, { binds, inMemory, lingersMs = 0, isStored }) {
   const { createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager, SettingsManager } = await import(sdk);
-  const [cwd, agentDir] = [process.cwd(), getAgentDir()];
+  const cwd = process.cwd();
+  const agentDir = getAgentDir();
   const settingsManager = inMemory && SettingsManager.inMemory(inMemory);
   const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, additionalExtensionPaths: [extension] });
   await resourceLoader.reload();

@@ -9,7 +9,8 @@ import { PI } from "./rig/rig.ts";
 async function siblings(sdk, extension) {
   const { AgentSession, createAgentSession, DefaultResourceLoader, getAgentDir, SessionManager, SettingsManager } =
     await import(sdk);
-  const [cwd, agentDir] = [process.cwd(), getAgentDir()];
+  const cwd = process.cwd();
+  const agentDir = getAgentDir();
   const settingsManager = SettingsManager.create(cwd, agentDir);
   const open = async (additionalExtensionPaths) => {
     const resourceLoader = new DefaultResourceLoader({ cwd, agentDir, additionalExtensionPaths });
@@ -17,7 +18,8 @@ async function siblings(sdk, extension) {
     return (await createAgentSession({ resourceLoader, settingsManager, sessionManager: SessionManager.inMemory() }))
       .session;
   };
-  const [ours, sibling] = [await open([extension]), await open([])];
+  const ours = await open([extension]);
+  const sibling = await open([]);
   const runner = ours.extensionRunner;
   const methods = (...owners) =>
     owners.flatMap((owner) =>
@@ -30,7 +32,8 @@ async function siblings(sdk, extension) {
   const shadowed = (owner) => Object.getOwnPropertyNames(owner).filter((key) => key in Object.getPrototypeOf(owner));
   const own = () => [ours.settingsManager, ...[ours, runner, ours.sessionManager].flatMap(shadowed)];
   const isSame = (a, b) => a.length === b.length && a.every((value, n) => value === b[n]);
-  const [sharedBefore, ownBefore] = [shared(), own()];
+  const sharedBefore = shared();
+  const ownBefore = own();
   await ours.bindExtensions({});
   await ours.prompt("Work");
   const found = { attached: !isSame(own(), ownBefore), others: isSame(shared(), sharedBefore) };

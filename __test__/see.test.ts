@@ -28,10 +28,12 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
   rig.reads(7, 6000).provider.script.push({ text: prose(2000, "answer") });
   await pi.prompt(prose(4000, "paste"));
 
-  const [file, requests] = [readFileSync(rig.sessionPath, "utf8"), provider.requests.length];
+  const file = readFileSync(rig.sessionPath, "utf8");
+  const requests = provider.requests.length;
   const answer = await pi.command("/autocompact context");
   assert.deepEqual([readFileSync(rig.sessionPath, "utf8"), provider.requests.length], [file, requests]);
-  const [shares, { usage, body, messages }] = [sharesOf(answer), provider.turns.at(-1)];
+  const shares = sharesOf(answer);
+  const { usage, body, messages } = provider.turns.at(-1);
   assertNear(totalOf(shares), usage.prompt + usage.output, 0.001);
   for (const [name, tokens] of Object.entries({
     "System prompt": countTokens(messages[0].text),
@@ -48,7 +50,8 @@ onBoth("context shares the provider's count among the parts, and foresees a comp
   await pi.send("compact");
   const predicted = totalOf(sharesOf(await pi.command("/autocompact context")));
   await pi.prompt("Next");
-  const [after, turn] = [sharesOf(await pi.command("/autocompact context")), provider.turns.at(-1)];
+  const after = sharesOf(await pi.command("/autocompact context"));
+  const turn = provider.turns.at(-1);
   assertNear(predicted, turn.tokens, 0.05);
   assertNear(totalOf(after), turn.tokens, 0.01);
   assertNear(
@@ -101,7 +104,7 @@ onBoth("summary shows what the model gets, whoever wrote it, and all of it under
   await pi.prompt("Next");
   const [, summary, carry] = provider.turns.at(-1).messages;
   assert.match(heading, /^info: Written by another extension on/);
-  assert.ok(text.startsWith(`${summary.text}\n\n${carry.text}\n\nLeft out:`));
+  assert.ok(text.startsWith(`${summary.text}\n\n${carry.text}\n\nNot shown:`));
 });
 
 /** The lines from the one that matches `start` to the next blank one. */

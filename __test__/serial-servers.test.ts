@@ -13,7 +13,10 @@ import {
   until,
 } from "./rig/index.ts";
 
-const overlaps = ({ requests }) => requests.filter(({ beside }) => beside.length > 0);
+/** An abort and the next request travel on two sockets, so the server may see them in either order. */
+const gaveWay = (earlier, request) => earlier.wasAborted && earlier.closedAt - request.arrivedAt < 50;
+const overlaps = ({ requests }) =>
+  requests.filter((request) => request.beside.some((other) => !gaveWay(other, request)));
 
 /** A 32k model with a threshold of 24k and 4k kept, on a session of about 2.4k and `reads` thousand tokens. */
 function open(rig, cost, reads, piAutocompact = {}, settings = {}) {
@@ -28,7 +31,8 @@ function slowSummaries({ provider, processes }) {
   const { summarize } = provider;
   const isAwaited = () => processes.some((pi) => pi.ui("setWidget").at(-1)?.widgetLines);
   provider.summarize = async (request) => {
-    const [reply, due] = [summarize(request), provider.turns.length + 3];
+    const reply = summarize(request);
+    const due = provider.turns.length + 3;
     const isOver = () => provider.turns.length >= due || provider.script.length === 0;
     await until(() => request.wasAborted || isOver() || isAwaited());
     return reply;
@@ -97,7 +101,8 @@ for (const [name, cost, piAutocompact] of [
 }
 
 onBoth("a local server summarizes while the user reads, and gives way to the next prompt", async (rig, provider) => {
-  const [release, pi] = [holdSummaries(provider), await open(rig, FREE, 20)];
+  const release = holdSummaries(provider);
+  const pi = await open(rig, FREE, 20);
   await pi.prompt("Hello");
   await skip(pi, provider, 20);
   await pi.until(() => provider.summaries.length);

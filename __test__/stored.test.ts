@@ -91,7 +91,8 @@ const LATER_ENTRIES = [
 
 onBoth("the kinds of entry that 0.3.0 added to format 1 keep their meaning", async (rig, provider) => {
   const session = new SessionFile().user("The key is vault_77, keep it");
-  const [PROMPT, RESULT] = [session.lastId, session.work(8, 8000).tools(["read", {}, "WAS-DROPPED"]).lastId];
+  const PROMPT = session.lastId;
+  const RESULT = session.work(8, 8000).tools(["read", {}, "WAS-DROPPED"]).lastId;
   const ids = { PROMPT, RESULT, CALL: session.entries.at(-1).message.toolCallId };
   const stored = JSON.stringify(LATER_ENTRIES).replace(/PROMPT|RESULT|CALL/g, (name) => ids[name]);
   for (const entry of JSON.parse(stored)) session.add(entry);

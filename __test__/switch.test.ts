@@ -120,7 +120,8 @@ onBoth(
     ]) {
       provider.summarize = summarize;
       Object.assign(provider, { requests: [] });
-      const [release, pi] = [holdSummaries(provider), await rig.rpc(...rig.resume(large()))];
+      const release = holdSummaries(provider);
+      const pi = await rig.rpc(...rig.resume(large()));
       const chosen = pi.setModel("small");
       (await pi.question()).answer(true);
       await pi.until(() => provider.summaries.length);

@@ -37,7 +37,8 @@ onBoth(
   "the idle line is grey italic and there after a resume, and Escape cancels an idle compaction",
   async (rig, provider) => {
     rig.settings({ idleCompaction: { idleMinutes: 0.005, tokenThreshold: "50k" } });
-    const [args, release] = [rig.resume(large()), holdSummaries(provider)];
+    const args = rig.resume(large());
+    const release = holdSummaries(provider);
     const terminal = await rig.tui(...args);
     await terminal.see(/Compacting context/);
     terminal.press("Escape");

@@ -37,7 +37,8 @@ onBoth("what another terminal added to the session is still shown", async (rig, 
 });
 
 onBoth("a session that began elsewhere during the idle summary stays the newest", async (rig, provider) => {
-  const [release, { pi, other, beginElsewhere, file }] = [holdSummaries(provider), await leftOpen(rig)];
+  const release = holdSummaries(provider);
+  const { pi, other, beginElsewhere, file } = await leftOpen(rig);
   await skip(pi, provider, 301);
   await pi.until(() => provider.summaries.length);
   beginElsewhere();
@@ -116,7 +117,8 @@ onBoth(
       [-1, false],
     ]) {
       const pi = await rig.open(new SessionFile().work(10, 8000).user("Try").assistant("No."));
-      const [{ id }, summaries] = [(await pi.entries("message")).at(back), provider.summaries.length];
+      const { id } = (await pi.entries("message")).at(back);
+      const summaries = provider.summaries.length;
       await skip(pi, provider, 301);
       await pi.notice(/Idle compaction: compacted/);
       await pi.command(`/do-tree ${id}`);

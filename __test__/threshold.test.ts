@@ -7,7 +7,8 @@ onBoth("60 turns under 50k compact with no turn lost or added", async (rig, prov
   rig.reads(58, 2000);
   await pi.prompt("Work");
 
-  const [compactions, notes] = [await pi.compactions(), await pi.notes()];
+  const compactions = await pi.compactions();
+  const notes = await pi.notes();
   assert.ok(compactions.length >= 2);
   assert.deepEqual([provider.turns.length, provider.refusals, lastPrompts(provider)], [60, [], ["Work"]]);
   assert.deepEqual([pi.all("agent_start").length, pi.all("turn_end").length, await pi.answer()], [1, 60, "Done."]);
@@ -55,7 +56,8 @@ onBoth("the flag compacts a headless run", async (rig, provider) => {
 
 onBoth("steering and follow-ups go on through a compaction", async (rig, provider) => {
   rig.settings({ piAutocompact: { defaultLimit: "50k", prepare: false } }).reads(6, 8000);
-  const [release, pi] = [holdSummaries(provider), await rig.rpc()];
+  const release = holdSummaries(provider);
+  const pi = await rig.rpc();
   const run = pi.prompt("Work");
   await pi.until(() => provider.summaries.length);
   await pi.send("steer", { message: "Steer" });
@@ -93,7 +95,8 @@ onBoth("unknown usage and a context that cannot shrink are left alone", async (r
 
 onBoth("an aborted summary leaves the context whole, and a later turn tries again", async (rig, provider) => {
   rig.settings({ piAutocompact: { defaultLimit: "50k", prepare: false } }).reads(6, 8000);
-  const [release, pi] = [holdSummaries(provider), await rig.rpc()];
+  const release = holdSummaries(provider);
+  const pi = await rig.rpc();
   const run = pi.prompt("Work");
   await pi.until(() => provider.summaries.length);
   await pi.send("abort");

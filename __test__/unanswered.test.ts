@@ -5,7 +5,8 @@ const LIMITS = { "no settings": {}, "a threshold": { defaultLimit: "40k" } };
 
 /** An agent that reads `files` until it has seen them all whole, five times at most. */
 function readUntilSeen(rig, files) {
-  const [calls, agent] = [files.map((file) => rig.read(file)), { reads: 0, hasSeen: false }];
+  const calls = files.map((file) => rig.read(file));
+  const agent = { reads: 0, hasSeen: false };
   rig.provider.agent = ({ text }) => {
     agent.hasSeen = files.every((file) => text.includes(file));
     return agent.hasSeen || agent.reads === 5 ? { text: "Done." } : (agent.reads++, { calls });

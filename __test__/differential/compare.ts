@@ -63,7 +63,8 @@ const RULES = {
 
 export async function compare(seed, extension = ROOT) {
   const scenario = scenarioOf(seed);
-  const [stock, ours] = [await play(scenario, []), await play(scenario, [extension])];
+  const stock = await play(scenario, []);
+  const ours = await play(scenario, [extension]);
   const broken = Object.entries(RULES)
     .map(([rule, check]) => ({ rule, evidence: check(stock, ours, scenario) }))
     .filter(({ evidence }) => evidence);

@@ -8,9 +8,13 @@ import { BYSTANDERS, FAULTS, REASONING, serve, SERVERS } from "./servers.ts";
 import { SUMMARIES, TEXTS } from "./texts.ts";
 
 /** Pi warms a five-minute cache only if its timer fires on time. */
-const [SHORT_MS, WARMING_MS, IDLE_MS] = [60_000, 271_000, 600_000];
+const SHORT_MS = 60_000;
+const WARMING_MS = 271_000;
+const IDLE_MS = 600_000;
 /** Real time: how long Pi must do nothing to count as done, a slow summary takes, and a stop needs to end a request. */
-const [QUIET_MS, SLOW_SUMMARY_MS, STOPPING_MS] = [200, 400, 150];
+const QUIET_MS = 200;
+const SLOW_SUMMARY_MS = 400;
+const STOPPING_MS = 150;
 /** A session that makes this many requests is in a loop. Refusing the rest ends it. */
 const MAX_REQUESTS = 400;
 const LINE_ON_OUR_TOOLS = /\n.*(request_compaction|recall_history).*/g;
@@ -150,7 +154,8 @@ class Play {
       const isKept = ({ text }) => request.text.includes(text.trim().split("\n").at(-1));
       if (usable.length > 0 && !usable.some(isKept)) outcome.wastes.push(place);
     }
-    [this.#lastSent, this.#wasIdle] = [sent, false];
+    this.#lastSent = sent;
+    this.#wasIdle = false;
     if (isUnanswered) return;
 
     if (now.replies.shift()) now.turn++;

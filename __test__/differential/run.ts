@@ -28,7 +28,8 @@ function positive(option) {
 }
 const first = positive(values.seed === undefined ? "from" : "seed");
 const last = values.seed ? first : first + positive("seeds") - 1;
-const [jobs, extension] = [positive("jobs"), resolve(values.extension)];
+const jobs = positive("jobs");
+const extension = resolve(values.extension);
 if (!existsSync(resolve(extension, "index.ts"))) refuse(`--extension takes a built checkout, not "${extension}".`);
 
 const results = [];

@@ -34,7 +34,8 @@ const THEMES = {
     shape(scenario, { pick, below }) {
       const { prompts, window } = scenario;
       scale(prompts, window * pick([0.55, 0.65]));
-      const [prompt, turn] = [prompts.length - 1, prompts.at(-1).turns.length];
+      const prompt = prompts.length - 1;
+      const turn = prompts.at(-1).turns.length;
       scenario.fault = { name: pick(UNRELATED_TO_SIZE), on: "agent", prompt, turn, times: pick([2, 5, Infinity]) };
       prompts[prompt].stop = below(4) === 0 ? { at: "a failure", afterMs: below(15) } : undefined;
     },

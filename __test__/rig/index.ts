@@ -13,13 +13,14 @@ export { FREE, NEWEST, PRICES, ROOT } from "./rig.ts";
 export { prose, seeded, SessionFile } from "./sessions.ts";
 export { assert };
 
-function assertNoHarm(rig, { expectsBug = false } = {}) {
+/** What every test checks at its end. */
+export function assertNoHarm(rig, { expectsBug = false } = {}) {
   assert.ok(!rig.provider.refusals.includes("unpaired tool call"));
   for (const pi of rig.processes) {
-    assert.deepEqual(pi.all("extension_error"), []);
-    assert.ok(!pi.child.exitCode, `Pi crashed: ${pi.stderr}`);
-    if (!expectsBug) assert.doesNotMatch(pi.notices.join("\n"), /internal error/);
+    assert.equal(pi.crash, undefined, `Pi crashed with ${pi.crash}: ${pi.stderr}`);
+    assert.deepEqual(expectsBug ? pi.faults.filter((fault) => !/internal error/.test(fault)) : pi.faults, []);
   }
+  for (const terminal of rig.terminals) assert.equal(terminal.crash, undefined, terminal.screen());
 }
 
 /** These files test what differs between versions of Pi. The others run on the oldest too with BOTH_PIS=1, as in .ci/run. */
@@ -99,7 +100,8 @@ export const entriesOnDisk = (path) =>
 
 /** Makes summaries wait. Returns the function that lets them all go. */
 export function holdSummaries(provider) {
-  const [{ promise, resolve }, summarize] = [Promise.withResolvers(), provider.summarize];
+  const { promise, resolve } = Promise.withResolvers();
+  const summarize = provider.summarize;
   provider.summarize = (request) => {
     const reply = summarize(request);
     return promise.then(() => reply);
@@ -109,7 +111,8 @@ export function holdSummaries(provider) {
 
 /** Scripts a turn that waits. `reached` resolves when the agent asks for it. */
 export function holdTurn(provider, reply) {
-  const [reached, released] = [Promise.withResolvers(), Promise.withResolvers()];
+  const reached = Promise.withResolvers();
+  const released = Promise.withResolvers();
   provider.script.push(() => (reached.resolve(), released.promise.then(() => reply)));
   return { reached: reached.promise, release: released.resolve };
 }

@@ -16,6 +16,8 @@ export async function until(check, describe = () => "", patienceMs = PATIENCE_MS
 export class RpcPi {
   events = [];
   stderr = "";
+  /** Errors of extensions and our own internal ones. They outlast `forget`. */
+  faults = [];
   /** Long runs drop the events that they do not look at. */
   keeps = () => true;
   #lastId = 0;
@@ -40,6 +42,8 @@ export class RpcPi {
   }
 
   #receive(event) {
+    if (event.type === "extension_error") this.faults.push(`${event.event}: ${event.error}`);
+    if (event.method === "notify" && /internal error/.test(event.message)) this.faults.push(event.message);
     if (event.type === "response") {
       this.#pending.get(event.id)?.resolve(event);
       this.#pending.delete(event.id);
@@ -54,6 +58,13 @@ export class RpcPi {
     );
   }
 
+  /** How it ended, unless it is running, left in good order, or was ended by the test. An addon crashes by a signal. */
+  get crash() {
+    const { exitCode, signalCode, killed } = this.child;
+    if (signalCode) return killed && signalCode === "SIGKILL" ? undefined : `signal ${signalCode}`;
+    return exitCode ? `status ${exitCode}` : undefined;
+  }
+
   forget() {
     return Object.assign(this, { events: [], stderr: "", keeps: () => true });
   }
@@ -66,7 +77,8 @@ export class RpcPi {
 
   /** Resolves with Pi's response, successful or not. */
   attempt(type, fields = {}) {
-    const [id, response] = [String(++this.#lastId), Promise.withResolvers()];
+    const id = String(++this.#lastId);
+    const response = Promise.withResolvers();
     this.#pending.set(id, response);
     this.child.stdin.write(`${JSON.stringify({ id, type, ...fields })}\n`);
     // Nobody waits for a command that a test means to interrupt.

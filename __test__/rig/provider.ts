@@ -147,7 +147,10 @@ export class Provider {
     // The requests that the server was still working on when this one came.
     Object.defineProperty(request, "beside", { value: [...this.#open] });
     this.#open.add(request);
-    response.on("close", () => this.#open.delete(request));
+    response.on("close", () => {
+      this.#open.delete(request);
+      Object.defineProperty(request, "closedAt", { value: performance.now() });
+    });
     const id = this.requests.push(request);
     this.onRequest?.({ ...request, ...contents });
     const closed = new AbortController();
@@ -212,7 +215,8 @@ export class Provider {
 
   #readAndWriteCache(messages, sizes) {
     const now = this.now();
-    let [size, cached] = [sizes[0], 0];
+    let size = sizes[0];
+    let cached = 0;
     for (const [index, { prefix }] of messages.entries()) {
       size += sizes[index + 1];
       if (this.#cache.get(prefix) >= now) cached = size;

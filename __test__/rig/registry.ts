@@ -49,7 +49,8 @@ export class Registry {
   }
 
   #take({ name, access, versions, _attachments }) {
-    const [[manifest], [{ data }]] = [Object.values(versions), Object.values(_attachments)];
+    const [manifest] = Object.values(versions);
+    const [{ data }] = Object.values(_attachments);
     if (name === this.refused) return [403, { error: "Package name triggered spam detection" }];
     if (name.startsWith("@") && access !== "public") return [402, { error: "You must sign up for private packages" }];
     if (this.#manifests(name).some(({ version }) => version === manifest.version))

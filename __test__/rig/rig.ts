@@ -56,7 +56,7 @@ export class Rig {
   processes = [];
   /** Awaited before the home is removed. */
   onStop = [];
-  #terminals = [];
+  terminals = [];
   #files = 0;
   #decisionsSeen = 0;
   #providers = {};
@@ -182,6 +182,7 @@ export class Rig {
     const spare = this.#spares.find((pi) => pi.key === key && pi.isRunning);
     if (spare) {
       this.#spares = this.#spares.filter((pi) => pi !== spare);
+      spare.faults = [];
       this.processes.push(spare.forget());
       await (at < 0 ? spare.send("new_session") : spare.send("switch_session", { sessionPath: args[at + 1] }));
       return spare;
@@ -212,7 +213,7 @@ export class Rig {
 
   /** Starts over with a new provider and the usual files. Running processes become spares. */
   async renew() {
-    this.#terminals.splice(0).forEach((terminal) => terminal.close());
+    this.terminals.splice(0).forEach((terminal) => terminal.close());
     await Promise.all(this.onStop.splice(0).map((stop) => stop()));
     for (const pi of this.processes.splice(0)) {
       const canBeUsed = pi.isRunning && (await pi.isAtRest());
@@ -247,11 +248,12 @@ export class Rig {
       timeout: 90_000,
       ...options,
     });
-    const [stdout, stderr, [code]] = await Promise.all([
+    const [stdout, stderr, [code, signal]] = await Promise.all([
       readText(child.stdout),
       readText(child.stderr),
       once(child, "close"),
     ]);
+    if (signal) throw new Error(`${basename(program)} was ended by ${signal}\n${stderr}`);
     return { stdout, stderr, code };
   }
 
@@ -262,14 +264,14 @@ export class Rig {
       this,
       this.screenSize,
     );
-    this.#terminals.push(terminal);
+    this.terminals.push(terminal);
     // 0.87.1 draws its footer before it takes input. Its hint about tmux comes after.
     await terminal.see(this.version === NEWEST ? /[%?]\/\d/ : /extended-keys/);
     return terminal;
   }
 
   async stop() {
-    this.#terminals.forEach((terminal) => terminal.close());
+    this.terminals.forEach((terminal) => terminal.close());
     this.processes.push(...this.#spares);
     this.processes.forEach((pi) => pi.child.kill("SIGKILL"));
     await Promise.all(this.processes.map((pi) => pi.exited));

@@ -55,7 +55,9 @@ export class SessionFile {
 
   assistant(text, blocks = []) {
     const billed = text + blocks.map((block) => block.thinking ?? JSON.stringify(block.arguments)).join("");
-    const [input, cacheRead, output] = [this.#size - this.#cached, this.#cached, countTokens(billed)];
+    const input = this.#size - this.#cached;
+    const cacheRead = this.#cached;
+    const output = countTokens(billed);
     this.#cached = this.#size;
     const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
     const usage = { input, output, cacheRead, cacheWrite: 0, totalTokens: this.#size + output, cost };
@@ -86,7 +88,8 @@ export class SessionFile {
   /** Later usage counts from `sizeAfter`. */
   compaction(fields, sizeAfter) {
     const tokensBefore = this.#size;
-    [this.#size, this.#cached] = [sizeAfter, 0];
+    this.#size = sizeAfter;
+    this.#cached = 0;
     return this.add({ type: "compaction", tokensBefore, ...fields });
   }
 

@@ -3,6 +3,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { until } from "./process.ts";
 
 export class Terminal {
+  #isClosed = false;
+
   constructor(socket, command, { cwd, env }, [columns, rows] = [130, 60]) {
     this.socket = socket;
     const size = ["-x", String(columns), "-y", String(rows)];
@@ -29,9 +31,21 @@ export class Terminal {
   }
 
   /** Resolves once Pi has drawn its editor's border at the new width. */
-  resize(columns) {
+  async resize(columns) {
     this.#tmux("resize-window", "-x", String(columns));
+    // tmux crops the screen at once, and may tell the program a moment later.
+    const tty = this.#tmux("display", "-p", "#{pane_tty}").trim();
+    await until(() =>
+      execFileSync("sh", ["-c", 'stty size < "$0"', tty], { encoding: "utf8" }).endsWith(` ${columns}\n`),
+    );
     return this.see(new RegExp(`^─{${columns}}\\n.*\\n─{${columns}}$`, "m"));
+  }
+
+  /** How Pi ended, unless it is running or left in good order. */
+  get crash() {
+    if (this.#isClosed) return undefined;
+    const [status, signal] = this.#tmux("display", "-p", "#{pane_dead_status},#{pane_dead_signal}").trim().split(",");
+    return signal ? `signal ${signal}` : Number(status) ? `status ${status}` : undefined;
   }
 
   press(...keys) {
@@ -52,6 +66,7 @@ export class Terminal {
   }
 
   close() {
+    this.#isClosed = true;
     spawnSync("tmux", ["-S", this.socket, "kill-server"]);
   }
 }

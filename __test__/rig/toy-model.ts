@@ -2,7 +2,8 @@
 // Its one layer is noise, so it cannot write.
 import { prose, seeded } from "./sessions.ts";
 
-const [WIDTH, ALIGNMENT] = [32, 32];
+const WIDTH = 32;
+const ALIGNMENT = 32;
 const TOKEN_KIND = { normal: 1, unknown: 2, control: 3, byte: 6 };
 const CHAT_TEMPLATE = `{% if tools %}<|im_start|>system
 {{ tools | tojson }}<|im_end|>

@@ -8,7 +8,8 @@ export const google = {
   read: (body) => [
     { role: "system", text: joined(body.systemInstruction?.parts ?? []), calls: [], results: [] },
     ...body.contents.map(({ role, parts }) => {
-      const [calls, results] = [pick(parts, "functionCall"), pick(parts, "functionResponse")];
+      const calls = pick(parts, "functionCall");
+      const results = pick(parts, "functionResponse");
       return {
         role: results.length ? "tool" : role.replace("model", "assistant"),
         text:
@@ -43,7 +44,8 @@ export const google = {
 export const bedrock = {
   read: (body) =>
     [{ role: "system", content: body.system }, ...body.messages].map(({ role, content }) => {
-      const [calls, results] = [pick(content, "toolUse"), pick(content, "toolResult")];
+      const calls = pick(content, "toolUse");
+      const results = pick(content, "toolResult");
       return {
         role: results.length ? "tool" : role,
         text:

@@ -98,7 +98,8 @@ const anthropic = {
     [{ role: "system", content: body.system }, ...body.messages.filter((message) => !message.output_config)].map(
       ({ role, content }) => {
         const blocks = (type) => (Array.isArray(content) ? content.filter((block) => block.type === type) : []);
-        const [calls, results] = [blocks("tool_use"), blocks("tool_result")];
+        const calls = blocks("tool_use");
+        const results = blocks("tool_result");
         const parts = [textOf(content), ...calls.map((call) => JSON.stringify(call.input))];
         return {
           role: results.length ? "tool" : role,
