@@ -226,7 +226,9 @@ fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
     let is_reference = value.starts_with(['$', '/', '<', '{']) || value.contains("env.");
     let is_word = !is_constant && value.len() < 8 && !has_digit && value.bytes().all(|byte| byte.is_ascii_lowercase());
-    (!between.is_empty() && !is_reference && !is_word && (is_sure || (has_digit && value.len() >= 8))).then_some(value)
+    // Most keys are those of a table or a cache, like `order-1042`.
+    let is_likely = has_digit && value.len() >= 8 && (ending != "key" || changes_of_class(value) > 2);
+    (!between.is_empty() && !is_reference && !is_word && (is_sure || is_likely)).then_some(value)
 }
 
 fn looks_issued(word: &str) -> bool {
@@ -283,6 +285,7 @@ mod tests {
             ("SMTP_PW=postOffice\nMASTER_KEY: openSesame", "Office"),
             ("MASTER_KEY: openSesame", "Sesame"),
             ("login --token 4f9a77c1e2", "4f9a77"),
+            ("unlock --key 4f9a77c1e2", "4f9a77"),
             ("wJ4lrXUtnF3MI/K7MDeNG/bPxRf1CYq9AmPL3kEY", "K7MD"),
         ] {
             assert!(!masked(text).contains(secret), "{}", masked(text));
@@ -323,6 +326,7 @@ mod tests {
     fn everyday_code_is_left_alone() {
         for text in [
             "const token = nextToken; key: \"enter\"; sortKey = byName",
+            "expected key order-1042, but cacheKey=users_page_2 and key \"orders_pkey1\" exist",
             "API_KEY=$OPENAI_API_KEY and apiKey: process.env.MY_KEY",
             "/Users/someone/Projects/HttpServer/Sources/Main http://localhost:8080/api",
             "getLatestCompactionEntryForSession in commit 5475c49, convertUtf8ToUtf16Buffer",
