@@ -12,10 +12,7 @@ onBoth("advise replays this project's sessions, calls no model and writes nothin
   const before = readdirSync(rig.home, { recursive: true });
   const report = await pi.command("/autocompact advise");
   assert.match(report, /1 session \(151 requests\)[^]*stock Pi █+ +\$[\d.]+ +100% +0 +15\dk[^]*auto +█+░+/);
-  assert.match(
-    report,
-    /largest session[^]*░[^]*\/autocompact \w+\n +\/autocompact save\n[^]*hold the agent's behaviour fixed/,
-  );
+  assert.match(report, /largest session[^]*░[^]*\/autocompact \w+ --save\n[^]*hold the agent's behaviour fixed/);
   assert.ok(pi.ui("setWidget").some(({ widgetLines }) => /session 1 of 1/.test(widgetLines)));
   assert.deepEqual([provider.requests, readdirSync(rig.home, { recursive: true })], [[], before]);
   assert.equal(table((await rig.print("--no-session", "/autocompact advise")).stdout), table(report));
@@ -142,5 +139,5 @@ onBoth("advise does not recommend what is saved, and explains a cost with no com
     .settings({ piAutocompact: { defaultLimit: "auto" } })
     .print(`/autocompact advise ${path}`);
   assert.match(stdout, /settings already choose[^]*100k costs more with no compaction/);
-  assert.doesNotMatch(stdout, /autocompact save/);
+  assert.doesNotMatch(stdout, /--save/);
 });

@@ -33,8 +33,8 @@ pub fn write(ledger: &Ledger, options: &ReportOptions) -> String {
     lines.push(format!("\n{}", recommendation(ledger, is_saved)));
     // What suits a local model's window and speed says nothing about other models.
     let is_general = !ledger.is_local && ledger.sessions >= ENOUGH_SESSIONS && stock.total.requests >= ENOUGH_REQUESTS;
-    let scope = if is_general { " all" } else { "" };
-    lines.extend((!is_saved).then(|| format!("  /autocompact {}\n  /autocompact save{scope}", shown.total.policy)));
+    let flag = if is_general { "--save-all" } else { "--save" };
+    lines.extend((!is_saved).then(|| format!("  /autocompact {} {flag}", shown.total.policy)));
     lines.push("\nThese are estimates that hold the agent's behaviour fixed.".into());
     lines.extend(caveats(ledger, options));
     lines.join("\n")

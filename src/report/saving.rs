@@ -11,10 +11,7 @@ pub fn saved(keys: &[String], value: &str, path: &str, outranked_by: Option<(&Mo
         keys => keys.join("."),
     };
     let caveat = outranked_by.map_or(String::new(), |(model, own)| {
-        format!(
-            " {} still has \"{own}\" in modelLimits, which comes first. /autocompact save replaces that.",
-            model.key
-        )
+        format!(" {} still has \"{own}\" in modelLimits, which comes first. --save replaces that.", model.key)
     });
     Notice::info(format!("Saved {name} = \"{value}\" in {path}.{caveat}"))
 }

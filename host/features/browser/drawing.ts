@@ -117,7 +117,7 @@ export class Drawing {
       results.length && counted(results.length, "step"),
       dropped && `${dropped} dropped`,
     ];
-    const label = `${this.#listing.isOpen(run) ? "▾" : "▸"} ${words ?? this.#theme.fg("muted", "(before the first prompt here)")}`;
+    const label = `${this.#listing.isOpen(run) ? "▾" : "▸"} ${words ?? this.#theme.fg("muted", "(the end of an earlier run)")}`;
     return { label, note: notes.filter(Boolean).join(", ") };
   }
 
