@@ -44,6 +44,8 @@ export class Terminal {
   /** How Pi ended, unless it is running or left in good order. */
   get crash() {
     if (this.#isClosed) return undefined;
+    // tmux can miss the end of a child. It looks again when another one ends.
+    this.#tmux("run-shell", "true");
     const [status, signal] = this.#tmux("display", "-p", "#{pane_dead_status},#{pane_dead_signal}").trim().split(",");
     return signal ? `signal ${signal}` : Number(status) ? `status ${status}` : undefined;
   }

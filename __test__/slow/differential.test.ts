@@ -1,6 +1,6 @@
 import { test } from "node:test";
-import { compare } from "./differential/compare.ts";
-import { assert } from "./rig/index.ts";
+import { compare } from "../differential/compare.ts";
+import { assert } from "../rig/index.ts";
 
 // Each of these once broke a rule. `npm run differential` runs many more.
 const SEEDS = {

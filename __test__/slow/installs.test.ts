@@ -4,8 +4,8 @@ import { cpSync, existsSync, globSync, mkdirSync, readdirSync, readFileSync, sym
 import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { assert, controls, inOwnPi, onNewest, ROOT, SessionFile } from "./rig/index.ts";
-import { Registry } from "./rig/registry.ts";
+import { assert, controls, inOwnPi, onNewest, ROOT, SessionFile } from "../rig/index.ts";
+import { Registry } from "../rig/registry.ts";
 
 const manifest = JSON.parse(readFileSync(join(ROOT, "package.json")));
 

@@ -1,5 +1,5 @@
-import { assert, onNewest, prose } from "./rig/index.ts";
-import { LlamaServer, missingServer } from "./rig/llama.ts";
+import { assert, onNewest, prose } from "../rig/index.ts";
+import { LlamaServer, missingServer } from "../rig/llama.ts";
 
 onNewest(
   "on a real llama-server whose slots share one cache, no summary makes the agent's request fail",

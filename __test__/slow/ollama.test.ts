@@ -1,5 +1,5 @@
-import { assert, assertFinished, onNewest } from "./rig/index.ts";
-import { missingOllama, startOllama } from "./rig/ollama.ts";
+import { assert, assertFinished, onNewest } from "../rig/index.ts";
+import { missingOllama, startOllama } from "../rig/ollama.ts";
 
 const options = { timeout: 420_000, skip: missingOllama() };
 const QWEN = ["RENDERER qwen3.5", "PARSER qwen3.5"];
