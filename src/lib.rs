@@ -1,4 +1,4 @@
-//! The core of pi-autocompact. It has no clock and does no I/O: see docs/architecture.md.
+//! The core of pi-autocompact. It does no I/O, and is told the time: see docs/architecture.md.
 
 pub mod advice;
 pub mod arbiter;

@@ -59,6 +59,10 @@ jobs:
         run: pipx install cargo-zigbuild && pip install --break-system-packages ziglang
       - run: npm ci --ignore-scripts
       - run: node node_modules/@napi-rs/cli/dist/cli.js build --platform --release --js binding.cjs --target ${{ matrix.target }} ${{ matrix.flags }}
+        env:
+          CARGO_PROFILE_RELEASE_LTO: "true"
+          # A stripped library can fail to load on macOS (rust-lang/rust#157750).
+          CARGO_PROFILE_RELEASE_STRIP: ${{ contains(matrix.target, 'apple') && 'none' || 'symbols' }}
       - name: Compact a session in real Pi
         if: ${{ !endsWith(matrix.target, 'musl') }}
         run: node --test __test__/platform.test.ts
