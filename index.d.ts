@@ -58,6 +58,8 @@ export declare class Engine {
   leastOutput(facts: Facts): number
   setLimit(facts: Facts, typed: string): Notice
   recordBudget(model: Model): RecordBudget
+  /** The budget of the record in force. A new threshold waits for the next compaction, since a change would lose the cache. */
+  settledRecordBudget(model: Model): RecordBudget
   /** The first kept entry by Pi's own estimates, for comparison with Pi. */
   piCut(keepRecent: number): string | null
   /** The size of the context in the tokens of `model`. */
@@ -68,8 +70,8 @@ export declare class Past {
   constructor()
   /** Replaces everything from `row` on. */
   feed(row: number, entries: Array<PastEntry>): void
-  record(order: RecordOrder): Promise<WrittenRecord>
-  instantSummary(order: InstantOrder): Promise<string>
+  record(spec: RecordSpec): Promise<WrittenRecord>
+  instantSummary(spec: InstantSpec): Promise<string>
   /** Searches what lies outside `sight`. With none, it searches everything. */
   recall(lookup: Lookup, sight?: Sight | undefined | null): Promise<Recalled>
 }
@@ -89,7 +91,7 @@ export declare class Sieve {
 export type Absence = 'dropped' | 'unfinished' | 'abandoned'
 
 export type Action =
-  | { kind: 'shelve'; prepared: Shelved }
+  | { kind: 'shelve'; shelved: Shelved }
   | { kind: 'waited'; ms: number }
   | { kind: 'summarize'; part: Part }
   | { kind: 'abort'; partId: number }
@@ -211,11 +213,11 @@ export interface Due {
 }
 
 /** How the model's answer to one of the agent's requests ended. */
-export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'filtered' | 'blocked' | 'mendable' | 'barred' | 'falseOverflow' | 'refused'
+export type Ending = 'complete' | 'tooLarge' | 'tooHeavy' | 'starved' | 'failed' | 'aborted' | 'stoppedForContent' | 'blocked' | 'mendable' | 'barred' | 'falseOverflow' | 'refused'
 
 export type Event =
   | { kind: 'sessionStarted' }
-  | { kind: 'summaryFound'; row: number; prepared: Shelved; /** It followed other instructions. */
+  | { kind: 'summaryFound'; row: number; shelved: Shelved; /** It followed other instructions. */
   isOutdated: boolean }
   | { kind: 'prompted' }
   | { kind: 'runStarted' }
@@ -263,7 +265,7 @@ export interface Facts {
   /** Another extension can change requests. */
   hasFilter: boolean
   /** Another extension has taken something out of requests, so they are smaller than their messages. */
-  isFiltered: boolean
+  hasHidden: boolean
   /** One could, and we did not watch the branch's last request. */
   hasUnwatchedFilter: boolean
   /** Pi is neither running nor compacting. */
@@ -287,7 +289,7 @@ export interface Facts {
   /** When the user last pressed a key, or was otherwise seen to be there. */
   typedAt: number
   /** Writing to the session now would change what `pi -c` opens or shows. */
-  isShadowed: boolean
+  wouldChangeResume: boolean
   /** That is because another terminal has continued or deleted this very session. */
   isOvertaken: boolean
 }
@@ -324,7 +326,13 @@ export type Handover =
   | { kind: 'failure'; error: string }
   | { kind: 'cancel' }
 
-export interface InstantOrder {
+/** The rows that a summary with no model stands for, and its size. */
+export interface InstantSpan {
+  cutRow: number
+  maxTokens: number
+}
+
+export interface InstantSpec {
   /** The last sound summary. */
   previous?: string
   fromRow: number
@@ -334,12 +342,6 @@ export interface InstantOrder {
   maxTokens: number
   showsPrompts: boolean
   canRecall: boolean
-}
-
-/** The rows that a summary with no model stands for, and its size. */
-export interface InstantSpan {
-  cutRow: number
-  maxTokens: number
 }
 
 /** Why `summary` must not replace `history`, which includes any previous summary. `prompt` is what asked for it. */
@@ -577,7 +579,18 @@ export interface RecordBudget {
   names: number
 }
 
-export interface RecordOrder {
+export interface RecordPart {
+  name: string
+  bytes: number
+}
+
+/** A stretch of the record's text. One with a `row` repeats that message of another extension's. */
+export interface RecordPiece {
+  text: string
+  row?: number
+}
+
+export interface RecordSpec {
   /** The record is of the rows `from_row..cut_row`. Those up to `end_row` were the tail when the summary was stored. */
   fromRow: number
   cutRow: number
@@ -596,17 +609,6 @@ export interface RecordOrder {
   hadRunEnded: boolean
   /** The user has started another run since. */
   hasMovedOn: boolean
-}
-
-export interface RecordPart {
-  name: string
-  bytes: number
-}
-
-/** A stretch of the record's text. One with a `row` repeats that message of another extension's. */
-export interface RecordPiece {
-  text: string
-  row?: number
 }
 
 export declare function removedRanges(original: string, seen: string): [number, number][]
@@ -824,6 +826,6 @@ export interface WrittenRecord {
   /** The rows of the user's messages that did not fit, and of those that fit only in part. */
   omittedRows: Array<number>
   clippedRows: Array<number>
-  /** Positions in `RecordOrder.pins`. */
+  /** Positions in `RecordSpec.pins`. */
   omittedPins: Array<number>
 }

@@ -1,5 +1,5 @@
 // The screens of /autocompact context and recall, in the real TUI at 80x24.
-import { assert, entriesOnDisk, holdTurn, onBoth, prose, SessionFile, until } from "./rig/index.ts";
+import { assert, entriesOnDisk, holdSummaries, holdTurn, onBoth, prose, SessionFile, until } from "./rig/index.ts";
 
 function history() {
   const session = new SessionFile().work(2, 3000, "Never touch legacy/.").user("Port the parser");
@@ -119,4 +119,42 @@ onBoth("one key puts a hit of recall into the editor, and sends nothing", async 
   terminal.press("Enter");
   await terminal.see(/─\nNever touch legacy\/\. *\n─/);
   assert.deepEqual(provider.requests, []);
+});
+
+onBoth("a dialog that opens meanwhile is shown, and the browser comes back after it", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on("tool_call", async (_, { ui }) => ({ block: !(await ui.confirm("Really run it?", "")), reason: "Refused" })),
+  );
+  const turn = holdTurn(provider, { calls: [["bash", { command: "touch ran" }]] });
+  const terminal = await rig.tui(...rig.resume(history()));
+  await terminal.submit("Work");
+  await turn.reached;
+  await terminal.submit("/autocompact context");
+  await terminal.see(/compact up to here/);
+  turn.release();
+  await terminal.see(/Really run it/);
+  assert.doesNotMatch(terminal.screen(), /compact up to here/);
+  terminal.press("Escape");
+  await until(() => provider.turns.length === 2);
+  assert.match(provider.turns[1].messages.at(-1).text, /Refused/);
+  await terminal.see(/compact up to here/);
+  terminal.press("q");
+  await terminal.see(/Done\./);
+});
+
+onBoth("Escape that closes a picker leaves a waiting prompt and its summary alone", async (rig, provider) => {
+  const release = holdSummaries(provider);
+  const terminal = await rig.tui("--autocompact", "50k", ...rig.resume(new SessionFile().work(10, 8000)));
+  await terminal.submit("Go on");
+  await terminal.see(/Esc to cancel/);
+  await terminal.submit("/settings");
+  await terminal.see(/Auto-compact/);
+  terminal.press("Escape");
+  await until(() => !terminal.screen().includes("Auto-compact"));
+  release();
+  await terminal.see(/Threshold compaction[^]*Done\./);
+  assert.deepEqual(
+    provider.summaries.map(({ wasAborted }) => wasAborted),
+    [false],
+  );
 });

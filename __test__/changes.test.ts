@@ -1,23 +1,9 @@
 // A filter's change to one message is cut out of that message, and turns nothing off.
 import { FILTERS } from "./rig/filters.ts";
-import { assert, clock, onBoth, onNewest, PLAN_MODE, ROOT, SessionFile, skip, SUBAGENTS } from "./rig/index.ts";
-import { recordOf } from "./rig/record.ts";
+import { assert, clock, onBoth, SessionFile, skip } from "./rig/index.ts";
+import { compactedBeforeUs, recalled, recordOf, RULE } from "./rig/record.ts";
 
-const RULE = "Keep the port at 48213.";
 const IDLE = { idleCompaction: { tokenThreshold: "50k" } };
-
-/** Compacted in stock Pi, before we were installed. */
-function compactedBeforeUs(model) {
-  const session = new SessionFile(model).work(1, 8000, RULE).user("Go on");
-  const firstKeptEntryId = session.lastId;
-  return session.assistant("Yes.").compaction({ summary: "Earlier.", firstKeptEntryId }, 2500);
-}
-
-async function recalled(pi, provider, query) {
-  provider.script.push({ calls: [["recall_history", { query }]] });
-  await pi.prompt("Look it up");
-  return provider.turns.at(-1).messages.at(-1).text;
-}
 
 const heldBack = async (pi) => (await pi.command("/autocompact")).match(/Held back +(\d+)/)?.[1];
 
@@ -99,45 +85,36 @@ for (const isFirst of [true, false]) {
   });
 }
 
-/** Plans, delegates, and then works through two compactions. Says how long it waited and what it still knows. */
-async function longRun(rig, provider, hasNeighbours) {
-  const { summarize } = provider;
-  provider.summarize = (request) => ({ ...summarize(request), delay: 400 });
-  const pi = await rig.open(compactedBeforeUs("org/mid"));
-  if (hasNeighbours) await pi.command("/plan");
-  provider.script.push({ text: "The lexer comes first, because the parser needs its spans." });
-  await pi.prompt("Think it over");
-  if (hasNeighbours) {
-    await pi.command("/plan");
-    const delegation = { agent: "delegate", task: "Count the files", async: false };
-    provider.script.push({ calls: [["subagent", delegation]] }, { text: "There are 41 files." });
-    await pi.prompt("Delegate");
-    assert.match(provider.turns.at(-1).messages.at(-1).text, /There are 41 files/);
-  }
-  rig.reads(60, 6000, { delay: 200 });
-  await pi.prompt("Build it", { patienceMs: 90_000 });
-  provider.summarize = summarize;
-  const record = recordOf(provider);
-  return {
-    waits: (await pi.notes()).map(({ waitedMs }) => waitedMs >= 400),
-    knows: [RULE, "the parser needs its spans", "Build it"].map((text) => record.includes(text)),
-    recalls: /48213/.test(await recalled(pi, provider, "port")),
-    warnings: pi.warnings.filter((text) => !text.includes("Plan mode")),
-  };
+for (const defaultLimit of ["60k", "auto"]) {
+  onBoth(
+    `under ${defaultLimit}, a summary reads what a pruner took out after the model had seen it`,
+    async (rig, provider) => {
+      rig.extension((pi) =>
+        pi.on("context", ({ messages }) => {
+          const results = messages.filter(({ role }) => role === "toolResult");
+          for (const { content } of results) content[0].text = content[0].text.replace("vault_77", "***");
+          for (const { content } of results.slice(0, -12)) content[0].text = "[pruned]";
+        }),
+      );
+      const pi = await rig.open(new SessionFile());
+      rig.provider.script.push({ calls: [rig.read("The heron nests in vault_77, by the old mill")] });
+      rig.reads(18, 8000);
+      await pi.prompt("Work");
+      await pi.command(`/autocompact ${defaultLimit}`);
+      rig.reads(6, 8000);
+      await pi.prompt("More");
+      await pi.until(() => provider.summaries.length);
+      assert.match(provider.summaries[0].text, /The heron nests in \[hidden\]/);
+      assert.ok(provider.requests.every(({ text }) => !text.includes("vault_77")));
+    },
+  );
 }
 
-for (const [name, extensions] of [
-  ["alone", [ROOT]],
-  ["loaded before plan mode and pi-subagents", [ROOT, PLAN_MODE, SUBAGENTS]],
-  ["loaded after plan mode and pi-subagents", [PLAN_MODE, SUBAGENTS, ROOT]],
-]) {
-  onNewest(`${name}, a long run waits for no summary and forgets nothing`, async (rig, provider) => {
-    rig.extensions = [...extensions];
-    assert.deepEqual(await longRun(rig, provider, extensions.length > 1), {
-      waits: [false, false],
-      knows: [true, true, true],
-      recalls: true,
-      warnings: [],
-    });
-  });
-}
+onBoth("a handoff's request holds no shell output that a filter has yet to see", async (rig, provider) => {
+  const pi = await rig.extension(FILTERS["redacts in context"]).open(new SessionFile().work(2, 3000));
+  await pi.prompt("Plan it");
+  await pi.send("bash", { command: "echo vault_$((70 + 7))" });
+  await pi.edit((brief) => brief, "/autocompact handoff Build it");
+  assert.equal((await pi.compactions()).length, 1);
+  assert.ok(provider.requests.every(({ text }) => !text.includes("vault_77")));
+});

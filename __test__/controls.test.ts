@@ -24,7 +24,7 @@ onBoth(
     assert.match(await pi.command("/autocompact drop 1 2"), /^warning: Nothing was dropped: item 2 is no tool result/);
     assert.match(
       await pi.command("/autocompact drop 3, 1"),
-      /frees about (18|19|20),\d+ tokens. The cache is written again/,
+      /frees about (18|19|20),\d+ tokens. The next request costs more once/,
     );
     provider.script.push({ calls: [["recall_history", { query: "NEEDLE-77" }]] });
     await pi.prompt("Look");

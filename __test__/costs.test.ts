@@ -93,6 +93,19 @@ onBoth("resuming a large session on a cold cache says what the next message will
   await (await rig.tui(...rig.resume(large()))).see(/All read.[^]*The cache is cold/);
 });
 
+onNewest("a router's warm cache is not called cold", async (rig) => {
+  rig.extension((pi) => {
+    const route = (_, ctx) => ({ model: ctx.modelRegistry.find("loopback", "big"), thinkingLevel: "off" });
+    pi.registerVirtualModel({ provider: "router", id: "auto", name: "Auto", route });
+  });
+  const args = ["--model", "router/auto", ...rig.resume(new SessionFile().work(15, 8000))];
+  const pi = await rig.rpc(...args);
+  await pi.notice(/The cache is cold/);
+  await pi.prompt("Hello");
+  await pi.quit();
+  assert.deepEqual((await rig.rpc(...args)).notices, []);
+});
+
 onBoth("status: false silences them", async (rig) => {
   rig.settings({ piAutocompact: { status: false } }).extension(stampsSystemPrompt);
   const pi = await rig.open(new SessionFile().work(15, 8000));

@@ -122,7 +122,7 @@ for (const isFirst of [true, false]) {
   });
 }
 
-for (let seed = 1; seed <= Number(process.env.FILTER_SEEDS ?? 8); seed++) {
+for (let seed = 1; seed <= Number(process.env.FILTER_SEEDS ?? 2); seed++) {
   onNewest(`generated session ${seed} leaks no secret`, async (rig, provider) => {
     const random = seeded(seed * 7919);
     const filter = Object.values(FILTERS)[seed % 4];

@@ -108,3 +108,17 @@ onBoth("the line does not say that a cache has expired when it may not have", as
     assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\. It kept/);
   }
 });
+
+onBoth("a break does not make again what the user has undone", async (rig, provider) => {
+  const pi = await rig
+    .logs()
+    .settings({ idleCompaction: SOON })
+    .rpc(...rig.resume(large()));
+  await pi.notice(/Idle compaction/);
+  await pi.command("/autocompact undo");
+  rig.reads(3, 8000);
+  await pi.prompt("Work");
+  await rig.decided(lastOf("Tick"));
+  assert.match(await pi.command("/autocompact"), /Idle compaction +off until the next compaction/);
+  assert.equal(provider.summaries.length, 1);
+});

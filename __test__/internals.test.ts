@@ -377,8 +377,8 @@ assumes(
 assumes(
   "resume.ts",
   "pi -c opens the file written last, from its last line",
-  (pi, { isShadowed }) =>
-    pi.registerCommand("shadowed", { handler: async (_, ctx) => ctx.ui.notify(`${isShadowed(ctx)}`, "info") }),
+  (pi, { wouldChangeResume }) =>
+    pi.registerCommand("shadowed", { handler: async (_, ctx) => ctx.ui.notify(`${wouldChangeResume(ctx)}`, "info") }),
   async (rig, provider) => {
     const pi = await rig.rpc();
     for (const elsewhere of [["--continue"], []]) {

@@ -2,6 +2,7 @@
 import {
   assert,
   holdTurn,
+  mockSummary,
   occurrences,
   onBoth,
   onNewest,
@@ -63,7 +64,7 @@ onBoth("a run that failed, and one that the user stopped, read as that", async (
   await Promise.all([pi.prompt("Drop the staging database"), turn.reached.then(() => pi.send("abort"))]);
   assert.match(
     await afterCompaction(rig, pi),
-    /Port the parser\n\[This run ended in an error.\]\n\[User\] Drop the staging database\n\[The user stopped this run.\]/,
+    /Port the parser\n\[This run ended in an error.\]\n\[User\] Drop the staging database\n\[The user stopped this run, or an extension did.\]/,
   );
 });
 
@@ -210,4 +211,43 @@ onBoth("what a filter adds to the record reaches the model, in either load order
       [1, 1],
     );
   }
+});
+
+onBoth("a text that was pasted again with a change is not said to be the same", async (rig, provider) => {
+  const lines = (name) => Array.from({ length: 8 }, (_, n) => `${name}_${n} /var/www/site/${n};`).join("\n");
+  const session = new SessionFile()
+    .user(`${lines("listen")}\n${lines("root")}`)
+    .assistant("It works.")
+    .user(`${lines("listen")}\ndeny all;\n${lines("root")}`)
+    .assistant("It fails.");
+  const pi = await rig.open(session.work(4, 8000));
+  await pi.compact();
+  await pi.prompt("Why?");
+  const [first] = provider.turns[0].text.match(/\[User\] listen_0[^]*?It works/);
+  assert.match(first, /as in text 1 below[^]*\/7;\nroot_0[^]*as in text 1 below/);
+});
+
+onBoth("a summary tag in code stays as it is", async (rig, provider) => {
+  const comment = "/// <summary>Gets the order.</summary>";
+  provider.summarize = () => ({ text: mockSummary(`Put ${comment} on each method`) });
+  const pi = await rig.open(new SessionFile().work(4, 8000, `Write ${comment} everywhere`));
+  await pi.compact();
+  await pi.prompt("Go on");
+  assert.equal(occurrences(provider.turns[0].text, comment), 2);
+});
+
+onBoth("a new threshold leaves the record as it is until the next compaction", async (rig, provider) => {
+  const session = new SessionFile();
+  for (let n = 0; n < 20; n++) session.user(prose(900, `rule-${"abcdefghijklmnopqrst"[n]}`)).assistant("Noted.");
+  const pi = await rig.open(session.work(6, 8000));
+  await pi.compact();
+  await pi.prompt("One");
+  await pi.command("/autocompact auto");
+  await pi.prompt("Two");
+  assert.equal(provider.turns[1].messages[1].text, provider.turns[0].messages[1].text);
+  rig.reads(3, 8000);
+  await pi.prompt("Three");
+  await pi.compact();
+  await pi.prompt("Four");
+  assert.ok(provider.turns.at(-1).messages[1].text.length < provider.turns[0].messages[1].text.length * 0.7);
 });

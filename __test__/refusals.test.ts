@@ -99,7 +99,7 @@ onBoth("what is learnt about summaryModel expires", async (rig, provider) => {
 });
 
 onBoth("a content filter's stop is no sign of size", async (rig, provider) => {
-  provider.agent = () => ({ text: "I", isFiltered: true });
+  provider.agent = () => ({ text: "I", hasHidden: true });
   const pi = await rig.open(large());
   for (let n = 0; n < 3; n++) await pi.prompt("Work");
   assert.deepEqual([provider.requests.length, await pi.compactions()], [3, []]);

@@ -1,12 +1,7 @@
 // Whether the model still knows something, as the user and the model are told.
 import { FILTERS } from "./rig/filters.ts";
 import { assert, mockSummary, onBoth, prose, SessionFile } from "./rig/index.ts";
-
-async function recalled(pi, provider, lookup) {
-  provider.script.push({ calls: [["recall_history", lookup]] });
-  await pi.prompt("Look it up");
-  return provider.turns.at(-1).messages.at(-1).text;
-}
+import { recalled } from "./rig/record.ts";
 
 onBoth("each hit says when it was, and where the model sees it now", async (rig, provider) => {
   provider.summarize = () => ({ text: mockSummary("the badger digs") });
@@ -75,4 +70,14 @@ onBoth("a message comes before an old summary's copy of it", async (rig, provide
   }
   for (const query of [RULE, "deploy Fridays"])
     assert.equal((await recalled(pi, provider, { query })).match(/id=\w+ \((.*?)\)/)[1], "user", query);
+});
+
+onBoth("a line with a mask in it is seen in part, and a pin is shown as one", async (rig) => {
+  const key = ["ghp", "abcdefghijklmnop0123456789"].join("_");
+  const pi = await rig.open(new SessionFile().work(4, 8000, `The walrus logs in with ${key}`));
+  await pi.compact();
+  assert.match(await pi.command("/autocompact recall walrus"), /sees part of this now, in the record/);
+  await pi.command("/autocompact pin Feed the otter");
+  await pi.command("/autocompact unpin 1");
+  assert.match(await pi.command("/autocompact recall otter"), /pin 1, withdrawn .*\n.*\n {2}Feed the otter$/);
 });

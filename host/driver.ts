@@ -2,7 +2,7 @@
 import { appendFileSync } from "node:fs";
 import type { Action, Configuration, Engine, Event, Facts, Step, Verdict } from "#native";
 import { onInterrupt } from "./pi/internals/interrupt.ts";
-import { isShadowed } from "./pi/internals/resume.ts";
+import { wouldChangeResume } from "./pi/internals/resume.ts";
 import { orDefault } from "./pi/or-default.ts";
 import type { Session } from "./pi/session.ts";
 import { recordedTotals } from "./pi/stored.ts";
@@ -69,14 +69,14 @@ export class Driver {
   }
 
   /** Also brings Rust's rows up to date. */
-  facts(isShadowed = false): Facts {
-    return this.session.facts(this.#configuration?.summaryModel, isShadowed);
+  facts(wouldChangeResume = false): Facts {
+    return this.session.facts(this.#configuration?.summaryModel, wouldChangeResume);
   }
 
   /** Never throws, so it is safe in timers and background promises. */
   send(event: Event): Verdict {
     const step = this.guard(() => {
-      const step = this.engine.step(this.facts(this.#isShadowedAt(event)), event);
+      const step = this.engine.step(this.facts(this.#wouldChangeResumeAt(event)), event);
       this.#apply(step);
       return step;
     });
@@ -130,10 +130,10 @@ export class Driver {
   }
 
   /** Only what happens unattended needs to know. */
-  #isShadowedAt({ kind }: Event): boolean {
+  #wouldChangeResumeAt({ kind }: Event): boolean {
     const { ctx } = this.session;
     const isDue = kind === "tick" || Date.now() >= (this.#step?.wakeAt ?? Infinity);
-    return (isDue || kind === "partReturned") && ctx.isIdle() && isShadowed(ctx);
+    return (isDue || kind === "partReturned") && ctx.isIdle() && wouldChangeResume(ctx);
   }
 
   async #wake(): Promise<void> {
@@ -173,10 +173,10 @@ export class Driver {
     this.#stopAwaitingEscape = text && ctx.isIdle() ? onInterrupt(ctx, () => this.#performers.stopped()) : undefined;
   }
 
-  /** Actions run in order, and at once unless an earlier one is still under way. */
+  /** An action waits for any earlier one that is still under way. */
   #enqueue(action: Action): void {
     const perform = (): Promise<void> | void => this.guard(() => this.#performers.perform(action));
-    // Requests and commits name rows of the branch as it is right now.
+    // These do not wait, since they name rows of the branch as it is right now.
     const isUrgent = action.kind === "summarize" || action.kind === "abort" || action.kind === "append";
     const pending = this.#backlog && !isUrgent ? this.#backlog.then(perform) : perform();
     if (pending) this.queue(pending);

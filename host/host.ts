@@ -144,7 +144,7 @@ export class Host {
       case "abort":
         return this.#summarizer.abort(action.partId);
       case "shelve":
-        return this.commits.shelve(action.prepared);
+        return this.commits.shelve(action.shelved);
       case "waited":
         return this.commits.waited(action.ms);
       case "bill":

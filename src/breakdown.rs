@@ -101,7 +101,7 @@ impl<'a> Breakdown<'a> {
         });
         let largest =
             contents.largest.iter().map(|item| (item, shown_size(view, item.row, size_of(item.row)) * scale)).collect();
-        let as_compact = Goal { pi_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
+        let as_compact = Goal { preferred_cut: view.pi_cut(), ..Goal::new(view, Trigger::Request) };
         let freed = if view.is_just_compacted() { None } else { freed(view, &as_compact) };
         Self { total, is_measured, shares, largest, freed: freed.map(|tokens| tokens * scale) }
     }

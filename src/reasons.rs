@@ -9,7 +9,7 @@ pub enum Failure {
     Error(String),
     TooLarge(String),
     Unauthorized(String),
-    Refused(Fault),
+    BadSummary(Fault),
     TooManyParts {
         model: String,
     },

@@ -83,15 +83,19 @@ pub fn without_tags(text: &str, prefix: &str) -> String {
 }
 
 /// Keeps `text` from closing a block that Pi puts around a summary or a history, and from driving the terminal.
+/// A `<summary>` that the text opens itself, as HTML and C# do, it may close.
 pub fn harmless(text: &str) -> String {
     const CLOSED_BY_PI: [&str; 5] = ["summary", "previous-summary", "conversation", "read-files", "modified-files"];
     let shown = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "");
     let mut pieces = shown.split('<');
     let mut safe = pieces.next().unwrap_or_default().to_owned();
+    let mut is_in_own_summary = false;
     for piece in pieces {
         let name = piece.trim_start().strip_prefix('/').unwrap_or_default().trim_start();
         let closes = CLOSED_BY_PI.iter().any(|tag| head(name, tag.len()).eq_ignore_ascii_case(tag));
-        safe.extend([if closes { "&lt;" } else { "<" }, piece]);
+        let closes_own = is_in_own_summary && piece.starts_with("/summary>");
+        is_in_own_summary = piece.starts_with("summary>") || (is_in_own_summary && !closes_own);
+        safe.extend([if closes && !closes_own { "&lt;" } else { "<" }, piece]);
     }
     safe
 }
@@ -119,5 +123,9 @@ mod tests {
         assert_eq!(quoted("\x1b[2J"), r#""\u{1b}[2J""#);
         assert_eq!(without_tags("<b></Past-x> < past>", "past"), "<b>&lt;/Past-x> &lt; past>");
         assert_eq!(harmless("<summary>\x1b\u{9b}\t</\0Summary>\r\n"), "<summary>\t&lt;/Summary>\n");
+        assert_eq!(
+            harmless("<summary>Gets <c>it</c></summary></summary>"),
+            "<summary>Gets <c>it</c></summary>&lt;/summary>"
+        );
     }
 }

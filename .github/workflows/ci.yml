@@ -26,7 +26,7 @@ jobs:
         with: { node-version: 24 }
       - run: npm ci
       - run: npm install --no-save @earendil-works/pi-ai@latest @earendil-works/pi-coding-agent@latest @earendil-works/pi-tui@latest
-      - run: npm test
+      - run: npm test && npm run test:slow
 
   test:
     runs-on: ubuntu-24.04

@@ -102,7 +102,7 @@ class Play {
     const isFaulty = this.#isFaulty(kind);
     const reply = isFaulty ? FAULTS[fault.name].send(planned, request, api) : planned;
     if (isFaulty && kind === "summary" && fault.on === "agent" && reply.status) this.#summariesInOutage++;
-    const hasFailed = Boolean(reply.status || reply.drop || reply.isFiltered);
+    const hasFailed = Boolean(reply.status || reply.drop || reply.hasHidden);
     const isHeld = this.#stopIfDue(kind, hasFailed);
     this.#isOpening &&= !isFaulty && !request.text.includes("<summary>") && this.provider.refusals.length === 0;
     if (kind === "summary") this.#written.push({ record: this.provider.requests.at(-1), text: planned.text });

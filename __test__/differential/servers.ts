@@ -66,7 +66,7 @@ export const FAULTS = {
   "a content filter": {
     send: (_, __, api) =>
       api === COMPLETIONS
-        ? { text: "I was about to", isFiltered: true }
+        ? { text: "I was about to", hasHidden: true }
         : { status: 400, error: { code: "content_filter", message: POLICY } },
     mayLast: true,
     endsRun: true,

@@ -20,11 +20,11 @@ export function assertNoHarm(rig, { expectsBug = false } = {}) {
     assert.equal(pi.crash, undefined, `Pi crashed with ${pi.crash}: ${pi.stderr}`);
     assert.deepEqual(expectsBug ? pi.faults.filter((fault) => !/internal error/.test(fault)) : pi.faults, []);
   }
-  for (const terminal of rig.terminals) assert.equal(terminal.crash, undefined, terminal.screen());
+  for (const terminal of rig.terminals) if (terminal.crash) assert.fail(`${terminal.crash}\n${terminal.screen()}`);
 }
 
-/** These files test what differs between versions of Pi. The others run on the oldest too with BOTH_PIS=1, as in .ci/run. */
-const DIFFERS = /(internals|platform|released|loading)\.test/;
+/** These files always run on both versions of Pi. The others run on the oldest too with BOTH_PIS=1, as in .ci/run. */
+const DIFFERS = /(platform|released)\.test/;
 const VERSIONS = process.env.BOTH_PIS || DIFFERS.test(process.argv[1]) ? Object.keys(PI) : [NEWEST];
 
 /** The tests of a file share a rig, and so its processes. */

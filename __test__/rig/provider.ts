@@ -55,7 +55,7 @@ function hasUnpairedCall(messages) {
 
 /**
  * A reply is `{ text, calls: [[name, args]], reasoning: tokens, isCutOff, usage }`, or a fault: `{ status, error }`,
- * `{ midStream, error }`, `{ isFiltered }`, `{ keepAliveMs }`, `{ drop }` or `{ stall }`. An `error` is a message, a whole error object, or null for no body.
+ * `{ midStream, error }`, `{ hasHidden }`, `{ keepAliveMs }`, `{ drop }` or `{ stall }`. An `error` is a message, a whole error object, or null for no body.
  * A reply may have a `delay` in ms, and may be a promise or a function of the request.
  */
 export class Provider {

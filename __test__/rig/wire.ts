@@ -23,11 +23,11 @@ const completions = {
       calls: (message.tool_calls ?? []).map((call) => call.id),
       results: message.tool_call_id ? [message.tool_call_id] : [],
     })),
-  write({ text, calls, isCutOff, isFiltered, usage, signature }) {
+  write({ text, calls, isCutOff, hasHidden, usage, signature }) {
     const tool_calls = calls.map(({ id, name, json }, index) => {
       return { index, id, type: "function", function: { name, arguments: json } };
     });
-    const finish_reason = isFiltered ? "content_filter" : isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
+    const finish_reason = hasHidden ? "content_filter" : isCutOff ? "length" : calls.length ? "tool_calls" : "stop";
     return [
       ...(signature ? [{ choices: [{ index: 0, delta: { reasoning_content: "hm ".repeat(usage.reasoning) } }] }] : []),
       { choices: [{ index: 0, delta: { role: "assistant", content: text, ...(calls.length && { tool_calls }) } }] },

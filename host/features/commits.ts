@@ -5,7 +5,7 @@ import type { Commit, Note, Shelved, Spending } from "#native";
 import type { Driver } from "../driver.ts";
 import { touchesBefore } from "../pi/files.ts";
 import { appendCompaction, type Compaction } from "../pi/internals/append.ts";
-import { isShadowed, unnoticed } from "../pi/internals/resume.ts";
+import { wouldChangeResume, unnoticed } from "../pi/internals/resume.ts";
 import { keyOf } from "../pi/models.ts";
 import { orDefault } from "../pi/or-default.ts";
 import { less, toUsage } from "../pi/spending.ts";
@@ -86,15 +86,18 @@ export class Commits {
   bill(key: string, spending: Spending): void {
     const { ctx } = this.#driver.session;
     this.#bills.push({ key, spending });
-    if (!ctx.isIdle() || !isShadowed(ctx)) this.writeBills();
+    if (!ctx.isIdle() || !wouldChangeResume(ctx)) this.writeBills();
   }
 
-  shelve(prepared: Shelved): void {
+  shelve(shelved: Shelved): void {
     const { ctx, branch } = this.#driver.session;
-    if (shelvedIn(branch.entries)?.prepared.text === prepared.text) return;
+    if (shelvedIn(branch.entries)?.shelved.text === shelved.text) return;
     unnoticed(ctx, () => {
-      this.#addToPiTotal("prepared_summary", prepared.model, prepared.spending);
-      this.#tryToStore(SHELVED_TYPE, shelvedData({ prepared, isBilled: true, brief: this.#brief() }));
+      this.#addToPiTotal("prepared_summary", shelved.model, shelved.spending);
+      this.#tryToStore(
+        SHELVED_TYPE,
+        shelvedData({ shelved, isBilled: true, instructionsHash: this.#instructionsHash() }),
+      );
     });
   }
 
@@ -102,13 +105,13 @@ export class Commits {
   takeUpShelved(): void {
     const shelf = shelvedIn(this.#driver.session.branch.entries);
     if (!shelf) return;
-    const { row, prepared, isBilled, brief } = shelf;
-    this.#billedBefore = isBilled ? prepared.spending : undefined;
-    const isOutdated = brief !== undefined && brief !== this.#brief();
-    this.#driver.send({ kind: "summaryFound", row, prepared, isOutdated });
+    const { row, shelved, isBilled, instructionsHash } = shelf;
+    this.#billedBefore = isBilled ? shelved.spending : undefined;
+    const isOutdated = instructionsHash !== undefined && instructionsHash !== this.#instructionsHash();
+    this.#driver.send({ kind: "summaryFound", row, shelved, isOutdated });
   }
 
-  #brief(): string {
+  #instructionsHash(): string {
     return hash("sha256", allInstructions(this.#driver) ?? "").slice(0, 16);
   }
 

@@ -14,7 +14,7 @@ import type { CompactionSettings, HookResult } from "../pi/internals/seam.ts";
 import { causeIn } from "../pi/internals/wording.ts";
 import { orDefault } from "../pi/or-default.ts";
 import { digestOf } from "../pi/rows.ts";
-import { isPlaceholder } from "../pi/stored.ts";
+import { isEmptyUndo } from "../pi/stored.ts";
 import { errorText } from "../pi/views.ts";
 import type { Commits } from "./commits.ts";
 import type { Filters } from "./filters.ts";
@@ -114,7 +114,7 @@ export class Compaction {
       const cut = branch.indexOf(firstKeptId, branch.entries.length);
       recut(preparation, firstKeptId ?? null, branch.conversation(branch.firstKept, cut));
     }
-    if (branch.compaction && isPlaceholder(branch.compaction)) preparation.previousSummary = undefined;
+    if (branch.compaction && isEmptyUndo(branch.compaction)) preparation.previousSummary = undefined;
     // Pi forgets the file lists of any compaction that it did not write, and never bounds its own.
     setFileLists(preparation, native.fileLists(touchesBefore(branch, firstKeptId)));
     preparation.settings = compactionSettings.getCompactionSettings(ctx.model);

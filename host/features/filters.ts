@@ -1,11 +1,23 @@
 // Watches what other extensions take out of each request, and records where. We never call a filter: many keep state.
 import type { Driver } from "../driver.ts";
+import { displacedStrings, PayloadDiff } from "../pi/payload-diff.ts";
 import type { Preparation } from "../pi/internals/preparation.ts";
 import { collectStrings, collectTexts, imagesIn, textOf } from "../pi/messages.ts";
 import { orDefault } from "../pi/or-default.ts";
 import type { Message } from "../pi/rows.ts";
 import type { Session } from "../pi/session.ts";
-import { type Change, field, FILTERED_TYPE, filteredData, marker, type Range, WATCHED_TYPE } from "../pi/stored.ts";
+import {
+  type Change,
+  field,
+  FILTERED_TYPE,
+  filteredData,
+  marker,
+  type Range,
+  WATCHED_TYPE,
+  isWhollyHidden,
+  lengthOf,
+  whollyHidden,
+} from "../pi/stored.ts";
 
 /** Of a payload's new strings, this many are tried as what became of a text. */
 const MOST_CANDIDATES = 20;
@@ -34,7 +46,7 @@ export class Filters {
   /** Says on the branch that a filter was loaded when it was compacted. */
   compacted(): void {
     const { shown } = this.#synced();
-    if (shown.isFiltering && !shown.hadFilter) this.#store(WATCHED_TYPE, marker());
+    if (shown.hasFilter && !shown.hadFilter) this.#store(WATCHED_TYPE, marker());
   }
 
   /** `request` is what the `context` handlers have left. */
@@ -95,37 +107,26 @@ export class Filters {
     const before = collectStrings(payload, []);
     return (sent) => {
       const after = collectStrings(sent, []);
-      const inPlace = (n: number): string[] => [after[n] ?? "", after[n + after.length - before.length] ?? ""];
-      const moved = before.filter((text, n) => !inPlace(n).some((other) => other === text || other.includes(text)));
-      if (moved.length === 0) return;
-      const had = new Set(before);
-      const has = new Set(after);
+      const displaced = displacedStrings(before, after);
+      if (displaced.length === 0) return;
       const expected = this.#expected();
-      const lost = new Set(moved.filter((text) => !has.has(text)));
-      const gained = after.filter((text) => !had.has(text));
-      const parts = new Set(expected.flatMap((one) => one.seen ?? one.parts));
-      // A payload holds most texts as they are, and some inside others, or as JSON.
-      const wrappers = [...lost].filter((text) => !parts.has(text));
-      const isIn = (texts: string[], part: string): boolean =>
-        texts.some((text) => text.length >= part.length && formsOf(part).some((form) => text.includes(form)));
-      const isLost = (part: string): boolean =>
-        (lost.has(part) || isIn(wrappers, part)) && !has.has(part) && !isIn(gained, part);
-      this.#note(expected, (one) => {
-        const data = new Set(imagesIn(one.message).map((image) => image.data));
-        const gone = (one.seen ?? one.parts).filter((part) => part && isLost(part));
-        const placeOf = (part: string): number => before.findIndex((text) => text === part || isIn([text], part));
-        const inItsPlace = (part: string): string[] => inPlace(placeOf(part)).filter((other) => !had.has(other));
-        const lostTexts = gone.filter((part) => !data.has(part));
-        const sentAs = JSON.stringify([gone.length, lostTexts.map(inItsPlace)]);
-        if (gone.length === 0 || sentAs === one.sentAs) return undefined;
-        one.sentAs = sentAs;
-        const texts = (one.seen ?? one.parts).filter((part) => !data.has(part));
-        const left = texts.map((part) =>
-          lostTexts.includes(part) ? this.#likest(part, [...inItsPlace(part), ...gained]) : part,
-        );
-        return this.#changeOf(one, left.join("\n"), lostTexts.length < gone.length);
-      });
+      const diff = new PayloadDiff(before, after, displaced, new Set(expected.flatMap((one) => one.seen ?? one.parts)));
+      this.#note(expected, (one) => this.#changeInPayload(one, diff));
     };
+  }
+
+  #changeInPayload(one: Expected, diff: PayloadDiff): Change | undefined {
+    const parts = one.seen ?? one.parts;
+    const images = new Set(imagesIn(one.message).map((image) => image.data));
+    const lost = parts.filter((part) => part && diff.isLost(part));
+    const lostTexts = lost.filter((part) => !images.has(part));
+    const sentAs = JSON.stringify([lost.length, lostTexts.map((part) => diff.inPlaceOf(part))]);
+    if (lost.length === 0 || sentAs === one.sentAs) return undefined;
+    one.sentAs = sentAs;
+    const asSent = (text: string): string =>
+      lostTexts.includes(text) ? this.#likest(text, [...diff.inPlaceOf(text), ...diff.added]) : text;
+    const texts = parts.filter((part) => !images.has(part)).map(asSent);
+    return this.#changeOf(one, texts.join("\n"), lostTexts.length < lost.length);
   }
 
   /** What became of `text`: the candidate that keeps the most of it. */
@@ -141,14 +142,14 @@ export class Filters {
     const removed = left === undefined ? [] : this.#driver.native.removedRanges(original, left);
     if (removed.length === 0 && !lostImages) return undefined;
     const isAllGone = removed.length > 0 && lengthOf(removed) >= original.trim().length;
-    return isAllGone ? { id } : { id, removed, lostImages: lostImages || undefined };
+    return isAllGone ? whollyHidden(id) : { id, removed, lostImages: lostImages || undefined };
   }
 
   #note(expected: Expected[], compare: (one: Expected, position: number) => Change | undefined): void {
     const { shown } = this.#driver.session;
     const changes = expected.flatMap((one, position) => {
       const known = shown.changeOf(one.index);
-      const change = known && !known.removed ? undefined : compare(one, position);
+      const change = known && isWhollyHidden(known) ? undefined : compare(one, position);
       const both = change?.removed && known?.removed ? merged(known, change) : change;
       return both && JSON.stringify(both) !== JSON.stringify(known) ? both : [];
     });
@@ -158,7 +159,7 @@ export class Filters {
   /** An ordinary turn only adds to them. */
   #expected(): Expected[] {
     const { branch } = this.#driver.session;
-    const key = [branch.compaction?.id, branch.rewrites.length].join();
+    const key = [branch.compaction?.id, branch.invalidations.length].join();
     const isNew = key !== this.#context.key;
     if (isNew) this.#context = { key, end: branch.firstKept, messages: [] };
     const context = this.#context;
@@ -181,8 +182,6 @@ function partsOf(message: Message): string[] {
 }
 
 const isSame = (a: string[], b: string[]): boolean => a.length === b.length && a.every((text, n) => text === b[n]);
-const lengthOf = (ranges: Range[]): number => ranges.reduce((sum, [from, to]) => sum + to - from, 0);
-const formsOf = (text: string): string[] => [text.replace(/\p{Surrogate}/gu, ""), JSON.stringify(text).slice(1, -1)];
 
 /** A payload may hold a call's arguments as JSON. */
 function unpacked(text: string): string {

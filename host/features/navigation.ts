@@ -31,6 +31,6 @@ function summaryLeftBehind({ native, session: { ctx, branch } }: Driver, oldLeaf
   if (wasRevised || trigger === "manual" || typeof model !== "string" || typeof lastReadId !== "string" || !lastId)
     return undefined;
   const text = native.withoutFileLists(compaction.summary);
-  const prepared = { text, model, lastId, lastReadId, spending: toSpending([]) };
-  return { kind: "summaryFound", row: branch.indexOf(lastReadId, 0), prepared, isOutdated: false };
+  const shelved = { text, model, lastId, lastReadId, spending: toSpending([]) };
+  return { kind: "summaryFound", row: branch.indexOf(lastReadId, 0), shelved, isOutdated: false };
 }

@@ -21,18 +21,21 @@ export interface History {
   readonly entries: readonly SessionEntry[];
   messagesAt(index: number): Message[];
   undroppedAt(index: number): Message[];
-  /** For each change other than an append, the first index that may read differently. It only grows. */
-  readonly rewrites: readonly number[];
+  /**
+   * For each change other than an append, the first index that may read differently. The list only grows, so a reader
+   * remembers its length, and reads again from the lowest index that has been added since.
+   */
+  readonly invalidations: readonly number[];
 }
 
-/** The first index that may read differently than when `rewrites` had `known` items. */
-export function firstRewritten({ rewrites }: History, known: number): number {
-  return rewrites.slice(known).reduce((first, index) => Math.min(first, index), Infinity);
+/** The first index that may read differently than when `invalidations` had `known` items. */
+export function firstInvalidated({ invalidations }: History, known: number): number {
+  return invalidations.slice(known).reduce((first, index) => Math.min(first, index), Infinity);
 }
 
 export class Branch implements History {
   readonly #entries: SessionEntry[] = [];
-  readonly #rewrites: number[] = [];
+  readonly #invalidations: number[] = [];
   #moves = 0;
   #compaction: CompactionEntry | undefined;
   #hasFilterMarks = false;
@@ -63,8 +66,8 @@ export class Branch implements History {
     return this.#entries;
   }
 
-  get rewrites(): readonly number[] {
-    return this.#rewrites;
+  get invalidations(): readonly number[] {
+    return this.#invalidations;
   }
 
   /** How often entries have left the branch. */
@@ -102,7 +105,7 @@ export class Branch implements History {
       this.#dropped.clear();
       this.#compaction = undefined;
       this.#moves += 1;
-      this.#rewrites.push(0);
+      this.#invalidations.push(0);
       for (const entry of kept) this.#append(entry);
     }
     for (const entry of added) this.#append(entry);
@@ -144,7 +147,7 @@ export class Branch implements History {
         this.#everDropped.add(entry.targetId);
       }
       this.#edits.set(entry.targetId, entry);
-      this.#rewrites.push(this.indexOf(entry.targetId, Infinity));
+      this.#invalidations.push(this.indexOf(entry.targetId, Infinity));
     }
   }
 

@@ -14,12 +14,17 @@ import {
   field,
   isOurEntry,
   leftOutIn,
+  lengthOf,
   lineageOf,
   PIN_TYPE,
   WATCHED_TYPE,
+  whollyHidden,
 } from "./stored.ts";
 
 const WORD = /[\p{L}\p{N}](?:[\p{L}\p{N}_+/@.-]*[\p{L}\p{N}])?/gu;
+
+/** A filter that has gutted more messages than this, after the model had seen them, prunes them as they age. */
+const MOST_LATE_HIDINGS = 3;
 
 /** Another extension's own message, such as a note of plan mode's. */
 export function isExtensionsOwn(entry: SessionEntry | undefined): boolean {
@@ -52,6 +57,8 @@ class Indices {
 export class Exposure {
   /** What filters removed, by entry id. */
   readonly changes = new Map<string, Change>();
+  /** The messages that lost most of their text only after a watched request, each with what it had lost by then. */
+  readonly gutted = new Map<string, Change | undefined>();
   /** Words that 0.2.0 stored as secrets, to be hidden in any message. */
   readonly secrets = new Set<string>();
   /** What the user had left out of the entries before `end`. */
@@ -65,8 +72,8 @@ export class Exposure {
   wasLastRequestWatched = true;
 
   readonly #branch: Branch;
-  readonly #isFiltering: () => boolean;
-  readonly #rewritten: (index: number) => void;
+  readonly #hasFilter: () => boolean;
+  readonly #invalidate: (index: number) => void;
   readonly #sent = new Indices();
   readonly #watched = new Indices();
   /** Later requests hold only the line that stands for these. */
@@ -80,21 +87,31 @@ export class Exposure {
   #compactedBeforeUs = 0;
   #compactedBeforeFilters = 0;
 
-  /** `rewritten` hears of each index from which the branch may read differently. */
-  constructor(branch: Branch, isFiltering: () => boolean, rewritten: (index: number) => void) {
+  /** `invalidate` hears of each index from which the branch may read differently. */
+  constructor(branch: Branch, hasFilter: () => boolean, invalidate: (index: number) => void) {
     this.#branch = branch;
-    this.#isFiltering = isFiltering;
-    this.#rewritten = rewritten;
+    this.#hasFilter = hasFilter;
+    this.#invalidate = invalidate;
   }
 
   /** Whether a filter may have hidden something in it without our seeing that. */
   isUnknown(index: number): boolean {
+    // Watched requests held only the line that stands for it.
     if (this.#droppedUnwatched.has(index)) return true;
+    // We saw what the filters made of it.
     if (this.#watched.has(index)) return false;
+    // A filter is known to hide things, and may have done so before we were installed.
     if (this.hasHidden && index < this.#compactedBeforeUs) return true;
-    if (!this.#sent.has(index) && (this.hasHidden || this.#isFiltering())) return true;
+    // No request has held it, so no filter has had its chance.
+    if (!this.#sent.has(index) && (this.hasHidden || this.#hasFilter())) return true;
+    // It was sent unwatched. That is safe only if it was compacted before any filter came.
     if (this.hadFilter) return index >= this.#compactedBeforeFilters;
-    return this.#isFiltering() && index >= this.#firstKept;
+    // A filter has just come, and has yet to see what is in the context.
+    return this.#hasFilter() && index >= this.#firstKept;
+  }
+
+  get isPruned(): boolean {
+    return this.gutted.size > MOST_LATE_HIDINGS;
   }
 
   catchUp(): this {
@@ -110,19 +127,22 @@ export class Exposure {
     if (entry.type === "compaction") this.#compacted(entry);
     if (entry.type === "message" || entry.type === "custom_message") this.#messageCame(entry);
     // Positions mean nothing in another text.
-    if (entry.type === "context_edit" && this.changes.has(entry.targetId)) this.#changed({ id: entry.targetId });
+    if (entry.type === "context_edit" && this.changes.has(entry.targetId)) {
+      this.#changed(whollyHidden(entry.targetId));
+      this.gutted.delete(entry.targetId);
+    }
     if (entry.type !== "custom") return;
     if (entry.customType === WATCHED_TYPE) {
-      if (!this.hadFilter) this.#rewritten(0);
+      if (!this.hadFilter) this.#invalidate(0);
       this.hadFilter = true;
       this.isRunWatched = true;
     } else if (entry.customType === DROPPED_TYPE) {
       const index = this.#branch.indexOf(String(field(entry.data, "targetId")), -1);
-      if (!this.#watched.has(index) && (this.hadFilter || this.#isFiltering())) this.#droppedUnwatched.add(index);
+      if (!this.#watched.has(index) && (this.hadFilter || this.#hasFilter())) this.#droppedUnwatched.add(index);
     }
     for (const piece of leftOutIn(entry)) {
       this.leftOut.push({ pattern: patternOf(piece), end: this.#end });
-      this.#rewritten(0);
+      this.#invalidate(0);
     }
     for (const change of changesIn(entry)) this.#changed(change);
   }
@@ -132,7 +152,7 @@ export class Exposure {
     const { revision } = lineageOf(entry);
     if (!revision) this.#leftOutBefore.push(this.leftOut.length);
     if (revision === "undo") this.leftOut.splice(this.#leftOutBefore.pop() ?? 0);
-    if (revision === "undo" || (!this.hadFilter && this.#isFiltering())) this.#rewritten(0);
+    if (revision === "undo" || (!this.hadFilter && this.#hasFilter())) this.#invalidate(0);
     this.#sent.goBackTo(this.#firstKept);
     this.#watched.goBackTo(this.#firstKept);
     if (!this.#isInstalled) this.#compactedBeforeUs = this.#firstKept;
@@ -149,15 +169,23 @@ export class Exposure {
     const firstSent = this.#sent.add(this.#firstKept, this.#end);
     const firstWatched = this.isRunWatched ? this.#watched.add(this.#firstKept, this.#end) : Infinity;
     this.wasLastRequestWatched = this.isRunWatched;
-    if (this.hadFilter || this.hasHidden || this.#isFiltering()) this.#rewritten(Math.min(firstSent, firstWatched));
+    if (this.hadFilter || this.hasHidden || this.#hasFilter()) this.#invalidate(Math.min(firstSent, firstWatched));
+  }
+
+  #guts({ removed }: Change, index: number): boolean {
+    if (isExtensionsOwn(this.#branch.entries[index])) return false;
+    const length = this.#branch.messagesAt(index).map(textOf).join("").length;
+    return !removed || lengthOf(removed) > length / 2;
   }
 
   #changed(change: Change): void {
     const index = this.#branch.indexOf(change.id, 0);
     const isFirstHidden = !this.hasHidden && !isExtensionsOwn(this.#branch.entries[index]);
+    if (this.#watched.has(index) && !this.gutted.has(change.id) && this.#guts(change, index))
+      this.gutted.set(change.id, this.changes.get(change.id));
     this.changes.set(change.id, change);
     this.hasHidden ||= isFirstHidden;
-    this.#rewritten(isFirstHidden || change.secretsAt ? 0 : index);
+    this.#invalidate(isFirstHidden || change.secretsAt ? 0 : index);
     const [message] = change.secretsAt ? this.#branch.messagesAt(index) : [];
     for (const { 0: word, index: at } of message ? textOf(message).matchAll(WORD) : [])
       if (change.secretsAt?.includes(at)) this.secrets.add(word);

@@ -32,7 +32,12 @@ export class Session {
   constructor(ctx: ExtensionContext, rows: RowSink, hooks: Hooks) {
     this.ctx = ctx;
     this.seam = new Seam(ctx, hooks);
-    this.neighbours = new Neighbours(this.seam.live.resourceLoader.getExtensions().extensions);
+    try {
+      this.neighbours = new Neighbours(this.seam.live.resourceLoader.getExtensions().extensions);
+    } catch (error) {
+      this.seam.detach();
+      throw error;
+    }
     this.branch = new Branch(rows);
     this.shown = new Shown(this.branch, () =>
       this.neighbours.handle("context", "context_with_system", "before_provider_request"),
@@ -113,7 +118,7 @@ export class Session {
   }
 
   /** Also brings Rust's rows up to date. */
-  facts(summaryKey: string | undefined, isShadowed = false): Facts {
+  facts(summaryKey: string | undefined, wouldChangeResume = false): Facts {
     const { ctx, seam, compactionSettings: settings } = this;
     this.branch.sync(ctx.sessionManager);
     // While the user writes in an external editor, Pi has handed the terminal over.
@@ -127,20 +132,21 @@ export class Session {
       compactionEnabled: Boolean(settings.getCompactionEnabled()),
       othersListen: this.neighbours.handle("session_before_compact"),
       othersWrite: this.neighbours.writeSummaries,
-      hasFilter: this.shown.isFiltering,
-      isFiltered: this.shown.hasHidden,
+      hasFilter: this.shown.hasFilter,
+      hasHidden: this.shown.hasHidden,
       hasUnwatchedFilter: this.shown.hasUnwatchedFilter,
       typedAt: this.#typedAt,
-      isShadowed,
-      isOvertaken: isShadowed && isOvertaken(ctx),
+      wouldChangeResume,
+      isOvertaken: wouldChangeResume && isOvertaken(ctx),
       idle: ctx.isIdle(),
       hasQueuedMessages: ctx.hasPendingMessages(),
       hasUi: ctx.hasUI,
       hasFile: ctx.sessionManager.getSessionFile() !== undefined,
       isShellRunning: seam.live.isBashRunning,
       hasTerminal: ctx.mode === "tui",
-      canRepeatRequest: this.lastRequest.canRepeat(ctx.model) && !this.shown.mayContextHoldLeftOut,
-      couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model),
+      canRepeatRequest:
+        this.lastRequest.canRepeat(ctx.model) && !this.shown.mayContextHoldLeftOut && !this.shown.isPruned,
+      couldRepeatRequest: this.lastRequest.knowsFormatOf(ctx.model) && !this.shown.isPruned,
       summaryHeardAt: this.summaryHeardAt,
       silenceLimitMs: orDefault(() => settings.getHttpIdleTimeoutMs(), 0) || Infinity,
     };

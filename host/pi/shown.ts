@@ -1,66 +1,66 @@
 // The one view of the history: each message as the model was shown it, after every other extension's filter.
 //
 // What a filter removed is cut out of a message of any kind, and the rest is kept. Most filters only tidy up, so a
-// change to one message says nothing about another. A message is *held back* whole only where we cannot know what a
-// filter would have removed from it: see exposure.ts.
+// change to one message says nothing about another. A message is *held back* whole only where a filter removed all of
+// it, or where we cannot know what a filter would have removed: see exposure.ts.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Branch, firstRewritten, type History } from "./branch.ts";
+import { type Branch, firstInvalidated, type History } from "./branch.ts";
 import { Exposure, isExtensionsOwn } from "./exposure.ts";
 import { masked } from "./masking.ts";
 import { mapTexts, textOf, toolCalls } from "./messages.ts";
 import type { Message } from "./rows.ts";
-import type { Change, Range } from "./stored.ts";
+import { type Change, isWhollyHidden, type Range } from "./stored.ts";
 
 const GAP = "[hidden]";
 
 export class Shown implements History {
   readonly #branch: Branch;
-  readonly #isFiltering: () => boolean;
-  readonly #rewrites: number[] = [];
-  #read: { exposure: Exposure; moves: number; isFiltering: boolean } | undefined;
-  #branchRewrites = 0;
+  readonly #hasFilter: () => boolean;
+  readonly #invalidations: number[] = [];
+  #cached: { exposure: Exposure; moves: number; hasFilter: boolean } | undefined;
+  #branchInvalidations = 0;
 
-  /** `isFiltering`: another extension could change the next request. */
-  constructor(branch: Branch, isFiltering: () => boolean) {
+  /** `hasFilter`: another extension could change the next request. */
+  constructor(branch: Branch, hasFilter: () => boolean) {
     this.#branch = branch;
-    this.#isFiltering = isFiltering;
+    this.#hasFilter = hasFilter;
   }
 
   get entries(): readonly SessionEntry[] {
     return this.#branch.entries;
   }
 
-  get rewrites(): readonly number[] {
-    if (!this.isPlain || this.#read) this.#exposure();
-    const first = firstRewritten(this.#branch, this.#branchRewrites);
-    if (first < Infinity) this.#rewrites.push(first);
-    this.#branchRewrites = this.#branch.rewrites.length;
-    return this.#rewrites;
+  get invalidations(): readonly number[] {
+    if (!this.isPlain || this.#cached) this.#exposure();
+    const first = firstInvalidated(this.#branch, this.#branchInvalidations);
+    if (first < Infinity) this.#invalidations.push(first);
+    this.#branchInvalidations = this.#branch.invalidations.length;
+    return this.#invalidations;
   }
 
   #exposure(): Exposure {
     const { moves } = this.#branch;
-    const isFiltering = this.#isFiltering();
-    if (this.#read?.moves !== moves || this.#read.isFiltering !== isFiltering) {
+    const hasFilter = this.#hasFilter();
+    if (this.#cached?.moves !== moves || this.#cached.hasFilter !== hasFilter) {
       const exposure = new Exposure(
         this.#branch,
-        () => isFiltering,
-        (index) => this.#rewrites.push(index),
+        () => hasFilter,
+        (index) => this.#invalidations.push(index),
       );
-      this.#read = { exposure, moves, isFiltering };
-      this.#rewrites.push(0);
+      this.#cached = { exposure, moves, hasFilter };
+      this.#invalidations.push(0);
     }
-    return this.#read.exposure.catchUp();
+    return this.#cached.exposure.catchUp();
   }
 
-  get isFiltering(): boolean {
-    return this.#isFiltering();
+  get hasFilter(): boolean {
+    return this.#hasFilter();
   }
 
   /** Every message reads as it is stored. That is the usual case, and costs no walk through the branch. */
   get isPlain(): boolean {
-    return !this.#branch.hasFilterMarks && !this.#isFiltering();
+    return !this.#branch.hasFilterMarks && !this.#hasFilter();
   }
 
   /** A filter has removed more than extensions' own messages. */
@@ -74,7 +74,7 @@ export class Shown implements History {
 
   /** A filter is loaded, or was. */
   get isBesideFilter(): boolean {
-    return this.#isFiltering() || this.hadFilter;
+    return this.#hasFilter() || this.hadFilter;
   }
 
   get isRunWatched(): boolean {
@@ -83,7 +83,7 @@ export class Shown implements History {
 
   /** A filter is loaded, and we have not seen what it makes of the messages in the context. */
   get hasUnwatchedFilter(): boolean {
-    return this.#isFiltering() && !this.#exposure().wasLastRequestWatched;
+    return this.#hasFilter() && !this.#exposure().wasLastRequestWatched;
   }
 
   /** The context still holds messages from before the user had something left out. */
@@ -120,6 +120,27 @@ export class Shown implements History {
     return this.#asShown(index, this.#branch.undroppedAt(index));
   }
 
+  /** A filter takes old messages out to save room. Only a summary of the originals can keep what they held. */
+  get isPruned(): boolean {
+    return !this.isPlain && this.#exposure().isPruned;
+  }
+
+  /**
+   * As a summary request of ours may read it. Like Pi's own, that reads what no filter is known to hide, and what a
+   * pruner took out after the model had seen it. Only the user's shell output must have passed the filters first.
+   */
+  forSummary(index: number): Message[] {
+    const stored = this.#branch.messagesAt(index);
+    if (this.isPlain) return stored;
+    const id = this.entries[index]?.id ?? "";
+    const { gutted, isPruned } = this.#exposure();
+    if (isPruned && gutted.has(id)) {
+      const earlier = gutted.get(id);
+      return earlier ? stored.map((message) => asLeft(message, earlier)) : stored;
+    }
+    return this.changeOf(index) || stored[0]?.role === "bashExecution" ? this.messagesAt(index) : stored;
+  }
+
   withoutLeftOut(index: number, messages: Message[]): Message[] {
     if (this.isPlain) return messages;
     const patterns = this.#exposure().leftOut.flatMap(({ pattern, end }) => (index < end ? pattern : []));
@@ -144,7 +165,7 @@ export class Shown implements History {
     const change = this.changeOf(index);
     if (change?.text !== undefined) return false;
     if (exposure.isUnknown(index)) return true;
-    return change ? !change.removed : [...exposure.secrets].some((word) => textOf(message).includes(word));
+    return change ? isWhollyHidden(change) : [...exposure.secrets].some((word) => textOf(message).includes(word));
   }
 }
 

@@ -47,20 +47,29 @@ export function discardData(cost: number, waitedMs?: number): object {
 
 export interface Shelf {
   row: number;
-  prepared: Shelved;
+  shelved: Shelved;
   /** Pi's total holds its cost already. */
   isBilled: boolean;
-  /** The hash of the standing instructions that it followed. */
-  brief: string | undefined;
+  /** Of the standing instructions that it followed. */
+  instructionsHash: string | undefined;
 }
 
 export function shelvedData({
-  prepared: { text, model, lastId, lastReadId, spending },
+  shelved: { text, model, lastId, lastReadId, spending },
   isBilled,
-  brief,
+  instructionsHash,
 }: Omit<Shelf, "row">): object {
   const usage = toUsage(spending);
-  return { version: VERSION, text, model, lastId, lastReadId, usage, billed: isBilled || undefined, brief };
+  return {
+    version: VERSION,
+    text,
+    model,
+    lastId,
+    lastReadId,
+    usage,
+    billed: isBilled || undefined,
+    brief: instructionsHash,
+  };
 }
 
 /** The summary that was ready at the last quit, unless it has been used or written off since. */
@@ -75,9 +84,9 @@ export function shelvedIn(entries: readonly SessionEntry[]): Shelf | undefined {
   const spending = toSpending([usage as Usage]);
   return {
     row,
-    prepared: { text, model: String(model), lastId: String(lastId), lastReadId: String(lastReadId), spending },
+    shelved: { text, model: String(model), lastId: String(lastId), lastReadId: String(lastReadId), spending },
     isBilled: billed === true,
-    brief: typeof brief === "string" ? brief : undefined,
+    instructionsHash: typeof brief === "string" ? brief : undefined,
   };
 }
 
@@ -134,6 +143,10 @@ export function isOurEntry(entry: SessionEntry): boolean {
 
 export type Range = [from: number, to: number];
 
+export function lengthOf(ranges: Range[]): number {
+  return ranges.reduce((sum, [from, to]) => sum + to - from, 0);
+}
+
 /** What a filter did to a message. With neither `removed` nor `text`, nothing of it may be repeated. */
 export interface Change {
   id: string;
@@ -142,6 +155,14 @@ export interface Change {
   /** From 0.2.0: a prompt as the filter left it, and where hidden words start. */
   text?: string;
   secretsAt?: number[];
+}
+
+export function whollyHidden(id: string): Change {
+  return { id };
+}
+
+export function isWhollyHidden(change: Change): boolean {
+  return change.removed === undefined;
 }
 
 export function filteredData(changes: Change[]): object {
@@ -214,7 +235,7 @@ export function lineageOf(
 }
 
 /** An undo that brought the whole history back left only a line that says so. */
-export function isPlaceholder(entry: CompactionEntry): boolean {
+export function isEmptyUndo(entry: CompactionEntry): boolean {
   const { revision } = lineageOf(entry);
   return revision === "undo" && !field(field(entry.details, "piAutocompact"), "restores");
 }

@@ -9,11 +9,37 @@ export interface Screen<Result> {
   close(result: Result): void;
 }
 
-export function showScreen<Result>(
-  ctx: ExtensionContext,
-  make: (screen: Screen<Result>) => Component & { dispose?(): void },
-): Promise<Result> {
-  return ctx.ui.custom<Result>((tui, theme, _keys, close) => make({ tui, theme, close }), {
+type Content = Component & { dispose?(): void };
+
+/** A dialog that opens meanwhile takes the keys. So that nobody answers it blind, the screen shows only while it has them. */
+class WhileFocused implements Component {
+  /** Pi sets this. */
+  focused = false;
+  readonly #content: Content;
+
+  constructor(content: Content) {
+    this.#content = content;
+  }
+
+  render(width: number): readonly string[] {
+    return this.focused ? this.#content.render(width) : [];
+  }
+
+  handleInput(data: string): void {
+    this.#content.handleInput?.(data);
+  }
+
+  invalidate(): void {
+    this.#content.invalidate();
+  }
+
+  dispose(): void {
+    this.#content.dispose?.();
+  }
+}
+
+export function showScreen<Result>(ctx: ExtensionContext, make: (screen: Screen<Result>) => Content): Promise<Result> {
+  return ctx.ui.custom<Result>((tui, theme, _keys, close) => new WhileFocused(make({ tui, theme, close })), {
     overlay: true,
     overlayOptions: { width: "100%", anchor: "top-left" },
   });

@@ -31,7 +31,7 @@ pub struct Account {
 pub struct Ledger {
     pub is_local: bool,
     pub sessions: usize,
-    /// Stock Pi comes first, and `auto` last.
+    /// Stock Pi comes first, then ours with no limit, and `auto` last.
     accounts: Vec<Account>,
     /// What the session files say.
     pub recorded: PolicyCost,
@@ -65,6 +65,11 @@ impl Ledger {
         Self { is_local, accounts: policies.map(Account::new).collect(), recorded, ..Self::default() }
     }
 
+    /// What we cost with no limit chosen, which includes our tools.
+    pub fn unset(&self) -> &Account {
+        &self.accounts[1]
+    }
+
     /// Takes in an answered request.
     pub fn note_request(&mut self, reply: &Reply, assumptions: &Assumptions) {
         let model = assumptions.model_for(reply);
@@ -90,7 +95,7 @@ impl Ledger {
 
     /// Takes in a compaction, or another row with a cost in dollars.
     pub fn note_payment(&mut self, row: &Row) {
-        self.recorded.compactions += f64::from(row.kind.is_compaction());
+        self.recorded.compactions += f64::from(row.kind.is_compaction() && row.revision.is_none());
         if !self.is_local {
             self.recorded.cost += row.cost.unwrap_or(0.0);
         }

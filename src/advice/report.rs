@@ -111,7 +111,9 @@ fn caveats(ledger: &Ledger, options: &ReportOptions) -> Vec<String> {
     if let Some(cause) = cause_of_gap(ledger) {
         lines.push(format!("The recorded figure differs from stock Pi's because {cause}."));
     }
-    let is_wasted = |total: &&PolicyCost| total.compactions == 0.0 && total.cost >= 1.005 * ledger.stock().total.cost;
+    let is_wasted = |total: &&PolicyCost| {
+        total.compactions == 0.0 && total.cost >= 1.005 * ledger.unset().total.cost.max(ledger.stock().total.cost)
+    };
     for total in ledger.offered().map(|account| &account.total).filter(is_wasted) {
         lines.push(format!(
             "{} costs more with no compaction: it pays for a summary ahead of need, and the session ends first.",

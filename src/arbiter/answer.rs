@@ -21,7 +21,7 @@ pub struct Answer {
 
 impl Answer {
     /// The summary so far, with this part in it.
-    pub fn judge(&self, view: &View, fold: &Fold, flight: &Flight, keeps_doubt: bool) -> Result<Summary, Try> {
+    pub fn judge(&self, view: &View, fold: &Fold, flight: &Flight, accepts_doubtful: bool) -> Result<Summary, Try> {
         let could_shrink =
             flight.chunk_tokens > LEAST_CHUNK_TOKENS && flight.request_tokens <= view.fit(&flight.model).request_room();
         let writer = flight.writer;
@@ -33,7 +33,7 @@ impl Answer {
             return Err(failed(Failure::Error("the request did not hold the history".into())));
         }
         let earlier = fold.summary.as_ref();
-        let (text, tokens) = match (self.text_by(writer, keeps_doubt).map_err(failed)?, earlier) {
+        let (text, tokens) = match (self.text_by(writer, accepts_doubtful).map_err(failed)?, earlier) {
             (text, Some(doubtful)) if writer == Writer::NoModel => (
                 format!("{}\n\n---\n\n{text}", doubtful.text),
                 doubtful.tokens + judge::tokens(&text, view.context.ratio, 0.0),
@@ -44,8 +44,8 @@ impl Answer {
         let is_last_part = flight.next.has_reached(fold.cut);
         let replaced = source.replaced(fold.cut);
         let stands_for = if is_last_part { replaced } else { replaced.min(flight.request_tokens) };
-        if tokens >= stands_for && !(fold.brief.is_handoff && is_last_part) {
-            return Err(failed(Failure::Refused(Fault::NoSmaller)));
+        if tokens >= stands_for && !(fold.spec.is_handoff && is_last_part) {
+            return Err(failed(Failure::BadSummary(Fault::NoSmaller)));
         }
         let mut spending = self.spending;
         spending += earlier.map(|earlier| earlier.spending).unwrap_or_default();
@@ -59,21 +59,21 @@ impl Answer {
         Ok(Summary { text, tokens, model, writer, spending, is_clipped, stands_in: None, doubt })
     }
 
-    fn text_by(&self, writer: Writer, keeps_doubt: bool) -> Result<String, Failure> {
+    fn text_by(&self, writer: Writer, accepts_doubtful: bool) -> Result<String, Failure> {
         let text = judge::cleaned(&self.text);
         let fault = match self.ending {
             SummaryEnding::Complete if writer == Writer::NoModel => return Ok(self.text.clone()),
             SummaryEnding::Complete if writer == Writer::Cache && !judge::has_headings(&text) => {
                 Some(Fault::NoHeadings)
             }
-            SummaryEnding::Complete => self.fault.filter(|fault| !(keeps_doubt && fault.is_doubt())),
+            SummaryEnding::Complete => self.fault.filter(|fault| !(accepts_doubtful && fault.is_doubt())),
             SummaryEnding::CutOff => Some(Fault::CutOff),
             SummaryEnding::ToolCall => Some(Fault::ToolCall),
             SummaryEnding::TooLarge => return Err(Failure::TooLarge(self.text.clone())),
             SummaryEnding::Unauthorized => return Err(Failure::Unauthorized(self.text.clone())),
             SummaryEnding::Failed => return Err(Failure::Error(self.text.clone())),
         };
-        fault.map_or(Ok(text), |fault| Err(Failure::Refused(fault)))
+        fault.map_or(Ok(text), |fault| Err(Failure::BadSummary(fault)))
     }
 
     pub fn evidence(&self, view: &View, flight: &Flight, failed: Option<&Try>) -> Option<Evidence> {
@@ -91,7 +91,7 @@ impl Answer {
             (Writer::NoModel, _) => None,
             (_, Some(failed)) if failed.is_cut_off() => Some(Evidence::For(Trait::CutsOff)),
             (_, Some(_)) => {
-                (!took_more).then_some(Evidence::Refused(Refusal { size, accepted: 0.0, stated: None, is_sure: true }))
+                (!took_more).then_some(Evidence::TooLarge(Refusal { size, accepted: 0.0, stated: None, is_sure: true }))
             }
             (_, None) => (failed.is_none() && !flight.states_length).then_some(Evidence::Against(Trait::CutsOff)),
         }

@@ -11,15 +11,15 @@ use strum::{IntoStaticStr, VariantNames};
 
 /// Who waits for the compaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
-pub enum Gate {
+pub enum Waiter {
     /// The user, a prompt, or Pi in a compaction of its own.
     Caller,
     /// The run, after a turn.
-    Turn,
+    Run,
     /// The agent's next request, which would not fit without it.
-    Request,
-    /// Nobody.
-    Pause,
+    NextRequest,
+    /// It is an idle compaction.
+    Nobody,
 }
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]
@@ -30,7 +30,8 @@ pub enum Phase {
     /// The user reads a handoff's brief.
     Reviewing { since: f64, basis: Basis },
     /// We have told Pi to begin.
-    Due,
+    StartingPi,
+
     /// Other extensions have the floor.
     Asking,
     /// None of them had a summary, so our job writes while Pi waits.
@@ -43,9 +44,10 @@ pub enum Phase {
 #[derive(Debug)]
 pub struct Attempt {
     pub phase: Phase,
-    pub gate: Gate,
+    pub waiter: Waiter,
     pub goal: Goal,
-    pub request: Option<Request>,
+    /// The call of `request_compaction` that it serves.
+    pub tool_call: Option<Request>,
     /// The switch that it serves. The user may have chosen another since.
     pub switch_id: Option<u32>,
     pub size_before: f64,
@@ -56,12 +58,12 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(view: &View, goal: Goal, gate: Gate) -> Self {
+    pub fn new(view: &View, goal: Goal, waiter: Waiter) -> Self {
         Self {
             phase: Phase::Writing,
-            gate,
+            waiter,
             goal,
-            request: None,
+            tool_call: None,
             switch_id: None,
             size_before: view.size().best,
             since: view.facts.now,
@@ -79,7 +81,7 @@ impl Attempt {
     }
 
     pub fn holds_pi(&self) -> bool {
-        !(self.gate == Gate::Pause && self.phase == Phase::Writing)
+        !(self.waiter == Waiter::Nobody && self.phase == Phase::Writing)
     }
 
     /// An edit or an undo has its text already.

@@ -9,7 +9,7 @@ const MAX_PAUSE_TURNS: u32 = 12;
 pub struct Backoff {
     turn: u32,
     resume_at: u32,
-    stopped_at: Option<u32>,
+    blocked_at: Option<u32>,
     failures: u32,
     last_failure: Option<Failure>,
     notices: u32,
@@ -30,7 +30,7 @@ impl Backoff {
         match outcome {
             Outcome::Compacted(Quality::Sound | Quality::Bad(_)) => *self = Self { turn: self.turn, ..Self::default() },
             Outcome::FailedAhead(Failure::HistoryChanged) => {}
-            Outcome::Failed(Failure::HistoryChanged) => self.stopped_at = Some(self.turn),
+            Outcome::Failed(Failure::HistoryChanged) => self.blocked_at = Some(self.turn),
             Outcome::Failed(failure)
             | Outcome::FailedAhead(failure)
             | Outcome::Compacted(Quality::StandIn(failure)) => {
@@ -38,7 +38,7 @@ impl Backoff {
             }
             Outcome::Vetoed => self.pause(None),
             // Whoever stopped an attempt does not want another straight away.
-            Outcome::Cancelled => self.stopped_at = Some(self.turn),
+            Outcome::Cancelled => self.blocked_at = Some(self.turn),
             Outcome::TooLittle | Outcome::Withdrawn => {}
         }
     }
@@ -55,12 +55,12 @@ impl Backoff {
     }
 
     pub fn allows_last_resort(&self) -> bool {
-        !(self.was_stopped() || (self.was_vetoed && self.turns_left() > 0))
+        !(self.is_blocked_this_turn() || (self.was_vetoed && self.turns_left() > 0))
     }
 
-    /// A compaction was stopped, and the model has not answered since.
-    pub fn was_stopped(&self) -> bool {
-        self.stopped_at == Some(self.turn)
+    /// A compaction was stopped or its history changed, and the model has not answered since.
+    pub fn is_blocked_this_turn(&self) -> bool {
+        self.blocked_at == Some(self.turn)
     }
 
     pub fn failure(&self) -> Option<&Failure> {

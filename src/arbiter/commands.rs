@@ -1,7 +1,7 @@
 //! Begins the compactions that the user shapes, and takes a handoff's brief back from their editor.
 
 use super::Arbiter;
-use super::attempt::{Gate, Phase};
+use super::attempt::{Phase, Waiter};
 use super::output::Now;
 use super::triggers::commands;
 use crate::moment::Goal;
@@ -31,7 +31,7 @@ impl Arbiter {
     fn obey(&mut self, now: &mut Now, goal: Result<Goal, Remark>) -> Verdict {
         match goal {
             Ok(goal) => {
-                self.begin(now, goal, Gate::Caller);
+                self.begin(now, goal, Waiter::Caller);
                 Verdict::Pass
             }
             Err(refusal) => {

@@ -48,8 +48,8 @@ impl Arbiter {
 
     /// Any saving will do. Pi's cut is the one to keep, unless its tail does not suit or a summary was made for another.
     pub(super) fn goal_in_pi(&self, view: &View, trigger: Trigger) -> Goal {
-        let pi_cut = if view.has_own_tail() || self.job.exists() { None } else { view.pi_cut() };
-        Goal { pi_cut, ..self.triggers.goal(view, trigger) }
+        let preferred_cut = if view.has_own_tail() || self.job.exists() { None } else { view.pi_cut() };
+        Goal { preferred_cut, ..self.triggers.goal(view, trigger) }
     }
 
     /// Pi's trigger does not fire in a run that is being stopped, or straight after an undo.

@@ -16,8 +16,8 @@ const MOST_STATED_WORDS: f64 = 600.0;
 const MOST_INSTANT_TOKENS: f64 = 5000.0;
 
 /// What makes two summaries of the same history differ.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Brief {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
     pub instructions: Option<String>,
     /// It takes the place of the summary in force, so it must not build on that.
     pub replaces: bool,
@@ -47,7 +47,7 @@ pub struct Fold {
     pub cut: usize,
     /// A cached request repeats all that was sent, which may go past the cut.
     pub repeated_end: usize,
-    pub brief: Brief,
+    pub spec: Spec,
     pub summary: Option<Summary>,
     pub read: Bookmark,
     pub parts_done: usize,
@@ -68,7 +68,10 @@ pub struct Flight {
     pub since: f64,
 }
 
-impl Brief {
+impl Spec {
+    /// Any threshold can use a summary of this kind.
+    pub const PLAIN: Self = Self { instructions: None, replaces: false, is_handoff: false };
+
     pub fn of(goal: &Goal) -> Self {
         Self {
             instructions: goal.instructions.clone(),
@@ -130,12 +133,12 @@ impl Flight {
 }
 
 impl Fold {
-    pub fn new(view: &View, brief: Brief) -> Self {
+    pub fn new(view: &View, spec: Spec) -> Self {
         Self {
             basis: view.history.basis(),
             cut: 0,
             repeated_end: 0,
-            brief,
+            spec,
             summary: None,
             read: Bookmark::default(),
             parts_done: 0,
@@ -148,7 +151,7 @@ impl Fold {
     }
 
     fn base(&self, view: &View) -> Base {
-        view.history.lineage().sound(self.brief.replaces)
+        view.history.lineage().sound(self.spec.replaces)
     }
 
     /// What it reads: the last sound summary, and the messages since.
@@ -159,7 +162,7 @@ impl Fold {
     }
 
     /// The model is done, but its text must not stand alone.
-    pub fn needs_backing_up(&self) -> bool {
+    pub fn needs_instant_appended(&self) -> bool {
         self.read.has_reached(self.cut)
             && self.summary.as_ref().is_some_and(|text| text.doubt.is_some() && text.writer != Writer::NoModel)
     }
@@ -185,7 +188,7 @@ impl Fold {
     fn instant_part(&self, view: &View, part_id: u32) -> (Flight, Part) {
         let base = self.base(view);
         let flight = Flight::whole(view, part_id, Writer::NoModel, self.cut, 0.0);
-        let replaced = if self.brief.replaces {
+        let replaced = if self.spec.replaces {
             self.source(view, view.model).replaced(self.cut)
         } else {
             view.context.replaced(self.cut)
@@ -253,13 +256,13 @@ impl Fold {
             model: flight.model.key.clone(),
             is_for_pi: false,
             is_typed: false,
-            is_handoff: self.brief.is_handoff,
+            is_handoff: self.spec.is_handoff,
             cached: flight.writer == Writer::Cache,
             cut_row: self.cut.max(flight.next.index) as u32,
             slices: Vec::new(),
             so_far: self.summary.as_ref().map(|summary| summary.text.clone()),
             previous_row: None,
-            instructions: self.brief.instructions.clone(),
+            instructions: self.spec.instructions.clone(),
             max_words: flight.states_length.then(|| words.min(MOST_STATED_WORDS)),
             instant: None,
         }

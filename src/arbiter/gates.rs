@@ -1,7 +1,7 @@
 //! Each place where a compaction of ours can begin.
 
 use super::Arbiter;
-use super::attempt::{Attempt, Gate};
+use super::attempt::{Attempt, Waiter};
 use super::output::Now;
 use super::remedy::Remedy;
 use crate::moment::{Goal, View};
@@ -24,18 +24,18 @@ impl Arbiter {
         None
     }
 
-    pub(super) fn begin(&mut self, now: &mut Now, goal: Goal, gate: Gate) {
+    pub(super) fn begin(&mut self, now: &mut Now, goal: Goal, waiter: Waiter) {
         now.log(Why::Began(goal.trigger));
         if goal.trigger.is_asked_for() || goal.trigger == Trigger::Idle {
             self.job.forget_failures();
         }
-        let mut attempt = Attempt::new(&now.view, goal, gate);
+        let mut attempt = Attempt::new(&now.view, goal, waiter);
         self.triggers.entrust(&mut attempt);
         self.attempt = Some(attempt);
     }
 
-    pub(super) fn begin_for(&mut self, now: &mut Now, trigger: Trigger, gate: Gate) {
-        self.begin(now, self.triggers.goal(&now.view, trigger), gate);
+    pub(super) fn begin_for(&mut self, now: &mut Now, trigger: Trigger, waiter: Waiter) {
+        self.begin(now, self.triggers.goal(&now.view, trigger), waiter);
     }
 
     /// Below its hard limit, `auto` makes nobody wait for a summary.
@@ -61,7 +61,7 @@ impl Arbiter {
             explicit => explicit,
         };
         match self.allowed(now, trigger) {
-            Some(trigger) if !self.is_put_off(&now.view, trigger) => self.begin_for(now, trigger, Gate::Turn),
+            Some(trigger) if !self.is_put_off(&now.view, trigger) => self.begin_for(now, trigger, Waiter::Run),
             Some(Trigger::Auto) if !now.view.is_serial() => self.write_for_auto(now),
             _ => {}
         }
@@ -72,7 +72,7 @@ impl Arbiter {
         self.triggers.idleness.user_returned(&now.view);
         self.traffic.stop_watching();
         if let Some(trigger) = trigger {
-            self.begin_for(now, trigger, Gate::Caller);
+            self.begin_for(now, trigger, Waiter::Caller);
         }
     }
 
@@ -91,7 +91,7 @@ impl Arbiter {
         {
             return Some(trigger);
         }
-        if self.attempt.is_some() || self.backoff.was_stopped() {
+        if self.attempt.is_some() || self.backoff.is_blocked_this_turn() {
             return None;
         }
         let idleness = &self.triggers.idleness;
@@ -108,7 +108,7 @@ impl Arbiter {
         let rescue = &self.triggers.rescue;
         let is_doomed = rescue.owes_compaction(&now.view) || rescue.is_beyond_pi(&now.view);
         if let Some(trigger) = self.allowed(now, is_doomed.then_some(Trigger::Rescue)) {
-            self.begin_for(now, trigger, Gate::Request);
+            self.begin_for(now, trigger, Waiter::NextRequest);
         }
     }
 
@@ -117,7 +117,7 @@ impl Arbiter {
         // A request that is held up for the summary does not run beside it.
         if self.traffic.agent_asks(&now.view, self.job.is_writing() && self.attempt.is_none()) {
             now.log(Why::ServerIsBusy);
-            now.add(self.job.rest());
+            now.add(self.job.abort_request());
         }
         if now.view.cache_is_about_to_warm() {
             return now.log(Why::CacheIsCold);
@@ -128,7 +128,7 @@ impl Arbiter {
     /// A request that needs a compaction is repeated too. It gets one in `before_request`, where the user can stop it.
     pub(super) fn before_settling(&mut self, now: &mut Now) -> Verdict {
         if self.triggers.rescue.needs(Remedy::RepeatAlone) {
-            now.add(self.job.rest());
+            now.add(self.job.abort_request());
         }
         if self.triggers.rescue.take_repeat(&now.view) {
             return Verdict::Retry;
@@ -143,12 +143,14 @@ impl Arbiter {
     }
 
     pub(super) fn in_pause(&mut self, now: &mut Now) {
-        if !self.triggers.idleness.fire(&now.view) || self.triggers.switch.status().is_some() || self.attempt.is_some()
+        if !self.triggers.idleness.take_due(&now.view)
+            || self.triggers.switch.status().is_some()
+            || self.attempt.is_some()
         {
             return;
         }
-        if !self.backoff.was_stopped() {
-            self.begin_for(now, Trigger::Idle, Gate::Pause);
+        if !self.backoff.is_blocked_this_turn() {
+            self.begin_for(now, Trigger::Idle, Waiter::Nobody);
         }
     }
 
@@ -156,10 +158,9 @@ impl Arbiter {
     pub(super) fn serve_explicit(&mut self, now: &mut Now) {
         let Some(trigger) = self.triggers.explicit() else { return };
         if self.triggers.switch.fits_by_now(&now.view) && !self.triggers.requests.is_due() {
-            self.begin_for(now, trigger, Gate::Caller);
-            self.finish(now, Outcome::TooLittle);
+            self.answer_pending(now, trigger, Outcome::TooLittle);
         } else if now.view.facts.idle {
-            self.begin_for(now, trigger, Gate::Caller);
+            self.begin_for(now, trigger, Waiter::Caller);
         }
     }
 }

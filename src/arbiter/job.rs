@@ -5,7 +5,7 @@
 //! Once ready, it can be extended over what has come since.
 
 use super::answer::Answer;
-use super::fold::{Brief, Flight, Fold, Summary};
+use super::fold::{Flight, Fold, Spec, Summary};
 use super::writer::{self, CacheUse, Options, Try, Writer};
 use crate::context::chunks::Bookmark;
 use crate::moment::{Evidence, MOST_LAG_TOKENS, Prepared, View};
@@ -41,7 +41,7 @@ pub struct Progress {
     pub effects: Vec<Effect>,
     /// With the model that it is about.
     pub evidence: Option<(String, Evidence)>,
-    /// Call `resume`, once the evidence has been learnt.
+    /// Call `send_next`, once the evidence has been learnt.
     pub goes_on: bool,
     /// The summary is ready, after this long.
     pub took_ms: Option<f64>,
@@ -77,7 +77,7 @@ impl Job {
         match &self.state {
             State::None => true,
             State::Writing(..) => false,
-            State::Paused(_) => self.follows(&Brief::default()),
+            State::Paused(_) => self.follows(&Spec::PLAIN),
             State::Ready(fold) => view.context.tail(fold.cut) - view.context.tail(cut) > MOST_LAG_TOKENS,
         }
     }
@@ -90,8 +90,8 @@ impl Job {
         author.is_some_and(|key| key != view.model.key && view.other_writer().is_none_or(|other| other.key != key))
     }
 
-    pub fn follows(&self, brief: &Brief) -> bool {
-        self.fold().is_some_and(|fold| fold.brief == *brief)
+    pub fn follows(&self, spec: &Spec) -> bool {
+        self.fold().is_some_and(|fold| fold.spec == *spec)
     }
 
     pub fn has_no_model(&self) -> bool {
@@ -102,12 +102,12 @@ impl Job {
     }
 
     pub fn doubt(&self) -> Option<Failure> {
-        self.fold()?.summary.as_ref()?.doubt.map(Failure::Refused)
+        self.fold()?.summary.as_ref()?.doubt.map(Failure::BadSummary)
     }
 
-    pub fn prepared(&self, brief: &Brief) -> Option<Prepared> {
+    pub fn prepared(&self, spec: &Spec) -> Option<Prepared> {
         match &self.state {
-            State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.brief == *brief => {
+            State::Ready(fold @ Fold { summary: Some(summary), .. }) if fold.spec == *spec => {
                 Some(Prepared { covered: fold.cut, tokens: summary.tokens })
             }
             _ => None,
@@ -121,7 +121,7 @@ impl Job {
 
     /// The newest entry that it read, if it is sound and followed no instructions, so that it could serve again.
     pub fn last_read_id(&self, view: &View) -> Option<String> {
-        if !self.follows(&Brief::default()) || self.doubt().is_some() || self.has_no_model() {
+        if !self.follows(&Spec::PLAIN) || self.doubt().is_some() || self.has_no_model() {
             return None;
         }
         Some(view.history.entries().get(self.fold()?.read_end().checked_sub(1)?)?.row.id.clone())
@@ -142,20 +142,24 @@ impl Job {
         self.fold().is_some_and(|fold| !view.history.is_unchanged(fold.basis, fold.read_end()))
     }
 
-    /// When the request in flight was sent, and when it will have been silent for longer than Pi allows a connection.
-    pub fn silence(&self, view: &View) -> Option<(f64, f64)> {
+    /// When the request in flight was sent.
+    pub fn sent_at(&self) -> Option<f64> {
         let State::Writing(_, flight) = &self.state else { return None };
-        Some((flight.since, flight.since.max(view.facts.summary_heard_at) + view.facts.silence_limit_ms))
+        Some(flight.since)
+    }
+
+    /// When that request will have been silent for longer than Pi allows a connection.
+    pub fn stalls_at(&self, view: &View) -> Option<f64> {
+        Some(self.sent_at()?.max(view.facts.summary_heard_at) + view.facts.silence_limit_ms)
     }
 
     /// The request is so new that it may not have left yet.
     pub fn is_on_its_way(&self, view: &View) -> bool {
-        self.silence(view)
-            .is_some_and(|(sent, _)| view.facts.summary_heard_at < sent && view.facts.now - sent < SENDING_MS)
+        self.sent_at().is_some_and(|sent| view.facts.summary_heard_at < sent && view.facts.now - sent < SENDING_MS)
     }
 
     pub fn is_stalled(&self, view: &View) -> bool {
-        self.silence(view).is_some_and(|(_, at)| view.facts.now >= at)
+        self.stalls_at(view).is_some_and(|at| view.facts.now >= at)
     }
 
     pub fn is_on_cache(&self) -> bool {
@@ -182,17 +186,17 @@ impl Job {
         }
     }
 
-    /// Starts, or carries on from a rest, until the summary covers `cut`. One with another brief is discarded.
-    pub fn write(&mut self, view: &View, cut: usize, brief: Brief) -> Progress {
-        if self.is_writing() && self.follows(&brief) {
+    /// Makes the job one that is to cover `cut`. It sends nothing yet. A job of another spec is discarded.
+    pub fn aim_at(&mut self, view: &View, cut: usize, spec: Spec) -> Progress {
+        if self.is_writing() && self.follows(&spec) {
             return Progress::default();
         }
         // A summary with no model is written whole, and no model's is built on it.
-        let effects = if self.follows(&brief) && !self.has_no_model() { Vec::new() } else { self.discard() };
+        let effects = if self.follows(&spec) && !self.has_no_model() { Vec::new() } else { self.discard() };
         let fold = match std::mem::take(&mut self.state) {
             State::Paused(fold) => fold,
             State::Ready(fold) => Fold { parts_done: 0, ..fold },
-            State::None | State::Writing(..) => Fold::new(view, brief),
+            State::None | State::Writing(..) => Fold::new(view, spec),
         };
         let basis = view.history.basis();
         let started_at = view.facts.now;
@@ -201,14 +205,14 @@ impl Job {
     }
 
     /// Sends the next request, or fails once no writer is left.
-    pub fn resume(&mut self, view: &View, options: Options) -> Result<Vec<Effect>, Failure> {
+    pub fn send_next(&mut self, view: &View, options: Options) -> Result<Vec<Effect>, Failure> {
         let State::Paused(mut fold) = std::mem::take(&mut self.state) else { return Err(Failure::NothingToRead) };
         self.last_part_id += 1;
-        let backs_up_doubtful = fold.needs_backing_up();
+        let appends_instant = fold.needs_instant_appended();
         let cache = if fold.can_use_cache(view, options.cache) { options.cache } else { CacheUse::Never };
-        let options = Options { cache, backs_up_doubtful, ..options };
+        let options = Options { cache, appends_instant, ..options };
         while let Some(writer) = writer::next(view, options, &self.tried) {
-            let unused = if writer == Writer::NoModel && !backs_up_doubtful { fold.summary.take() } else { None };
+            let unused = if writer == Writer::NoModel && !appends_instant { fold.summary.take() } else { None };
             match fold.next_part(view, self.last_part_id, writer, &self.tried) {
                 Ok((flight, part)) => {
                     fold.cut = fold.cut.max(flight.next.index);
@@ -225,13 +229,13 @@ impl Job {
             }
         }
         self.state = State::Paused(fold);
-        self.rest();
+        self.abort_request();
         Err(self.tried.last().map_or(Failure::NothingToRead, |last| last.failure.clone()))
     }
 
     /// Gives up the request in flight, if any, and keeps the parts that were paid for.
-    pub fn rest(&mut self) -> Vec<Effect> {
-        let flight = self.land(None).map(|(fold, flight)| {
+    pub fn abort_request(&mut self) -> Vec<Effect> {
+        let flight = self.take_flight(None).map(|(fold, flight)| {
             self.state = State::Paused(fold);
             flight
         });
@@ -243,7 +247,7 @@ impl Job {
         [Effect::Do(Action::Abort { part_id: flight.part_id })].into_iter().chain(bill).collect()
     }
 
-    fn land(&mut self, part_id: Option<u32>) -> Option<(Fold, Box<Flight>)> {
+    fn take_flight(&mut self, part_id: Option<u32>) -> Option<(Fold, Box<Flight>)> {
         match std::mem::take(&mut self.state) {
             State::Writing(fold, flight) if part_id.is_none_or(|id| id == flight.part_id) => Some((fold, flight)),
             other => {
@@ -253,11 +257,11 @@ impl Job {
         }
     }
 
-    pub fn returned(&mut self, view: &View, part_id: u32, answer: &Answer, keeps_doubt: bool) -> Progress {
+    pub fn returned(&mut self, view: &View, part_id: u32, answer: &Answer, accepts_doubtful: bool) -> Progress {
         let bill = write_off(answer.model.clone(), answer.spending);
         // One that we aborted has been billed at an estimate.
-        let Some((mut fold, flight)) = self.land(Some(part_id)) else { return Progress::default() };
-        let judged = answer.judge(view, &fold, &flight, keeps_doubt);
+        let Some((mut fold, flight)) = self.take_flight(Some(part_id)) else { return Progress::default() };
+        let judged = answer.judge(view, &fold, &flight, accepts_doubtful);
         let evidence =
             answer.evidence(view, &flight, judged.as_ref().err()).map(|found| (flight.model.key.clone(), found));
         let mut progress = Progress { evidence, goes_on: true, ..Progress::default() };
@@ -268,7 +272,7 @@ impl Job {
                 fold.summary = Some(Summary { stands_in, ..summary });
                 fold.read = flight.next;
                 fold.parts_done += 1;
-                progress.goes_on = !fold.read.has_reached(fold.cut) || fold.needs_backing_up();
+                progress.goes_on = !fold.read.has_reached(fold.cut) || fold.needs_instant_appended();
                 progress.took_ms = (!progress.goes_on).then_some(view.facts.now - fold.started_at);
             }
             Err(failed) => {
@@ -283,12 +287,12 @@ impl Job {
 
     /// Keeps for the next start a sound summary that is ready, and discards anything else.
     pub fn shelve(&mut self, view: &View) -> Vec<Effect> {
-        let ready = self.prepared(&Brief::default());
+        let ready = self.prepared(&Spec::PLAIN);
         let last = ready.and_then(|ready| view.history.entries().get(ready.covered.checked_sub(1)?));
         let Some((last, last_read_id)) = last.zip(self.last_read_id(view)) else { return self.discard() };
         let Some(Summary { text, model, spending, .. }) = self.take_summary() else { return Vec::new() };
-        let prepared = Shelved { text, model, last_id: last.row.id.clone(), last_read_id, spending };
-        vec![Effect::Do(Action::Shelve { prepared })]
+        let shelved = Shelved { text, model, last_id: last.row.id.clone(), last_read_id, spending };
+        vec![Effect::Do(Action::Shelve { shelved })]
     }
 
     /// Takes up what was shelved at `row`, unless what it covers has changed since.
@@ -307,7 +311,7 @@ impl Job {
         let summary =
             Some(Summary { text, tokens, model, writer, spending, is_clipped: false, stands_in: None, doubt: None });
         let read = Bookmark { index: cut, ..Bookmark::default() };
-        self.state = State::Ready(Fold { cut, repeated_end, summary, read, ..Fold::new(view, Brief::default()) });
+        self.state = State::Ready(Fold { cut, repeated_end, summary, read, ..Fold::new(view, Spec::PLAIN) });
         None
     }
 
@@ -319,7 +323,7 @@ impl Job {
     }
 
     pub fn discard(&mut self) -> Vec<Effect> {
-        let abort = self.rest();
+        let abort = self.abort_request();
         let bill = self.take_summary().and_then(|summary| write_off(summary.model, summary.spending));
         abort.into_iter().chain(bill).collect()
     }

@@ -6,6 +6,7 @@ mod answer;
 mod attempt;
 mod backoff;
 mod commands;
+mod drive;
 mod due;
 mod fold;
 mod gates;
@@ -27,7 +28,7 @@ use crate::moment::{Evidence, Known, Lessons, Trait, View};
 use crate::protocol::{Cause, Event, Facts, Step, Totals, Verdict};
 use crate::reasons::{Failure, Outcome, Quality, Remark};
 use answer::Answer;
-use attempt::{Attempt, Gate, Phase};
+use attempt::{Attempt, Phase, Waiter};
 use backoff::Backoff;
 use job::Job;
 use output::{Now, Output};
@@ -115,10 +116,10 @@ impl Arbiter {
         match &self.attempt {
             None if is_new && !has_moved => {
                 self.backoff.note_outcome(&Outcome::Compacted(Quality::Sound), false);
-                self.triggers.rescue.compacted();
+                self.start_afresh(now);
             }
-            Some(Attempt { phase: Phase::Writing | Phase::Reviewing { .. }, gate, .. })
-                if has_moved || (*gate == Gate::Pause && is_attended) =>
+            Some(Attempt { phase: Phase::Writing | Phase::Reviewing { .. }, waiter, .. })
+                if has_moved || (*waiter == Waiter::Nobody && is_attended) =>
             {
                 // The job goes on: its prompt is paid for, and the next compaction can use it.
                 self.finish(now, Outcome::Withdrawn);
@@ -148,11 +149,11 @@ impl Arbiter {
                     thresholds.forget_growth(view);
                 }
             }
-            Event::SummaryFound { prepared, is_outdated: true, .. } => {
-                now.add(job::write_off(prepared.model, prepared.spending))
+            Event::SummaryFound { shelved, is_outdated: true, .. } => {
+                now.add(job::write_off(shelved.model, shelved.spending))
             }
-            Event::SummaryFound { row, prepared, .. } => {
-                let bill = self.job.take_up(view, row as usize, prepared);
+            Event::SummaryFound { row, shelved, .. } => {
+                let bill = self.job.take_up(view, row as usize, shelved);
                 idleness.summary_found(self.job.exists());
                 now.add(bill);
             }
@@ -185,8 +186,8 @@ impl Arbiter {
             }
             Event::PartReturned { part_id, model, ending, text, spending, fault } => {
                 let answer = Answer { model, ending, text, spending, fault };
-                let keeps_doubt = self.keeps_doubt(&now.view);
-                let progress = self.job.returned(&now.view, part_id, &answer, keeps_doubt);
+                let accepts_doubtful = self.accepts_doubtful(&now.view);
+                let progress = self.job.returned(&now.view, part_id, &answer, accepts_doubtful);
                 self.follow_job(now, progress);
             }
             Event::Revised { revision, text } => return self.revise(now, revision, text),
@@ -224,7 +225,7 @@ impl Arbiter {
             self.serve_explicit(now);
             self.advance(now);
         }
-        let is_new_limit = self.triggers.thresholds.was_changed(&now.view);
+        let is_new_limit = self.triggers.thresholds.take_limit_change(&now.view);
         if is_new_limit && now.view.limit() == Some(Limit::Off) && self.attempt.is_none() && self.job.is_writing() {
             now.add(self.job.discard());
         }

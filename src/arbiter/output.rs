@@ -1,6 +1,6 @@
 //! Collects what one step decides, and keeps the totals and what has been said.
 
-use super::attempt::{Attempt, Gate};
+use super::attempt::{Attempt, Waiter};
 use super::backoff::Backoff;
 use super::fold::Summary;
 use super::triggers::Triggers;
@@ -67,7 +67,7 @@ impl Output {
         let before = attempt.size_before;
         let after = view.size().best;
         let trigger = attempt.goal.trigger;
-        let waited_ms = if attempt.gate == Gate::Pause { 0.0 } else { view.facts.now - attempt.since };
+        let waited_ms = if attempt.waiter == Waiter::Nobody { 0.0 } else { view.facts.now - attempt.since };
         let freed = if attempt.goal.revision.is_some() { before - after } else { (before - after).max(0.0) };
         self.totals.freed = (self.totals.freed + freed).max(0.0);
         self.totals.waited_ms += waited_ms;
@@ -81,7 +81,7 @@ impl Output {
             Note { trigger, text, before: before.round(), after: after.round(), waited_ms, totals: self.totals(view) };
         let kept_less = cut.filter(|cut| cut.is_shortened && !view.has_own_tail());
         let remarks = [
-            kept_less.map(|_| Remark::KeptLess { model: view.model.key.clone(), kept: view.context.tail(0) }),
+            kept_less.map(|_| Remark::KeptLess { model: view.model.key.clone(), kept: view.context.message_tokens() }),
             summary.filter(|summary| summary.is_clipped).map(|_| Remark::Clipped),
             self.watch_pace(view, trigger, turn),
         ];

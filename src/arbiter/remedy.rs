@@ -29,7 +29,7 @@ pub struct Circumstances {
     /// It held a record, and nothing suggests that its size is at fault.
     pub record_is_suspect: bool,
     /// The answer before this one was stopped for its content too.
-    pub was_filtered_before: bool,
+    pub was_stopped_before: bool,
     /// Stock Pi would find something to compact, and so would send it again.
     pub pi_has_cut: bool,
 }
@@ -47,7 +47,7 @@ pub fn next(ending: Ending, request: Circumstances, tried: &[Remedy]) -> Option<
         Ending::TooLarge | Ending::TooHeavy => Some(Remedy::Repeat),
         Ending::Blocked | Ending::Refused if may_drop_record && !was_just_repeated => Some(Remedy::Repeat),
         Ending::Blocked | Ending::Refused if may_drop_record => Some(Remedy::RepeatWithoutRecord),
-        Ending::Filtered if may_drop_record && request.was_filtered_before => Some(Remedy::RepeatWithoutRecord),
+        Ending::StoppedForContent if may_drop_record && request.was_stopped_before => Some(Remedy::RepeatWithoutRecord),
         Ending::Mendable if !was_just_repeated => Some(Remedy::Repeat),
         Ending::FalseOverflow if request.pi_has_cut && !was_just_repeated => Some(Remedy::Repeat),
         _ => None,
@@ -84,8 +84,8 @@ mod tests {
             (Blocked, "", &[], None),
             (Blocked, "record beside", &[], Some(Repeat)),
             (Blocked, "record", &[Repeat], Some(RepeatWithoutRecord)),
-            (Filtered, "record", &[], None),
-            (Filtered, "record again", &[], Some(RepeatWithoutRecord)),
+            (StoppedForContent, "record", &[], None),
+            (StoppedForContent, "record again", &[], Some(RepeatWithoutRecord)),
             (Mendable, "", &[], Some(Repeat)),
             (Mendable, "", &[Repeat], None),
             (FalseOverflow, "cut", &[], Some(Repeat)),
@@ -98,7 +98,7 @@ mod tests {
                 is_oversized: given.contains("oversized"),
                 was_beside_summary: given.contains("beside"),
                 record_is_suspect: given.contains("record"),
-                was_filtered_before: given.contains("again"),
+                was_stopped_before: given.contains("again"),
                 pi_has_cut: given.contains("cut"),
             };
             assert_eq!(next(ending, request, tried), expected, "{ending:?}, {given}, after {tried:?}");

@@ -1,11 +1,12 @@
 //! Takes an attempt from its first phase, through Pi's compaction, to the one exit.
 //!
-//! We never store a compaction ourselves. Once the job has a summary, we ask Pi to compact. Pi then asks every
-//! extension for a summary, and we hand ours over if no other has one. So their hooks run just as in stock Pi.
+//! Pi stores an ordinary compaction. Once the job has a summary, we ask Pi to compact. Pi then asks every extension for
+//! a summary, and we hand ours over if no other has one. So their hooks run just as in stock Pi. We store a revision or a
+//! handoff ourselves, unless `/compact` has begun it.
 
 use super::Arbiter;
-use super::attempt::{Attempt, Gate, Phase};
-use super::fold::Brief;
+use super::attempt::{Attempt, Phase, Waiter};
+use super::fold::Spec;
 use super::job::write_off;
 use super::output::{self, Now};
 use crate::moment::{Evidence, Goal, Plan, Trait, View};
@@ -17,7 +18,7 @@ const LEAST_NOTED_WAIT_MS: f64 = 50.0;
 
 impl Arbiter {
     pub(super) fn plan<'g>(&self, view: &'g View, goal: &'g Goal) -> Plan<'g> {
-        Plan::new(view, goal, self.job.prepared(&Brief::of(goal)))
+        Plan::new(view, goal, self.job.prepared(&Spec::of(goal)))
     }
 
     /// A summary that we wrote before asking would be paid for and not used, or hold what they would have redacted.
@@ -41,10 +42,10 @@ impl Arbiter {
         let plan = self.plan(view, goal);
         let Some(wanted) = plan.cut() else { return self.give_up(now, Outcome::TooLittle) };
         let ready = if attempt.needs_summary() { plan.ready_cut() } else { Some(wanted) };
-        let is_before_pi = attempt.phase == Phase::Writing && !goal.bypasses_pi();
-        let writes_in_pi = self.asks_others_first(view) || (attempt.gate == Gate::Pause && !view.settings.prepare);
+        let is_before_pi = attempt.phase == Phase::Writing && !goal.is_revision_or_handoff();
+        let writes_in_pi = self.asks_others_first(view) || (attempt.waiter == Waiter::Nobody && !view.settings.prepare);
         let is_about_to_store = ready.is_some() || writes_in_pi;
-        if attempt.gate == Gate::Pause
+        if attempt.waiter == Waiter::Nobody
             && is_before_pi
             && (is_about_to_store || view.facts.is_overtaken)
             && let Some(why) = self.reason_to_wait(view, writes_in_pi)
@@ -56,10 +57,10 @@ impl Arbiter {
         let Some(attempt) = self.attempt.as_mut() else { return };
         match ready {
             _ if is_before_pi && (ready.is_some() || writes_in_pi) => {
-                attempt.phase = Phase::Due;
+                attempt.phase = Phase::StartingPi;
                 now.act(Action::Compact {
                     is_overflow: attempt.goal.is_refused,
-                    is_unattended: attempt.gate == Gate::Pause,
+                    is_unattended: attempt.waiter == Waiter::Nobody,
                 });
             }
             Some(cut) if attempt.goal.trigger == Trigger::Handoff => {
@@ -78,8 +79,8 @@ impl Arbiter {
                 }
             }
             None => {
-                let brief = Brief::of(&attempt.goal);
-                self.start_job(now, wanted.index, brief);
+                let spec = Spec::of(&attempt.goal);
+                self.start_job(now, wanted.index, spec);
             }
         }
     }
@@ -88,7 +89,7 @@ impl Arbiter {
     fn reason_to_wait(&self, view: &View, writes_in_pi: bool) -> Option<Why> {
         let may_ask =
             view.facts.has_terminal && view.facts.others_listen && (!writes_in_pi || self.backoff.was_vetoed());
-        if view.facts.is_shadowed {
+        if view.facts.would_change_resume {
             Some(Why::AnotherTerminalIsAhead)
         } else if view.facts.is_shell_running {
             Some(Why::ShellIsRunning)
@@ -102,7 +103,7 @@ impl Arbiter {
         let Some(attempt) = self.attempt.as_ref().filter(|attempt| attempt.awaits_job()) else { return };
         let trigger = attempt.goal.trigger;
         let must_compact = self.triggers.must_compact(&now.view);
-        if !self.keeps_doubt(&now.view)
+        if !self.accepts_doubtful(&now.view)
             && let Some(doubt) = self.job.doubt()
         {
             return self.give_up(now, Outcome::Failed(doubt));
@@ -110,9 +111,9 @@ impl Arbiter {
         if !self.job.is_stalled(&now.view) {
             return;
         }
-        match self.job.silence(&now.view) {
-            Some((sent, _)) if sent < attempt.since && (must_compact || trigger.is_asked_for()) => {
-                now.add(self.job.rest())
+        match self.job.sent_at() {
+            Some(sent) if sent < attempt.since && (must_compact || trigger.is_asked_for()) => {
+                now.add(self.job.abort_request())
             }
             Some(_) if !must_compact && !trigger.is_typed() => {
                 self.give_up(now, Outcome::Failed(Failure::Stalled));
@@ -123,13 +124,15 @@ impl Arbiter {
 
     /// Since it began, the user may have confirmed a switch, called one off, come back, or changed the threshold.
     fn reconsider(&mut self, now: &mut Now) {
-        let Some(attempt) = self.attempt.as_mut().filter(|attempt| !attempt.goal.bypasses_pi()) else { return };
+        let Some(attempt) = self.attempt.as_mut().filter(|attempt| !attempt.goal.is_revision_or_handoff()) else {
+            return;
+        };
         let view = &now.view;
         let triggers = &mut self.triggers;
-        let may_turn = attempt.phase == Phase::Writing && attempt.gate != Gate::Request;
+        let may_turn = attempt.phase == Phase::Writing && attempt.waiter != Waiter::NextRequest;
         if may_turn && triggers.switch.due().is_some_and(|(id, _)| Some(id) != attempt.switch_id) {
             attempt.goal = triggers.goal(view, Trigger::Switch);
-            attempt.gate = if attempt.gate == Gate::Pause { Gate::Caller } else { attempt.gate };
+            attempt.waiter = if attempt.waiter == Waiter::Nobody { Waiter::Caller } else { attempt.waiter };
             triggers.entrust(attempt);
         }
         if attempt.landed(view).is_some() || triggers.still_wants(view, &attempt.goal, attempt.switch_id) {
@@ -140,7 +143,7 @@ impl Arbiter {
                 now.add(self.job.discard());
             }
             self.give_up(now, Outcome::Withdrawn);
-        } else if matches!(attempt.phase, Phase::Due | Phase::Asking) && attempt.request.is_none() {
+        } else if matches!(attempt.phase, Phase::StartingPi | Phase::Asking) && attempt.tool_call.is_none() {
             attempt.give_up_in_pi(Outcome::Withdrawn);
             now.act(Action::StopPi);
         }
@@ -170,15 +173,15 @@ impl Arbiter {
             if cause == Cause::Manual && instructions.is_some() && now.view.is_just_compacted_for_idleness() {
                 return self.rewrite_in_pi(now, instructions);
             }
-            let begun_at = now.view.history.index_of(pi_cut);
-            self.begin(now, Goal { instructions, begun_at, ..self.goal_in_pi(&now.view, trigger) }, Gate::Caller);
+            let fallback_cut = now.view.history.index_of(pi_cut);
+            self.begin(now, Goal { instructions, fallback_cut, ..self.goal_in_pi(&now.view, trigger) }, Waiter::Caller);
         }
         let Some(attempt) = &self.attempt else { return Verdict::Pass };
         let view = &now.view;
         let goal = &attempt.goal;
         let plan = self.plan(view, goal);
         let cut = plan.ready_cut().or_else(|| plan.cut()).map(|cut| cut.index);
-        let cut = if self.leaves_to_pi(view, goal) { goal.begun_at } else { cut };
+        let cut = if self.leaves_to_pi(view, goal) { goal.fallback_cut } else { cut };
         let verdict = cut.map_or(Verdict::Pass, |cut| Verdict::Cut {
             size: attempt.size_before.round(),
             first_kept_id: view.history.entries().get(cut).map(|entry| entry.row.id.clone()),
@@ -195,7 +198,7 @@ impl Arbiter {
     /// Like a redo it keeps the cut in force, so no other extension is asked.
     fn rewrite_in_pi(&mut self, now: &mut Now, instructions: Option<String>) -> Verdict {
         let goal = Goal { instructions, revision: Some(Revision::Rewrite), ..Goal::new(&now.view, Trigger::Manual) };
-        self.begin(now, goal, Gate::Caller);
+        self.begin(now, goal, Waiter::Caller);
         if let Some(attempt) = &mut self.attempt {
             attempt.phase = Phase::WritingInPi;
         }
@@ -204,7 +207,7 @@ impl Arbiter {
 
     /// With rescue off, Pi's own compactions are written as in stock Pi.
     fn leaves_to_pi(&self, view: &View, goal: &Goal) -> bool {
-        goal.trigger.is_pis() && !view.settings.rescue && !view.is_instant() && !self.job.follows(&Brief::of(goal))
+        goal.trigger.is_pis() && !view.settings.rescue && !view.is_instant() && !self.job.follows(&Spec::of(goal))
     }
 
     pub(super) fn others_answered(&mut self, now: &mut Now, offer: Offer) {
@@ -240,6 +243,20 @@ impl Arbiter {
         }
     }
 
+    /// After any compaction, also one that another extension stored by itself.
+    pub(super) fn start_afresh(&mut self, now: &mut Now) {
+        self.triggers.rescue.compacted();
+        self.learn(now, Evidence::Against(Trait::RefusesRecord));
+        self.traffic.compacted();
+        self.was_voided_by_move = false;
+    }
+
+    /// A switch or a call of the tool is answered only in `finish`. So this opens an attempt and ends it, without Pi.
+    pub(super) fn answer_pending(&mut self, now: &mut Now, trigger: Trigger, outcome: Outcome) {
+        self.begin_for(now, trigger, Waiter::Caller);
+        self.finish(now, outcome);
+    }
+
     /// The one exit.
     pub(super) fn finish(&mut self, now: &mut Now, outcome: Outcome) {
         let Some(mut attempt) = self.attempt.take() else { return };
@@ -256,11 +273,11 @@ impl Arbiter {
         self.conclude(now, attempt.goal.trigger, &outcome, attempt.has_reached_pi());
         if is_compacted {
             now.add(self.output.note_compaction(&now.view, &attempt, self.backoff.turn()));
-        } else if attempt.gate == Gate::Request && attempt.goal.is_refused {
+        } else if attempt.waiter == Waiter::NextRequest && attempt.goal.is_refused {
             self.triggers.rescue.give_up();
         }
         let ms = now.view.facts.now - attempt.since;
-        if matches!(outcome, Outcome::Failed(_)) && attempt.gate != Gate::Pause && ms >= LEAST_NOTED_WAIT_MS {
+        if matches!(outcome, Outcome::Failed(_)) && attempt.waiter != Waiter::Nobody && ms >= LEAST_NOTED_WAIT_MS {
             now.act(Action::Waited { ms });
         }
 
@@ -270,21 +287,18 @@ impl Arbiter {
         if let Some(id) = attempt.switch_id {
             now.add(switch.answer(&now.view, id, &outcome));
         }
-        if let Some(request) = attempt.request {
+        if let Some(request) = attempt.tool_call {
             now.add(self.triggers.requests.answer(request, &outcome));
         }
     }
 
-    /// Nothing else moves the back-off.
+    /// What follows from the outcome of an attempt, or of a job that failed ahead of need.
     pub(super) fn conclude(&mut self, now: &mut Now, trigger: Trigger, outcome: &Outcome, was_in_pi: bool) {
         now.log(Why::Ended(trigger, outcome.into()));
         self.backoff.note_outcome(outcome, was_in_pi);
         self.backoff.note_try(now.view.is_short_of_room());
         if matches!(outcome, Outcome::Compacted(_)) {
-            self.triggers.rescue.compacted();
-            self.learn(now, Evidence::Against(Trait::RefusesRecord));
-            self.traffic.compacted();
-            self.was_voided_by_move = false;
+            self.start_afresh(now);
         }
         let remark = output::remark(&now.view, trigger, outcome, was_in_pi, &self.triggers, &mut self.backoff);
         now.add(remark.map(Effect::Say));

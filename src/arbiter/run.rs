@@ -1,7 +1,7 @@
 //! What follows from how the agent's request or run has ended.
 
 use super::Arbiter;
-use super::attempt::Gate;
+use super::attempt::Waiter;
 use super::output::Now;
 use crate::moment::{Evidence, Trait};
 use crate::protocol::{Action, Ending};
@@ -53,7 +53,7 @@ impl Arbiter {
             now.say(Remark::Collided { model: now.view.model.key.clone() });
         }
         if !is_first || now.view.is_serial() {
-            now.add(self.job.rest());
+            now.add(self.job.abort_request());
         }
     }
 
@@ -75,10 +75,10 @@ impl Arbiter {
         let was_stopped = self.is_stopped;
         self.is_stopped = true;
         self.traffic.stop_watching();
-        self.triggers.rescue.stopped();
+        self.triggers.rescue.reset_run();
         let is_exiting = now.view.facts.idle && !now.view.facts.has_ui;
         if !is_for_compaction && !is_exiting && self.job.is_on_its_way(&now.view) {
-            now.add(self.job.rest());
+            now.add(self.job.abort_request());
         }
         if let Some(attempt) = &self.attempt {
             if attempt.awaits_job() && !is_for_compaction {
@@ -86,18 +86,17 @@ impl Arbiter {
             }
             // Escape in Pi's compaction would stop only that, where a moment earlier it stopped the run.
             // Stopping the run comes back here as one more stop.
-            let is_in_run = matches!(attempt.gate, Gate::Turn | Gate::Request);
+            let is_in_run = matches!(attempt.waiter, Waiter::Run | Waiter::NextRequest);
             if is_in_run && attempt.has_reached_pi() && !was_stopped {
                 now.act(Action::StopRun);
             }
-            let is_taken_over = is_for_compaction && attempt.gate == Gate::Pause;
+            let is_taken_over = is_for_compaction && attempt.waiter == Waiter::Nobody;
             self.give_up(now, if is_taken_over { Outcome::Withdrawn } else { Outcome::Cancelled });
         }
         if self.attempt.is_none()
             && let Some(trigger) = self.triggers.explicit()
         {
-            self.begin_for(now, trigger, Gate::Caller);
-            self.finish(now, Outcome::Cancelled);
+            self.answer_pending(now, trigger, Outcome::Cancelled);
         }
     }
 }

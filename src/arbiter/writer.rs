@@ -43,17 +43,17 @@ pub struct Options {
     /// Pi would show the failure as an error, so a text that was no summary is asked for once more.
     pub second_try: bool,
     /// The model's text is doubtful. All that is left is to add a summary with no model to it.
-    pub backs_up_doubtful: bool,
+    pub appends_instant: bool,
 }
 
 impl Try {
     pub fn is_cut_off(&self) -> bool {
-        self.failure == Failure::Refused(Fault::CutOff)
+        self.failure == Failure::BadSummary(Fault::CutOff)
     }
 
     /// The same request may well get a summary the next time.
     fn may_be_chance(&self) -> bool {
-        matches!(self.failure, Failure::Refused(fault) if !matches!(fault, Fault::CutOff | Fault::NoSmaller))
+        matches!(self.failure, Failure::BadSummary(fault) if !matches!(fault, Fault::CutOff | Fault::NoSmaller))
     }
 
     /// The same model may yet succeed, with a smaller request or a stated length.
@@ -66,8 +66,8 @@ impl Try {
 
 pub fn next(view: &View, options: Options, tried: &[Try]) -> Option<Writer> {
     let is_open = |writer| match writer {
-        Writer::NoModel => view.is_instant() || options.may_skip_model || options.backs_up_doubtful,
-        _ if view.is_instant() || options.backs_up_doubtful => false,
+        Writer::NoModel => view.is_instant() || options.may_skip_model || options.appends_instant,
+        _ if view.is_instant() || options.appends_instant => false,
         Writer::Cache => options.cache != CacheUse::Never && tried.is_empty(),
         Writer::SummaryModel => view.other_writer().is_some(),
         Writer::SessionModel => true,

@@ -29,12 +29,16 @@ pub struct Configuration {
     pub warnings: Vec<String>,
 }
 
+/// The compaction, the model and its window.
+type BudgetOccasion = (Option<usize>, String, f64);
+
 #[napi]
 #[derive(Default)]
 pub struct Engine {
     known: Known,
     arbiter: Arbiter,
     routed: RoutedBudgets,
+    settled: Option<(BudgetOccasion, Budget)>,
     warned: HashSet<String>,
     is_logging: bool,
 }
@@ -237,6 +241,19 @@ impl Engine {
         moment::adapt(&self.known, self.arbiter.lessons(), &mut model);
         let budget = moment::record_budget(&self.known.settings, self.arbiter.lessons(), &model);
         if model.is_router == Some(true) { self.routed.least(model.key, budget) } else { budget }
+    }
+
+    /// The budget of the record in force. A new threshold waits for the next compaction, since a change would lose the cache.
+    #[napi(catch_unwind, ts_return_type = "RecordBudget")]
+    pub fn settled_record_budget(&mut self, model: Model) -> Budget {
+        let window = model.window.min(self.arbiter.lessons().limit(&model.key));
+        let occasion = (self.known.history.compaction(), model.key.clone(), window);
+        let budget = match self.settled.take() {
+            Some((settled_for, budget)) if settled_for == occasion => budget,
+            _ => self.record_budget(model),
+        };
+        self.settled = Some((occasion, budget));
+        budget
     }
 
     /// The first kept entry by Pi's own estimates, for comparison with Pi.

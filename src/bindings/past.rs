@@ -4,7 +4,7 @@ use super::{Work, off_thread};
 use crate::past::recall::{self, Index};
 use crate::past::summary::{briefing, left_out, reading};
 use crate::past::{Store, record, removal};
-use crate::protocol::{Fault, InstantOrder, Listing, Lookup, PastEntry, Recalled, Record, RecordOrder, Sight};
+use crate::protocol::{Fault, InstantSpec, Listing, Lookup, PastEntry, Recalled, Record, RecordSpec, Sight};
 use napi::bindgen_prelude::AsyncTask;
 use napi_derive::napi;
 use parking_lot::Mutex;
@@ -32,15 +32,15 @@ impl Past {
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<WrittenRecord>")]
-    pub fn record(&self, order: RecordOrder) -> AsyncTask<Work<Record>> {
+    pub fn record(&self, spec: RecordSpec) -> AsyncTask<Work<Record>> {
         let store = self.store.clone();
-        off_thread(move || record::write(&store, &order))
+        off_thread(move || record::write(&store, &spec))
     }
 
     #[napi(catch_unwind, ts_return_type = "Promise<string>")]
-    pub fn instant_summary(&self, order: InstantOrder) -> AsyncTask<Work<String>> {
+    pub fn instant_summary(&self, spec: InstantSpec) -> AsyncTask<Work<String>> {
         let store = self.store.clone();
-        off_thread(move || record::instant::write(&store, &order))
+        off_thread(move || record::instant::write(&store, &spec))
     }
 
     /// Searches what lies outside `sight`. With none, it searches everything.

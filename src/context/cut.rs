@@ -54,7 +54,7 @@ pub fn before_unanswered(context: &Context, last_failed: bool) -> usize {
 }
 
 fn is_cut_point(cell: &Cell) -> bool {
-    cell.is_visible() && (cell.kind.starts_turn() || cell.kind == RowKind::Assistant)
+    cell.is_visible() && (cell.kind.starts_run() || cell.kind == RowKind::Assistant)
 }
 
 fn is_call_or_result(cell: &Cell) -> bool {

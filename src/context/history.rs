@@ -75,7 +75,7 @@ pub struct History {
     lineage: Lineage,
     compactions: usize,
     summaries_cost: f64,
-    turn_start: usize,
+    run_start: usize,
     /// A reply whose usage awaits a second figure.
     pub(super) unconfirmed: Option<usize>,
     pub(super) size_before_compaction: Option<f64>,
@@ -111,9 +111,9 @@ impl History {
             RowKind::Replacement | RowKind::Omission => self.edit(&row),
             RowKind::Hiding => self.hide(&row),
             kind if kind.is_compaction() => self.compact(&row),
-            kind if kind.starts_turn() && row.digest > 0.0 => {
-                let turn = self.turn_start.max(self.first_kept)..index;
-                self.turn_start = index;
+            kind if kind.starts_run() && row.digest > 0.0 => {
+                let turn = self.run_start.max(self.first_kept)..index;
+                self.run_start = index;
                 self.drop_reasoning(turn, |entry| entry.follows(ReasoningRule::UntilUserText));
             }
             _ => {}

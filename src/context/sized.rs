@@ -190,6 +190,11 @@ impl Context {
         self.cells.get(self.position(cut)).map_or(0.0, |cell| cell.tail)
     }
 
+    /// All the messages, without the summary and the system prompt.
+    pub fn message_tokens(&self) -> f64 {
+        self.tail(0)
+    }
+
     pub fn summary_tokens(&self) -> f64 {
         self.summary.map_or(0.0, |cell| cell.tokens)
     }
@@ -197,7 +202,7 @@ impl Context {
     /// The tokens that a summary at `cut` stands in for.
     pub fn replaced(&self, cut: usize) -> f64 {
         // In any other order, rounding can make a cut that removes nothing look like a gain.
-        self.summary_tokens() + (self.tail(0) - self.tail(cut))
+        self.summary_tokens() + (self.message_tokens() - self.tail(cut))
     }
 
     pub fn expected_summary(&self, cut: usize) -> f64 {

@@ -82,8 +82,7 @@ impl History {
         if growth >= estimate / 4.0 {
             return growth;
         }
-        let from =
-            if between.iter().any(|entry| entry.row.kind.starts_turn()) { self.first_kept } else { anchor.index };
+        let from = if between.iter().any(|entry| entry.row.kind.starts_run()) { self.first_kept } else { anchor.index };
         let growth = growth + self.drop_reasoning(from..index, |_| true);
         // Some proxies count reasoning as output, and neither say so nor show it.
         let model = anchor.size.model;

@@ -64,7 +64,10 @@ impl View<'_> {
     pub fn is_cache_warm(&self) -> bool {
         let last = self.history.since_compaction().iter().rev().find_map(|entry| entry.row.reply.as_ref());
         let expires_at = self.history.cache_touched_at().map(|at| at + policy::cache_lifetime_ms(self.model));
-        last.is_some_and(|reply| reply.model == self.model.key) && expires_at.is_some_and(|at| self.facts.now < at)
+        // A router's answers bear the name of the model that it chose.
+        let is_same_model =
+            last.is_some_and(|reply| reply.model == self.model.key || self.model.is_router == Some(true));
+        is_same_model && expires_at.is_some_and(|at| self.facts.now < at)
     }
 
     /// The index and size of the reply whose request is still cached and could carry a summary instruction.
@@ -77,7 +80,7 @@ impl View<'_> {
 
     /// An instruction is a user's text, which makes some models drop the turn's reasoning and so miss the cache.
     fn instruction_drops_reasoning(&self, reply: usize) -> bool {
-        let turn = self.history.entries()[..reply].iter().rev().take_while(|entry| !entry.row.kind.starts_turn());
+        let turn = self.history.entries()[..reply].iter().rev().take_while(|entry| !entry.row.kind.starts_run());
         turn.into_iter().any(|entry| entry.follows(ReasoningRule::UntilUserText))
     }
 

@@ -42,7 +42,7 @@ pub struct Refusal {
 pub enum Evidence {
     For(Trait),
     Against(Trait),
-    Refused(Refusal),
+    TooLarge(Refusal),
     /// The agent got an answer to a request of this size.
     Accepted(f64),
 }
@@ -129,7 +129,7 @@ impl Lessons {
             Evidence::Against(subject) => {
                 lessons.remove(&subject);
             }
-            Evidence::Refused(refusal) => match lessons.get_mut(&Trait::HasLimit) {
+            Evidence::TooLarge(refusal) => match lessons.get_mut(&Trait::HasLimit) {
                 Some(lesson) => lesson.refused_again(refusal),
                 None => {
                     lessons.insert(Trait::HasLimit, Lesson::suspected(Some(refusal)));
@@ -174,7 +174,7 @@ mod tests {
     fn a_lesson_needs_two_recent_sightings_yields_and_is_tested_again() {
         for subject in [Trait::HasLimit, Trait::MissesCache, Trait::CutsOff, Trait::IsSerial, Trait::GoesStale] {
             let refusal = Refusal { size: 50e3, accepted: 0.0, stated: None, is_sure: true };
-            let seen = || vec![if subject == Trait::HasLimit { Refused(refusal.clone()) } else { For(subject) }];
+            let seen = || vec![if subject == Trait::HasLimit { TooLarge(refusal.clone()) } else { For(subject) }];
             let against = || vec![Against(subject)];
             let answers = |count| vec![Accepted(1.0); count];
             for (why, evidence, holds) in [
@@ -204,7 +204,7 @@ mod tests {
         ] {
             let mut lessons = Lessons::default();
             for (size, stated) in [first, second] {
-                lessons.learn("p/m", Refused(Refusal { size, accepted: 0.0, stated, is_sure: true }));
+                lessons.learn("p/m", TooLarge(Refusal { size, accepted: 0.0, stated, is_sure: true }));
             }
             assert_eq!(lessons.limit("p/m"), limit, "{first:?} and {second:?}");
         }

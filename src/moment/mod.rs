@@ -36,7 +36,7 @@ pub struct Threshold {
     /// Above this size the agent waits for a summary.
     pub limit: f64,
     /// `auto` finds that compacting pays already.
-    pub is_due: bool,
+    pub pays_already: bool,
 }
 
 pub struct View<'a> {
@@ -79,7 +79,7 @@ fn context_for(history: &History, settings: &Settings, lessons: &Lessons, facts:
     // Such a server refuses nothing, and reports only what it kept.
     if model.may_cut_silently() {
         let Size { best, high, .. } = context.size;
-        let best = if high > model.window && !facts.is_filtered { high } else { best };
+        let best = if high > model.window && !facts.has_hidden { high } else { best };
         context.size = Size { low: best, best, high };
     }
     context
@@ -144,12 +144,19 @@ impl<'a> View<'a> {
     /// How much more may arrive before an undo stops holding the triggers back. It never lasts until answers are cut short.
     pub fn undo_grace(&self) -> f64 {
         match self.history.compaction() {
-            Some(index) if self.history.entries()[index].row.revision == Some(Revision::Undo) => {
+            Some(index) if self.is_undone() => {
                 let room = self.fit(self.model).ample_room() - self.size().low;
                 room.min(UNDO_GRACE_TOKENS - self.context.tail(index))
             }
             _ => 0.0,
         }
+    }
+
+    /// The newest compaction is an undo.
+    pub fn is_undone(&self) -> bool {
+        self.history
+            .compaction()
+            .is_some_and(|index| self.history.entries()[index].row.revision == Some(Revision::Undo))
     }
 
     pub fn is_just_undone(&self) -> bool {
@@ -253,10 +260,10 @@ impl<'a> View<'a> {
         }
         match self.limit()? {
             Limit::Off => None,
-            Limit::Tokens(limit) => Some(Threshold { trigger: Trigger::Threshold, limit, is_due: false }),
+            Limit::Tokens(limit) => Some(Threshold { trigger: Trigger::Threshold, limit, pays_already: false }),
             Limit::Auto => {
                 let outlook = self.outlook();
-                Some(Threshold { trigger: Trigger::Auto, limit: outlook.hard_limit(), is_due: outlook.is_due() })
+                Some(Threshold { trigger: Trigger::Auto, limit: outlook.hard_limit(), pays_already: outlook.is_due() })
             }
         }
     }

@@ -1,4 +1,11 @@
 //! What a compaction must achieve, and the cut that achieves it.
+//!
+//! The cut is the first of these that there is:
+//!
+//! 1. A fixed one, which the user chose or a revision keeps.
+//! 2. The usual one, which keeps `keepRecentTokens`, if the result fits and is smaller.
+//! 3. A shortened one, if the context is too large to go on.
+//! 4. The one that Pi has begun with.
 
 use super::View;
 use crate::context::{Cell, Context, Size, cut};
@@ -19,9 +26,9 @@ pub struct Goal {
     pub threshold: Option<f64>,
     pub instructions: Option<String>,
     /// Pi's cut, to be kept if the result fits.
-    pub pi_cut: Option<usize>,
+    pub preferred_cut: Option<usize>,
     /// Pi has begun to compact at this cut, so it stands if we find none.
-    pub begun_at: Option<usize>,
+    pub fallback_cut: Option<usize>,
     /// The user has said where to cut.
     pub chosen_cut: Option<usize>,
     /// It changes the compaction in force, instead of making a new cut.
@@ -44,16 +51,16 @@ impl Goal {
             target: view.model.clone(),
             threshold,
             instructions: None,
-            pi_cut: None,
-            begun_at: None,
+            preferred_cut: None,
+            fallback_cut: None,
             chosen_cut: None,
             revision: None,
             is_refused: false,
         }
     }
 
-    /// We store it ourselves, since Pi's compaction could not make that cut.
-    pub fn bypasses_pi(&self) -> bool {
+    /// Pi's compaction could not make its cut.
+    pub fn is_revision_or_handoff(&self) -> bool {
         self.revision.is_some() || self.trigger == Trigger::Handoff
     }
 }
@@ -85,7 +92,7 @@ pub struct Plan<'a> {
     /// The cut that the user has chosen, or that a revision keeps or brings back.
     fixed_cut: Option<usize>,
     /// Stock Pi would go on without compacting, and still have room to answer.
-    is_early: bool,
+    is_ahead_of_stock_pi: bool,
     prepared: Option<Prepared>,
 }
 
@@ -108,21 +115,21 @@ impl<'a> Plan<'a> {
         let fixed_cut = goal.chosen_cut.or(goal.revision.and_then(base).map(|base| base.first_kept));
         let ceiling = fit.ceiling();
         let window = fit.window();
-        let is_early = matches!(goal.trigger, Trigger::Pi | Trigger::Rescue)
+        let is_ahead_of_stock_pi = matches!(goal.trigger, Trigger::Pi | Trigger::Rescue)
             && !goal.is_refused
             && fit.limit.is_infinite()
             && size.low_end_of(size.high) <= fit.last_token()
             && view.pi_cut().is_none();
-        Self { goal, context, ceiling, window, size, unanswered, fixed_cut, is_early, prepared }
+        Self { goal, context, ceiling, window, size, unanswered, fixed_cut, is_ahead_of_stock_pi, prepared }
     }
 
-    fn summary(&self, cut: usize) -> f64 {
+    fn summary_tokens(&self, cut: usize) -> f64 {
         let expected = || self.context.expected_summary(cut).min(self.ceiling / 5.0);
         self.prepared.map_or_else(expected, |prepared| prepared.tokens)
     }
 
     pub fn size_after(&self, cut: usize) -> f64 {
-        self.context.size_after(cut, self.summary(cut))
+        self.context.size_after(cut, self.summary_tokens(cut))
     }
 
     fn fits(&self, cut: usize) -> bool {
@@ -130,12 +137,12 @@ impl<'a> Plan<'a> {
     }
 
     fn freed(&self, cut: usize) -> f64 {
-        self.context.freed(cut, self.summary(cut))
+        self.context.freed(cut, self.summary_tokens(cut))
     }
 
     fn makes_progress(&self, cut: usize) -> bool {
         let replaced = self.context.replaced(cut);
-        replaced > self.summary(cut).max(LEAST_SPAN_TOKENS)
+        replaced > self.summary_tokens(cut).max(LEAST_SPAN_TOKENS)
             && self.freed(cut) > 0.0
             && self
                 .goal
@@ -156,13 +163,13 @@ impl<'a> Plan<'a> {
         else {
             return false;
         };
-        let others = context.tail(0) - context.tail(cut) - prompt.tokens;
-        let is_taken = !self.goal.is_refused && self.size.low <= self.window;
+        let others = context.message_tokens() - context.tail(cut) - prompt.tokens;
+        let provider_would_accept = !self.goal.is_refused && self.size.low <= self.window;
         let is_by_size = !self.goal.trigger.is_asked_for() && self.goal.trigger != Trigger::Idle;
         let is_under_way = self.unanswered < context.end;
         is_by_size
             && is_under_way
-            && is_taken
+            && provider_would_accept
             && prompt.index < cut
             && others < (prompt.tokens / 4.0).max(LEAST_SPAN_TOKENS)
     }
@@ -172,33 +179,35 @@ impl<'a> Plan<'a> {
         let removed = &self.context.cells[..self.context.position(cut)];
         let freed = self.freed(cut);
         let is_paste = |cell: &Cell| cell.kind == RowKind::User && cell.tokens > freed / 2.0;
-        self.is_early && (freed < self.ceiling / 5.0 || removed.iter().any(is_paste))
+        self.is_ahead_of_stock_pi && (freed < self.ceiling / 5.0 || removed.iter().any(is_paste))
     }
 
     /// Input that the model has not answered is the last thing to go.
     fn must_keep_unanswered(&self) -> bool {
         let would_be_taken = self.size.low_end_of(self.size_after(self.unanswered)).min(self.size.low) <= self.window;
         // A summary of the summary alone may come out a little shorter, and would be refused in the same way.
-        let has_older = self.context.tail(0) > self.context.tail(self.unanswered);
+        let has_older = self.context.message_tokens() > self.context.tail(self.unanswered);
         would_be_taken && (!self.goal.is_refused || (has_older && self.makes_progress(self.unanswered)))
     }
 
     pub fn cut(&self) -> Option<Cut> {
         if let Some(index) = self.fixed_cut {
-            let is_of_use =
-                self.goal.bypasses_pi() || (cut::is_clean(&self.context.cells, index) && self.makes_progress(index));
+            let is_of_use = self.goal.is_revision_or_handoff()
+                || (cut::is_clean(&self.context.cells, index) && self.makes_progress(index));
             return is_of_use.then_some(Cut { index, is_shortened: false });
         }
         // Pi compacts nothing that is only a summary.
-        self.context.cells.iter().find(|cell| cell.is_visible() && cell.kind != RowKind::System)?;
+        if !self.context.cells.iter().any(|cell| cell.is_visible() && cell.kind != RowKind::System) {
+            return None;
+        }
         let own = self
             .usual_cut()
             .or_else(|| self.shortened_cut())
             .filter(|cut| !self.takes_only_the_prompt(cut.index) && !self.can_wait(cut.index));
         own.or(self
             .goal
-            .begun_at
-            .filter(|&cut| self.context.tail(cut) < self.context.tail(0))
+            .fallback_cut
+            .filter(|&cut| self.context.tail(cut) < self.context.message_tokens())
             .map(|index| Cut { index, is_shortened: false }))
     }
 
@@ -206,7 +215,7 @@ impl<'a> Plan<'a> {
         let cells = &self.context.cells;
         let keep = self.goal.target.keep_recent;
         let will_do = |&cut: &usize| self.fits(cut) && cut <= self.unanswered;
-        let usual = match self.goal.pi_cut.filter(|cut| will_do(cut) && cut::is_clean(cells, *cut)) {
+        let usual = match self.goal.preferred_cut.filter(|cut| will_do(cut) && cut::is_clean(cells, *cut)) {
             Some(pi_cut) => vec![pi_cut],
             None => {
                 // A threshold can wait until a large recent message has left the tail.

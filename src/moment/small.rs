@@ -30,7 +30,7 @@ impl View<'_> {
         }
         let is_counted = self.history.since_compaction().iter().any(|entry| entry.row.reply.is_some());
         let messages: f64 = context.cells.iter().filter(|cell| !cell.is_measured).map(|cell| cell.tokens).sum();
-        let uncounted = messages + if is_counted { 0.0 } else { context.size.best - context.tail(0) };
+        let uncounted = messages + if is_counted { 0.0 } else { context.size.best - context.message_tokens() };
         (window - self.size().high - OUTPUT_MARGIN - uncounted * UNCOUNTED_ERROR).clamp(0.0, USEFUL_OUTPUT).floor()
     }
 }

@@ -80,7 +80,7 @@ fn is_name_char(c: char) -> bool {
 }
 
 /// Calls `emit` with each unbroken run of the characters that names are made of, and its offset.
-pub fn each_run<'a>(text: &'a str, mut emit: impl FnMut(usize, &'a str)) {
+pub fn each_word<'a>(text: &'a str, mut emit: impl FnMut(usize, &'a str)) {
     let mut end = 0;
     while let Some(gap) = text[end..].find(is_name_char) {
         let start = end + gap;
@@ -90,7 +90,7 @@ pub fn each_run<'a>(text: &'a str, mut emit: impl FnMut(usize, &'a str)) {
 }
 
 pub fn each_name<'a>(text: &'a str, mut emit: impl FnMut(Kind, &'a str)) {
-    each_run(text, |at, run| {
+    each_word(text, |at, run| {
         let run = run.trim_end_matches(['.', '-', '+', '#']);
         let is_plain_word = || matches!(run.as_bytes(), [first, rest @ ..] if first.is_ascii_alphabetic() && rest.iter().all(u8::is_ascii_lowercase));
         if run.len() < 3 || is_plain_word() {

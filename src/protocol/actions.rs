@@ -147,7 +147,7 @@ pub struct Note {
 pub enum Action {
     /// Store it for the next start.
     Shelve {
-        prepared: Shelved,
+        shelved: Shelved,
     },
     /// Store a wait that led to no compaction.
     Waited {

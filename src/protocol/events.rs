@@ -22,7 +22,7 @@ pub enum Ending {
     Failed,
     Aborted,
     /// It was taken and then stopped.
-    Filtered,
+    StoppedForContent,
     /// Refused for its content.
     Blocked,
     /// Refused for something that the host leaves out from now on.
@@ -38,7 +38,7 @@ pub enum Ending {
 impl Ending {
     /// The model did not take the request, and not for its content.
     pub fn is_failure(self) -> bool {
-        !matches!(self, Self::Complete | Self::Starved | Self::Filtered | Self::Blocked)
+        !matches!(self, Self::Complete | Self::Starved | Self::StoppedForContent | Self::Blocked)
     }
 
     /// No request would pass now, whatever it held.
@@ -94,7 +94,7 @@ pub enum Event {
     /// A summary that was sound at `row`: it was ready when the user quit, or a move in the tree has left it behind.
     SummaryFound {
         row: u32,
-        prepared: Shelved,
+        shelved: Shelved,
         /// It followed other instructions.
         is_outdated: bool,
     },

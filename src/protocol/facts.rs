@@ -95,7 +95,7 @@ pub struct Facts {
     /// Another extension can change requests.
     pub has_filter: bool,
     /// Another extension has taken something out of requests, so they are smaller than their messages.
-    pub is_filtered: bool,
+    pub has_hidden: bool,
     /// One could, and we did not watch the branch's last request.
     pub has_unwatched_filter: bool,
     /// Pi is neither running nor compacting.
@@ -119,7 +119,7 @@ pub struct Facts {
     /// When the user last pressed a key, or was otherwise seen to be there.
     pub typed_at: f64,
     /// Writing to the session now would change what `pi -c` opens or shows.
-    pub is_shadowed: bool,
+    pub would_change_resume: bool,
     /// That is because another terminal has continued or deleted this very session.
     pub is_overtaken: bool,
 }

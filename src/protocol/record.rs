@@ -26,7 +26,7 @@ pub enum Extent {
 
 #[napi(object)]
 #[derive(Clone, Debug, Default)]
-pub struct RecordOrder {
+pub struct RecordSpec {
     /// The record is of the rows `from_row..cut_row`. Those up to `end_row` were the tail when the summary was stored.
     pub from_row: u32,
     pub cut_row: u32,
@@ -88,13 +88,13 @@ pub struct Record {
     /// The rows of the user's messages that did not fit, and of those that fit only in part.
     pub omitted_rows: Vec<u32>,
     pub clipped_rows: Vec<u32>,
-    /// Positions in `RecordOrder.pins`.
+    /// Positions in `RecordSpec.pins`.
     pub omitted_pins: Vec<u32>,
 }
 
 #[napi(object)]
 #[derive(Clone, Debug)]
-pub struct InstantOrder {
+pub struct InstantSpec {
     /// The last sound summary.
     pub previous: Option<String>,
     pub from_row: u32,

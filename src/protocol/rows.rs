@@ -35,12 +35,12 @@ impl RowKind {
         matches!(self, Self::PiCompaction | Self::OwnCompaction | Self::ForeignCompaction)
     }
 
-    pub fn starts_turn(self) -> bool {
+    pub fn starts_run(self) -> bool {
         matches!(self, Self::User | Self::Aside)
     }
 
     pub fn is_message(self) -> bool {
-        self.starts_turn() || matches!(self, Self::System | Self::Assistant | Self::ToolResult)
+        self.starts_run() || matches!(self, Self::System | Self::Assistant | Self::ToolResult)
     }
 }
 

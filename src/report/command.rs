@@ -27,7 +27,7 @@ pub const USAGE: [(&str, &str, &str); 21] = [
     ("pin", "<text>", "Keep a rule in every request, word for word"),
     ("pins", "", "List the pins"),
     ("unpin", "<number>", "Withdraw one"),
-    ("recall", "<words>", "Search what has left the context"),
+    ("recall", "<words>", "Search all that was said and done"),
     ("recall --project", "<words>", "Search this project's other sessions"),
     ("advise", "[path]", "Estimate each policy's cost on your past sessions"),
     ("help", "", "Show this usage"),
@@ -56,7 +56,7 @@ const HELP: [(&str, &str, &str); 16] = [
     ("", "undo", "Bring back what was compacted"),
     ("Rules", "pin <text>", "Keep a rule in every request"),
     ("", "pins | unpin <number>", "List them, or withdraw one"),
-    ("Find", "recall <words>", "Search what has left the context"),
+    ("Find", "recall <words>", "Search all that was said and done"),
     ("", "recall --project …", "Search this project's sessions"),
 ];
 

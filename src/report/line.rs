@@ -5,6 +5,7 @@ use super::status::idle_delay;
 use crate::moment::View;
 use crate::protocol::{Count, Fault, Kept, Trigger};
 use crate::reasons::Failure;
+use crate::settings::IdleDelay;
 use crate::text::{counted, grouped, seconds};
 
 /// Pi sends a summary message even when the whole history is back.
@@ -30,7 +31,7 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
         Trigger::Idle => format!("compacted {before} tokens after {} idle{}.", idle_delay(view), expiry(view)),
         Trigger::Edit => format!("your summary is used from the next request, {before} → {after} tokens."),
         Trigger::Handoff => format!(
-            "{before} → {after} tokens. The next phase starts from the brief. /autocompact undo brings the rest back."
+            "{before} → {after} tokens. The model now has only the brief and your pins. Send a prompt to begin, or get the rest back with /autocompact undo."
         ),
         Trigger::Undo if view.is_just_undone() => format!(
             "{before} → {after} tokens. Nothing compacts by itself until {} more have arrived.",
@@ -50,7 +51,7 @@ pub fn line(view: &View, landing: &Landing, credit: Option<Credit>) -> String {
         ),
         Some(Credit::Doubtful(fault)) => format!(
             " The summary is doubtful ({}), so one that needs no model stands beside it. The next will read the originals.",
-            cause(&Failure::Refused(fault))
+            cause(&Failure::BadSummary(fault))
         ),
         Some(Credit::SessionModel(model)) => format!(" {model} wrote it as a fallback, since summaryModel failed."),
     };
@@ -79,6 +80,11 @@ fn kept(Kept { prompts, answers, steps }: Kept) -> String {
 
 fn expiry(view: &View) -> &'static str {
     let idle_ms = view.idle_settings.minutes(view.model) * 60_000.0;
-    let may_be_warm = view.model.is_local || view.model.known_cache_ms().is_some_and(|lifetime| idle_ms < lifetime);
-    if may_be_warm { "" } else { ", since the prompt cache had expired" }
+    match view.model.known_cache_ms() {
+        _ if view.model.is_local => "",
+        Some(lifetime) if idle_ms < lifetime => "",
+        // Nobody has told us the cache's lifetime.
+        None if view.idle_settings.delay == IdleDelay::CacheLifetime => ", since the prompt cache had probably expired",
+        _ => ", since the prompt cache had expired",
+    }
 }

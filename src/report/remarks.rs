@@ -29,7 +29,7 @@ pub fn cause(failure: &Failure) -> String {
         Failure::Error(error) | Failure::TooLarge(error) | Failure::Unauthorized(error) => {
             head(error, 300).trim().trim_end_matches('.').into()
         }
-        Failure::Refused(fault) => match fault {
+        Failure::BadSummary(fault) => match fault {
             Fault::Blank => "the summary was blank",
             Fault::CutOff => "the summary was cut off",
             Fault::ToolCall => "the model called a tool instead of summarizing",
@@ -78,7 +78,7 @@ pub fn notice(remark: &Remark) -> Notice {
         Remark::BadSummaryLanded(fault) => Notice::warning(format!(
             "Pi compacted the context, but {}. Nothing is lost from the session file: \
              to go back, run /autocompact undo, or /tree and choose the message just before the compaction.",
-            cause(&Failure::Refused(*fault))
+            cause(&Failure::BadSummary(*fault))
         )),
         Remark::Cancelled => Notice::info("Compaction cancelled."),
         Remark::Vetoed => Notice::info("Another extension cancelled the compaction. Further attempts will be rarer."),

@@ -265,7 +265,7 @@ fn describe_trouble(view: &View, activity: &Activity, failure: &Failure) -> Stri
         Failure::Unauthorized(_) => "Check the provider's key or run /login, and then".into(),
         Failure::TooLarge(_) => "Check that contextWindow in models.json is what the server takes, and then".into(),
         Failure::Stalled => format!("Raise httpIdleTimeoutMs or {other_model}, and then"),
-        Failure::Error(_) | Failure::Refused(_) => format!("If it goes on, {other_model}. You can"),
+        Failure::Error(_) | Failure::BadSummary(_) => format!("If it goes on, {other_model}. You can"),
         Failure::TooManyParts { .. } => return format!("{}.", cause(failure)),
         Failure::NothingToRead | Failure::HistoryChanged | Failure::NotStored => "You can".into(),
     };
@@ -283,6 +283,9 @@ fn describe_idle(view: &View, activity: &Activity) -> String {
             _ => "",
         };
         return format!("off{why}");
+    }
+    if view.is_undone() {
+        return "off until the next compaction, since you have undone one".into();
     }
     let due_at = if view.size().best >= settings.token_threshold { activity.idle_due_at } else { None };
     let countdown = due_at.map(|at| format!(", due in {:.0} s", (at - view.facts.now) / 1000.0)).unwrap_or_default();

@@ -126,8 +126,8 @@ class Browser implements Component {
     return [
       keyLine(theme, [
         ["↑↓", "move"],
-        ["Enter", current?.item.kind === "run" ? "steps" : "text"],
-        ["←", "fold"],
+        ["Enter", current?.item.kind === "run" ? "open" : "read"],
+        ["←", "back"],
         ["Space", "mark", current && this.#listing.resultsOf(current.item).length > 0],
         ["d", "drop marked", this.#toDrop().length > 0],
         ["u", "undrop", this.#toBringBack().length > 0],
@@ -199,7 +199,7 @@ class Browser implements Component {
     this.#message =
       steps.length > 0
         ? this.#model.drop(steps)
-        : "Mark results with Space first. On a prompt, it marks all of that run's.";
+        : "Mark results with Space first. Space on a prompt marks all its results.";
     this.#listing.clearMarks();
   }
 

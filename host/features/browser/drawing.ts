@@ -19,6 +19,7 @@ const FILLERS: Record<Filler, { name: string; color: ThemeColor }> = {
 
 const SPEAKERS: Partial<Record<Role, [name: string, filler: Filler]>> = {
   user: ["you", "user"],
+  pin: ["pin", "user"],
   assistant: ["agent", "agent"],
   shell: ["your shell", "results"],
   summary: ["branch summary", "other"],
@@ -100,9 +101,13 @@ export class Drawing {
     if (kind === "summary")
       return { label: `  ${name}  ${oneLine(text.slice(0, MOST_LABEL_CHARS).replace(/^#+ .*/gm, ""))}` };
     const phrase = ({ kept, of }: Count, noun: string): string => (kept < of ? `${kept} of ` : "") + counted(of, noun);
-    const counts = kept
-      ? [phrase(kept.prompts, "prompt"), phrase(kept.answers, "answer"), phrase(kept.steps, "step")]
-      : ["…"];
+    if (!kept) return { label: `  ${name}  …` };
+    const hasPins = this.#model.record?.parts.some((part) => part.name === "Pins");
+    const isEmpty = kept.prompts.of + kept.answers.of + kept.steps.of === 0;
+    const counts = [
+      ...(hasPins ? ["your pins"] : []),
+      ...(isEmpty ? [] : [phrase(kept.prompts, "prompt"), phrase(kept.answers, "answer"), phrase(kept.steps, "step")]),
+    ];
     return { label: `  ${name}  ${counts.join(", ")}` };
   }
 

@@ -7,7 +7,7 @@ import type { ContextItem, Outline, WrittenRecord } from "#native";
 import type { Driver } from "../../driver.ts";
 import { textOf, toolCalls } from "../../pi/messages.ts";
 import type { Message } from "../../pi/rows.ts";
-import { isPlaceholder } from "../../pi/stored.ts";
+import { isEmptyUndo } from "../../pi/stored.ts";
 import { contentsOf, itemAt, roleOf } from "../commands/contents.ts";
 import { type Drops, freedByDropping, LINE_TOKENS } from "../commands/drop.ts";
 import type { Pins } from "../commands/pins.ts";
@@ -89,7 +89,7 @@ export class ContextModel {
 
   #fixturesIn({ fillings }: Outline): Fixture[] {
     const { compaction } = this.#controls.driver.session.branch;
-    if (!compaction || isPlaceholder(compaction)) return [];
+    if (!compaction || isEmptyUndo(compaction)) return [];
     const fixture = (kind: Fixture["kind"], text: string): Fixture => {
       return { kind, id: kind, text, tokens: fillings.find(({ filler }) => filler === kind)?.tokens ?? 0 };
     };

@@ -6,7 +6,7 @@ import type { Driver } from "../../driver.ts";
 import type { Branch } from "../../pi/branch.ts";
 import { imagesIn, toolCalls } from "../../pi/messages.ts";
 import { estimateOfText, type Message } from "../../pi/rows.ts";
-import { field } from "../../pi/stored.ts";
+import { field, pinNoteIn } from "../../pi/stored.ts";
 import { plain } from "../../pi/views.ts";
 
 const ROLES: Partial<Record<Message["role"], Role>> = {
@@ -58,6 +58,8 @@ function groupsOf(branch: Branch): RowGroup[] {
 export function itemAt(branch: Branch, row: number): ContextItem | undefined {
   const message = branch.undroppedAt(row).at(-1);
   const role = message && ROLES[message.role];
+  const pin = pinNoteIn(branch.entries[row]);
+  if (pin) return { row, role: "pin", detail: `${pin.number}: ${opening(pin.text ?? "(withdrawn)")}` };
   return role && { row, role, ...describe(message, () => callsBefore(branch, row)) };
 }
 

@@ -62,7 +62,7 @@ export class Drops {
     }
     this.#announce();
     const freed = Math.round(freedByDropping(sizes)).toLocaleString("en");
-    return `Dropped ${counted(items.length, "result")}, which frees about ${freed} tokens. The cache is written again from there.`;
+    return `Dropped ${counted(items.length, "result")}, which frees about ${freed} tokens. The next request costs more once, since the cache ends there.`;
   }
 
   /** With no number, the one that was dropped last. */
@@ -95,7 +95,7 @@ export class Drops {
       if (line) appendEdit(ctx, line.id, null);
     }
     this.#announce();
-    return "Brought back. The cache is written again from there.";
+    return "Brought back. The next request costs more once, since the cache ends there.";
   }
 
   #objection(number: number): string | undefined {

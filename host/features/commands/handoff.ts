@@ -27,7 +27,7 @@ export class Handoff {
     const driver = this.#driver;
     const { ctx } = driver.session;
     const draft = plain(`The goal from here on: ${this.#goal}\n\n${brief}`);
-    const title = "The brief. It replaces the whole context, but for the lists of files and your pins";
+    const title = "The brief. Enter replaces the whole context with it, except for your pins and the lists of files";
     const text = (await (ctx.hasUI ? ctx.ui.editor(title, draft).catch(() => undefined) : draft))?.trim() || undefined;
     const wasUsed = driver.send({ kind: "briefReviewed", text }).kind !== "cancel";
     if (text && !wasUsed) driver.session.notify(driver.native.unusedEdit(text, false));

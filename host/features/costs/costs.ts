@@ -66,8 +66,8 @@ export class Costs {
     const { branch } = this.#driver.session;
     const isDropped = (index: number): boolean => branch.wasEverDropped(branch.entries[index]?.id ?? "");
     const hasChanged =
-      branch.rewrites.slice(this.#editsBefore).some(isDropped) || this.#records.version !== this.#recordBefore;
-    this.#editsBefore = branch.rewrites.length;
+      branch.invalidations.slice(this.#editsBefore).some(isDropped) || this.#records.version !== this.#recordBefore;
+    this.#editsBefore = branch.invalidations.length;
     this.#recordBefore = this.#records.version;
     return hasChanged;
   }

@@ -3,7 +3,7 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { Past, PastEntry, Sight } from "#native";
 import type { Native } from "../../driver.ts";
-import { type Branch, firstRewritten, type History } from "../../pi/branch.ts";
+import { type Branch, firstInvalidated, type History } from "../../pi/branch.ts";
 import { PastReader } from "./reader.ts";
 import type { Skills } from "./skills.ts";
 
@@ -34,7 +34,7 @@ export class Store {
   readonly #past: Past;
   #reader: PastReader;
   #end = 0;
-  #knownRewrites = 0;
+  #knownInvalidations = 0;
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(source: Source) {
@@ -56,8 +56,8 @@ export class Store {
   /** Returns whether there is more. */
   #feedBatch(): boolean {
     const { view } = this.#source;
-    this.#goBackTo(firstRewritten(view, this.#knownRewrites));
-    this.#knownRewrites = view.rewrites.length;
+    this.#goBackTo(firstInvalidated(view, this.#knownInvalidations));
+    this.#knownInvalidations = view.invalidations.length;
     const from = this.#end;
     const to = Math.min(view.entries.length, from + BATCH_ROWS);
     const batch: PastEntry[] = [];

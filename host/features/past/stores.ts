@@ -19,7 +19,7 @@ export class Stores {
     const { branch, shown, ctx, seam } = session;
     this.#driver = driver;
     this.skills = new Skills(ctx.cwd, seam.live.resourceLoader.getSkills().skills);
-    const asShown = (other: Branch): History => new Shown(other, () => shown.isFiltering);
+    const asShown = (other: Branch): History => new Shown(other, () => shown.hasFilter);
     const abandonedAt = (row: number): Iterable<PastEntry> => this.#abandoned(branch, row, row, asShown);
     this.shown = new Store({ native, branch, view: shown, skills: this.skills, abandonedAt });
   }

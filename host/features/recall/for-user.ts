@@ -4,8 +4,12 @@ import type { Notice, Recalled, RecallHit } from "#native";
 import type { Driver } from "../../driver.ts";
 import { textOf } from "../../pi/messages.ts";
 import { type Message, messagesOf } from "../../pi/rows.ts";
+import { pinsIn } from "../../pi/pins.ts";
 import { field } from "../../pi/stored.ts";
 import { type Records, textOfRecord } from "../record/record.ts";
+
+const MASK = /\[(?:credential|value|hidden|leftout)\]/;
+const SIDE_CHARS = 12;
 
 export interface UserHit extends RecallHit {
   /** Its time and source. */
@@ -35,8 +39,17 @@ function forUser(driver: Driver, hit: RecallHit, record: string): UserHit {
   const whole = entry ? messagesOf(entry).map(textOf).join("\n") : hit.lines;
   const seen = sightOf(driver, hit, record);
   const why = hit.isAbandoned ? ": it is on a branch that you left" : entry ? " now" : ": it is in another session";
-  const heading = [when, hit.source].filter(Boolean).join(" · ");
-  return { ...hit, heading, whole, sight: seen ?? `The model does not see this${why}.`, isSeen: seen !== undefined };
+  const pin = pinsIn(driver.session.branch.entries).find(({ index }) => driver.session.branch.entries[index] === entry);
+  const source = pin ? `pin ${pin.number}${pin.withdrawnAt < Infinity ? ", withdrawn" : ""}` : hit.source;
+  const heading = [when, source].filter(Boolean).join(" · ");
+  return {
+    ...hit,
+    lines: pin?.text ?? hit.lines,
+    heading,
+    whole,
+    sight: seen ?? `The model does not see this${why}.`,
+    isSeen: seen !== undefined,
+  };
 }
 
 /** It goes by the text, so that what a filter or a clip has cut out of a message counts as unseen. */
@@ -58,6 +71,17 @@ function sightOf({ session: { branch, shown } }: Driver, hit: RecallHit, record:
     const holds = (line: string): boolean => visible.includes(squeezed(line));
     if (hit.bestLine && holds(hit.bestLine))
       return `The model sees ${hit.lines.split("\n").every(holds) ? "this" : "part of this"} now, ${place}.`;
+    if (hit.bestLine && holdsMasked(visible, squeezed(hit.bestLine)))
+      return `The model sees part of this now, ${place}.`;
   }
   return undefined;
+}
+
+/** Whether `visible` has the words on one side of a mask in common with `line`. */
+function holdsMasked(visible: string, line: string): boolean {
+  const pieces = visible.split(MASK);
+  const sides = pieces
+    .slice(1)
+    .flatMap((after, n) => [pieces[n]?.slice(-SIDE_CHARS) ?? "", after.slice(0, SIDE_CHARS)]);
+  return sides.some((side) => side.length === SIDE_CHARS && line.includes(side));
 }

@@ -23,7 +23,7 @@ export interface Scope extends Folder {
   /** An entry of this session's branch, of which a fork or its parent holds copies. */
   ownEntry(id: string): SessionEntry | undefined;
   /** Set for the model, which sees each session as it was shown it. The user sees everything. */
-  isFiltering?: boolean;
+  hasFilter?: boolean;
 }
 
 /** A history, and how each of its entries appears in an answer, if it does. */
@@ -124,11 +124,11 @@ export class ProjectSearch {
   }
 
   async #read(file: SessionFile, use: (source: Source) => Promise<void>): Promise<void> {
-    const { isFiltering, signal } = this.#scope;
+    const { hasFilter, signal } = this.#scope;
     try {
       const { branch, name, places } = await openSession(file.path, signal);
-      const shown = isFiltering === undefined ? undefined : new Shown(branch, () => isFiltering);
-      const isUnwatched = isFiltering === true && !shown?.hadFilter;
+      const shown = hasFilter === undefined ? undefined : new Shown(branch, () => hasFilter);
+      const isUnwatched = hasFilter === true && !shown?.hadFilter;
       this.#isHoldingBack ||= isUnwatched || shown?.hasHidden === true;
       const title = `session ${name ? `${JSON.stringify(name.slice(0, 50))} ` : ""}${file.id}`;
       const present = (past: PastEntry, entry: SessionEntry): PastEntry | undefined => {

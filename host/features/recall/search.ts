@@ -60,7 +60,7 @@ export class Search {
       cwd: ctx.cwd,
       ownFile: ctx.sessionManager.getSessionFile(),
       ownEntry: (id) => branch.entries[branch.indexOf(id, -1)],
-      isFiltering: reader === "model" ? shown.isFiltering : undefined,
+      hasFilter: reader === "model" ? shown.hasFilter : undefined,
       signal,
     });
   }

@@ -1,9 +1,9 @@
 // The record that stands beside the summary. It is worked out from the branch and never stored, so it follows any
 // compaction, context edit or filter. The core writes it: this file orders it, and keeps it while nothing has changed.
 
-import type { Extent, InstantSpan, RecordOrder, WrittenRecord } from "#native";
+import type { Extent, InstantSpan, RecordSpec, WrittenRecord } from "#native";
 import type { Driver } from "../../driver.ts";
-import { firstRewritten } from "../../pi/branch.ts";
+import { firstInvalidated } from "../../pi/branch.ts";
 import { touchesBefore } from "../../pi/files.ts";
 import { contextFiles } from "../../pi/internals/context-files.ts";
 import { textOf } from "../../pi/messages.ts";
@@ -30,7 +30,7 @@ export class Records {
   readonly #driver: Driver;
   readonly #stores: () => Promise<Stores>;
   readonly #canRecall: () => boolean;
-  #last = { key: "", knownRewrites: 0, record: Promise.resolve(NOTHING) };
+  #last = { key: "", knownInvalidations: 0, record: Promise.resolve(NOTHING) };
   /** What is looked up once for each compaction, since a change between two would lose the cache. */
   #settled: { compactionId: string; staleSkillRows: number[]; canRecall: boolean; contextFiles: string[] } | undefined;
   #omittedPins = "";
@@ -63,8 +63,8 @@ export class Records {
   async aboutToGo(cutRow: number): Promise<number[]> {
     const lost = ({ omittedRows, clippedRows }: WrittenRecord): number[] => [...omittedRows, ...clippedRows];
     const gone = new Set(lost(await this.current()));
-    const order = { ...this.#order(cutRow, this.#driver.session.branch.entries.length), extent: "userOnly" as const };
-    const next = await (await this.#stores()).shown.use((past) => past.record(order));
+    const spec = { ...this.#spec(cutRow, this.#driver.session.branch.entries.length), extent: "userOnly" as const };
+    const next = await (await this.#stores()).shown.use((past) => past.record(spec));
     return lost(next)
       .filter((row) => !gone.has(row))
       .sort((a, b) => a - b);
@@ -73,7 +73,7 @@ export class Records {
   /** A summary of the rows before `cutRow` that needs no model. With the lists of files it keeps to `maxTokens`. */
   async instantSummary({ cutRow, maxTokens }: InstantSpan, previous: string | undefined): Promise<string> {
     const { native, engine, session, configuration } = this.#driver;
-    const order = {
+    const spec = {
       previous,
       fromRow: engine.freshStart(),
       cutRow,
@@ -82,7 +82,7 @@ export class Records {
       showsPrompts: configuration?.record.user !== 0,
       canRecall: this.#canRecall(),
     };
-    return (await this.#stores()).shown.use((past) => past.instantSummary(order));
+    return (await this.#stores()).shown.use((past) => past.instantSummary(spec));
   }
 
   #current(): Promise<WrittenRecord> | undefined {
@@ -98,20 +98,27 @@ export class Records {
       : isForeignCompaction(compaction)
         ? "userOnly"
         : "whole";
-    const key = JSON.stringify([compaction.id, driver.engine.recordBudget(driver.facts().model), runs, extent]);
-    if (key !== this.#last.key || firstRewritten(shown, this.#last.knownRewrites) < firstKept) {
-      const order = { ...this.#order(firstKept, endRow), ...runs, extent, summary: String(compaction.summary ?? "") };
-      this.#last.record = this.#write(compaction.id, order).catch((error: unknown) => {
+    const budget = driver.engine.settledRecordBudget(driver.facts().model);
+    const key = JSON.stringify([compaction.id, budget, runs, extent]);
+    if (key !== this.#last.key || firstInvalidated(shown, this.#last.knownInvalidations) < firstKept) {
+      const spec = {
+        ...this.#spec(firstKept, endRow),
+        ...runs,
+        budget,
+        extent,
+        summary: String(compaction.summary ?? ""),
+      };
+      this.#last.record = this.#write(compaction.id, spec).catch((error: unknown) => {
         driver.fail(error);
         return NOTHING;
       });
     }
     this.#last.key = key;
-    this.#last.knownRewrites = shown.rewrites.length;
+    this.#last.knownInvalidations = shown.invalidations.length;
     return this.#last.record;
   }
 
-  #order(cutRow: number, endRow: number): RecordOrder {
+  #spec(cutRow: number, endRow: number): RecordSpec {
     const { engine } = this.#driver;
     return {
       fromRow: engine.freshStart(),
@@ -129,16 +136,16 @@ export class Records {
     };
   }
 
-  async #write(compactionId: string, order: RecordOrder): Promise<WrittenRecord> {
+  async #write(compactionId: string, spec: RecordSpec): Promise<WrittenRecord> {
     const { session } = this.#driver;
-    const pins = this.#pins(order.cutRow, order.endRow);
+    const pins = this.#pins(spec.cutRow, spec.endRow);
     const files = contextFiles(session.ctx).map(({ path }) => path);
     const canRecall = this.#canRecall();
     const { shown, skills } = await this.#stores();
     const record = await shown.use((past) => {
       if (this.#settled?.compactionId !== compactionId)
         this.#settled = { compactionId, staleSkillRows: skills.staleRows(), canRecall, contextFiles: files };
-      return past.record({ ...order, ...this.#settled });
+      return past.record({ ...spec, ...this.#settled });
     });
     const numbers = record.omittedPins.map((position) => pins[position]?.number).join(", ");
     if (numbers && numbers !== this.#omittedPins) {

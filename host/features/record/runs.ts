@@ -1,7 +1,7 @@
 // How the runs of a branch lie around its compaction.
 
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
-import type { RecordOrder } from "#native";
+import type { RecordSpec } from "#native";
 import { argument, textOf, toolCalls } from "../../pi/messages.ts";
 import type { Message } from "../../pi/rows.ts";
 import { RunClock } from "../../pi/run-clock.ts";
@@ -11,7 +11,7 @@ export function runsAround(
   entries: readonly SessionEntry[],
   compactionRow: number,
   isIdle: boolean,
-): Pick<RecordOrder, "hadRunEnded" | "hasMovedOn"> {
+): Pick<RecordSpec, "hadRunEnded" | "hasMovedOn"> {
   const clock = new RunClock();
   let hasGoneOn = false;
   for (let row = compactionRow; row < entries.length; row++) {

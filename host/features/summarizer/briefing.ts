@@ -33,7 +33,7 @@ export function rulesAboutToGo(
 
 /** A standard request does not show the record. Beside a filter it must not, since that may redact it on its way out. */
 export function quotedRecord({ native, session }: Driver, record: string, roomTokens: number): string | undefined {
-  if (!record || session.shown.isFiltering) return undefined;
+  if (!record || session.shown.hasFilter) return undefined;
   return `This is kept from before the previous summary:\n${native.quotedMessages([record], roomTokens)}`;
 }
 

@@ -95,8 +95,7 @@ export function withPiGenerator(
 
 function messagesIn({ branch, shown }: Session, { row, from, to }: Slice, isForPi: boolean): Message[] {
   const entry = branch.entries[row];
-  const view = !isForPi && shown.changeOf(row) ? shown : branch;
-  const messages = shown.withoutLeftOut(row, view.messagesAt(row));
+  const messages = shown.withoutLeftOut(row, isForPi ? branch.messagesAt(row) : shown.forSummary(row));
   const digest = entry?.type === "compaction" ? entry.summary : digestOf(messages);
   if (entry?.type !== "compaction" && from === 0 && to >= digest.length) return messages;
   // Both ends move the same way, so a surrogate pair lands whole in exactly one piece.

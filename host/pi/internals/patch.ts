@@ -60,7 +60,7 @@ export class Patches {
   }
 
   /** Gives `owner` a stand-in for the object at `key`, in which one method differs. That object stays as it is. */
-  standIn(owner: object, key: string, method: string, replacement: Method): void {
+  proxy(owner: object, key: string, method: string, replacement: Method): void {
     let current: unknown = replacement;
     const proxy = new Proxy(Object(Reflect.get(owner, key)), {
       get: (target, name) => (name === method && this.areInPlace ? current : Reflect.get(target, name)),

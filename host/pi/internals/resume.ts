@@ -14,7 +14,7 @@ export function isOvertaken(ctx: ExtensionContext): boolean {
 }
 
 /** Whether a write of ours would change what `pi -c` opens or shows: for that reason, or since another session is newer. */
-export function isShadowed(ctx: ExtensionContext): boolean {
+export function wouldChangeResume(ctx: ExtensionContext): boolean {
   const file = ctx.sessionManager.getSessionFile();
   const mtimeMs = file && orDefault(() => statSync(file).mtimeMs, 0);
   if (!file || !mtimeMs) return isOvertaken(ctx);

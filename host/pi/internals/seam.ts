@@ -164,7 +164,7 @@ export class Seam {
     const answer: SettingsManager["getCompactionSettings"] = (model) =>
       hooks.due(this.settings.getCompactionSettings(model), this.#hasInstructions);
     // Sessions of one SDK program may share a settings manager.
-    this.#patches.standIn(this.#session, "settingsManager", "getCompactionSettings", answer);
+    this.#patches.proxy(this.#session, "settingsManager", "getCompactionSettings", answer);
     this.#patches.wrap(this.#session.extensionRunner, "emit", async (emit, event) => {
       if (this.#announced.has(event)) return emit(event);
       switch (event.type) {
@@ -223,6 +223,7 @@ export class Seam {
       abort();
     });
     patches.wrap(session, "compact", (compact, instructions, ...rest) => {
+      // Pi's `compact` stops the run, and so calls `abortCompaction`, before its first await.
       isForCompaction = true;
       this.#hasInstructions = Boolean(instructions?.trim());
       const result = compact(instructions, ...rest);
@@ -239,7 +240,7 @@ export class Seam {
     });
     patches.wrap(session, "prompt", (prompt, text, options) => {
       // Pi would refuse it for a run that has not even begun.
-      const streamingBehavior = options?.streamingBehavior ?? (this.#stopPosing && "followUp");
+      const streamingBehavior = options?.streamingBehavior ?? (this.#stopPosing ? "followUp" : undefined);
       this.#promptsUnderWay += 1;
       return prompt(text, { ...options, streamingBehavior }).finally(() => (this.#promptsUnderWay -= 1));
     });

@@ -81,7 +81,7 @@ export function errorEnding(message: AssistantMessage, hadImages: () => boolean)
   // A model that has begun to answer, or gives a reason for stopping, has taken the request.
   const wasTaken =
     callsTool(message) || contentText(message.content) || !/^$|error|fail/i.test(message.rawStopReason ?? "");
-  if (wasTaken) return "filtered";
+  if (wasTaken) return "stoppedForContent";
   if (ABOUT_CONTENT.test(error)) return "blocked";
   return isRetryableAssistantError(message) ? "failed" : "refused";
 }

@@ -1,6 +1,6 @@
 //! Which variants the sequences have reached. The lists come from the enums, so a new variant is missed until generated.
 
-use crate::arbiter::attempt::{Gate, Phase};
+use crate::arbiter::attempt::{Phase, Waiter};
 use crate::arbiter::job::State;
 use crate::arbiter::writer::Writer;
 use crate::protocol::*;
@@ -38,6 +38,6 @@ impl Census {
             ($($kind:ty),*) => { [$(self.missing_of::<$kind>()),*].concat() };
         }
         let told = all!(Event, Ending, SummaryEnding, CompactionEnding, Cause, Offer, RowKind, Revision, ReasoningRule);
-        [told, all!(Phase, Gate, State, Writer, Handover, Outcome, Trigger, Verdict, Action)].concat()
+        [told, all!(Phase, Waiter, State, Writer, Handover, Outcome, Trigger, Verdict, Action)].concat()
     }
 }

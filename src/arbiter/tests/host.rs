@@ -37,7 +37,7 @@ impl World {
         self.census.count_name::<Phase>(trace.after[0]);
         self.census.count_name::<State>(trace.after[1]);
         self.census.count(&step.verdict);
-        self.arbiter.attempt.iter().for_each(|attempt| self.census.count(&attempt.gate));
+        self.arbiter.attempt.iter().for_each(|attempt| self.census.count(&attempt.waiter));
         for why in trace.reasons {
             match why {
                 Why::Asked(name) => self.census.count_name::<Writer>(name),
@@ -119,8 +119,8 @@ impl World {
             }
             Action::FailRun => assert!(self.last_ending != Ending::Complete, "a run that succeeded was failed"),
             Action::Note { .. } => self.push(RowKind::Other, 0.0, None),
-            Action::Shelve { prepared } => {
-                self.shelved = Some((self.branch.rows.len() as u32, prepared));
+            Action::Shelve { shelved } => {
+                self.shelved = Some((self.branch.rows.len() as u32, shelved));
                 self.push(RowKind::Other, 0.0, None);
             }
             Action::Bill { .. } | Action::Waited { .. } | Action::Notify { .. } => {}

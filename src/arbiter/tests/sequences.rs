@@ -19,7 +19,7 @@ fn op() -> impl Strategy<Value = Op> {
         Ending::Starved,
         Ending::Failed,
         Ending::Barred,
-        Ending::Filtered,
+        Ending::StoppedForContent,
         Ending::Blocked,
         Ending::Mendable,
         Ending::FalseOverflow,

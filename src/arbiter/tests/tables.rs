@@ -12,8 +12,8 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
     let tried = |writer, failure| Try { writer, failure, could_shrink_from: Some(9000.0), stated_length: false };
     let down = |writer| tried(writer, Failure::Error("500".into()));
     let too_large = |writer| tried(writer, Failure::TooLarge("400".into()));
-    let cut_off = |writer| tried(writer, Failure::Refused(Fault::CutOff));
-    let blank = || tried(SessionModel, Failure::Refused(Fault::Blank));
+    let cut_off = |writer| tried(writer, Failure::BadSummary(Fault::CutOff));
+    let blank = || tried(SessionModel, Failure::BadSummary(Fault::Blank));
     let cases: [(&str, Vec<Try>, Option<Writer>); 20] = [
         ("", vec![], Some(SessionModel)),
         ("cache other", vec![], Some(Cache)),
@@ -46,7 +46,7 @@ fn the_next_writer_is_the_first_that_could_still_succeed() {
             cache: if given.contains("cache") { writer::CacheUse::IfCheaper } else { writer::CacheUse::Never },
             may_skip_model: given.contains("must-compact"),
             second_try: given == "in Pi",
-            backs_up_doubtful: given == "doubtful",
+            appends_instant: given == "doubtful",
             ..Options::default()
         };
         let view = world.arbiter.view(&world.known, &world.facts);

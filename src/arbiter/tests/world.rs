@@ -305,7 +305,7 @@ impl World {
                 self.is_stopped = false;
                 self.send(Event::SessionStarted);
                 if let Some((row, prepared)) = self.shelved.take() {
-                    self.send(Event::SummaryFound { row, prepared, is_outdated: false });
+                    self.send(Event::SummaryFound { row, shelved: prepared, is_outdated: false });
                 }
             }
             Op::PiCompacts => {
@@ -358,8 +358,8 @@ impl World {
             }
             Switchable::SummaryModel => facts.summary_model = facts.summary_model.is_none().then_some(writer),
             Switchable::Shadow => {
-                (facts.is_shadowed, facts.is_overtaken) =
-                    (!facts.is_overtaken, facts.is_shadowed && !facts.is_overtaken)
+                (facts.would_change_resume, facts.is_overtaken) =
+                    (!facts.is_overtaken, facts.would_change_resume && !facts.is_overtaken)
             }
             Switchable::Terminal => facts.has_terminal = facts.has_ui && !facts.has_terminal,
             Switchable::Patience => {

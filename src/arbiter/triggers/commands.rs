@@ -47,7 +47,7 @@ pub fn revision(view: &View, revision: Revision, text: Option<String>, is_compac
 
 pub fn handoff(view: &View, next_goal: &str, is_compacting: bool) -> Result<Goal, Remark> {
     check_free(view, Trigger::Handoff, is_compacting)?;
-    if view.context.tail(0) == 0.0 {
+    if view.context.message_tokens() == 0.0 {
         return Err(Remark::Cannot(Trigger::Handoff, Obstacle::NoMessages));
     }
     let instructions = Some(handoff_instructions(next_goal));

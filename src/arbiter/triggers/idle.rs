@@ -23,7 +23,7 @@ enum Compaction {
     Ahead,
     /// It was due, and waits for the user's return.
     Owed,
-    Made,
+    Fired,
     Passed,
 }
 
@@ -49,14 +49,14 @@ impl Idleness {
     pub fn moved(&mut self, view: &View, has_summary: bool) {
         match self.pause {
             Some(Pause { compaction: Compaction::Owed, .. }) if has_summary => {}
-            Some(Pause { compaction: Compaction::Made, .. }) => {}
+            Some(Pause { compaction: Compaction::Fired, .. }) => {}
             _ => self.begin(view),
         }
     }
 
     /// A move in the tree has left this pause's compaction behind, and its summary may serve the new branch.
     pub fn summary_found(&mut self, is_usable: bool) {
-        if is_usable && matches!(self.pause, Some(Pause { compaction: Compaction::Made, .. })) {
+        if is_usable && matches!(self.pause, Some(Pause { compaction: Compaction::Fired, .. })) {
             self.put_off();
         }
     }
@@ -87,14 +87,14 @@ impl Idleness {
     }
 
     /// True at most once a pause.
-    pub fn fire(&mut self, view: &View) -> bool {
+    pub fn take_due(&mut self, view: &View) -> bool {
         let is_time = self.due_at(view).is_some_and(|at| view.facts.now >= at);
         let Some(pause) = &mut self.pause else { return false };
         if !is_time {
             return false;
         }
-        let is_due = view.facts.idle && !view.facts.has_queued_messages && is_large(view);
-        pause.compaction = if is_due { Compaction::Made } else { Compaction::Passed };
+        let is_due = view.facts.idle && !view.facts.has_queued_messages && is_worth_compacting(view);
+        pause.compaction = if is_due { Compaction::Fired } else { Compaction::Passed };
         is_due
     }
 
@@ -107,7 +107,7 @@ impl Idleness {
     pub fn is_owed(&self, view: &View) -> bool {
         matches!(self.pause, Some(Pause { compaction: Compaction::Owed, .. }))
             && view.compacts_when_idle()
-            && is_large(view)
+            && is_worth_compacting(view)
     }
 
     /// When to summarize ahead of the cache's expiry, and when that expiry is.
@@ -138,8 +138,9 @@ impl Idleness {
     }
 }
 
-fn is_large(view: &View) -> bool {
-    view.context.is_reported && view.size().best >= view.idle_settings.token_threshold && !view.is_just_undone()
+/// Whoever has undone a compaction does not want a break to make it again.
+fn is_worth_compacting(view: &View) -> bool {
+    view.context.is_reported && view.size().best >= view.idle_settings.token_threshold && !view.is_undone()
 }
 
 fn is_auto(view: &View) -> bool {

@@ -54,8 +54,8 @@ impl Triggers {
         let trigger = attempt.goal.trigger;
         attempt.switch_id = if trigger == Trigger::Switch { self.switch.due().map(|(id, _)| id) } else { None };
         if matches!(trigger, Trigger::Switch | Trigger::Request) {
-            attempt.request = attempt.request.take().or_else(|| self.requests.take());
-            attempt.goal.instructions = attempt.request.as_ref().map(|request| request.instructions());
+            attempt.tool_call = attempt.tool_call.take().or_else(|| self.requests.take());
+            attempt.goal.instructions = attempt.tool_call.as_ref().map(|request| request.instructions());
         }
     }
 

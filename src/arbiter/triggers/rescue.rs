@@ -52,7 +52,7 @@ impl Rescue {
             Ending::Complete => vec![Evidence::Accepted(size)],
             // A refusal above the ceiling is no news.
             Ending::TooLarge | Ending::TooHeavy if size <= view.ceiling() => {
-                vec![Evidence::Refused(refusal(view, ending, stated_limit))]
+                vec![Evidence::TooLarge(refusal(view, ending, stated_limit))]
             }
             _ => Vec::new(),
         }
@@ -71,7 +71,7 @@ impl Rescue {
             record_is_suspect: view.history.has_record()
                 && !view.lessons.has_refused(&view.model.key)
                 && !view.has_learnt(Trait::RefusesRecord),
-            was_filtered_before: self.streak.last_ending == Ending::Filtered,
+            was_stopped_before: self.streak.last_ending == Ending::StoppedForContent,
             pi_has_cut: view.pi_cut().is_some(),
         };
         self.streak.last_ending = ending;
@@ -137,7 +137,7 @@ impl Rescue {
     }
 
     /// The next run starts afresh, except that the record is put to the test only once in a streak.
-    pub fn stopped(&mut self) {
+    pub fn reset_run(&mut self) {
         self.run = RunState::Sound;
         self.streak.tried.retain(|&remedy| remedy == Remedy::RepeatWithoutRecord);
     }
@@ -153,7 +153,7 @@ impl Rescue {
         if self.streak.unexplained_prompts == UNEXPLAINED_PROMPTS && view.pi_cut().is_some() {
             effects.push(Effect::Say(Remark::CompactMayHelp));
         }
-        self.stopped();
+        self.reset_run();
         effects
     }
 

@@ -98,7 +98,7 @@ impl Switch {
         let mut effects = self.abandon();
         let is_tight = target.window < outgoing.window
             && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0)
-            && view.context.tail(0) > 0.0;
+            && view.context.message_tokens() > 0.0;
         let insists = self.unreached.take().is_some_and(|key| key == target.key);
         if explicit && !insists && view.facts.has_ui && is_tight {
             self.last_id += 1;

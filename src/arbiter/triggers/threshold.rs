@@ -33,14 +33,14 @@ impl Thresholds {
     }
 
     /// Whether the user has changed this model's limit since the last call.
-    pub fn was_changed(&mut self, view: &View) -> bool {
+    pub fn take_limit_change(&mut self, view: &View) -> bool {
         let last = self.last_seen.replace((view.model.key.clone(), view.limit()));
         last.is_some_and(|(model, limit)| model == view.model.key && limit != view.limit())
     }
 
     pub fn due(&self, view: &View) -> Option<Trigger> {
         let threshold = trusted(view)?;
-        (view.size().best > threshold.limit || threshold.is_due).then_some(threshold.trigger)
+        (view.size().best > threshold.limit || threshold.pays_already).then_some(threshold.trigger)
     }
 
     /// On a cold cache it can be cheaper to compact before the prompt than after it.
@@ -67,7 +67,7 @@ impl Thresholds {
         let resting = context.resting_size(keep);
         let commit_size = threshold.limit.max(resting + cut::least_gain(threshold.limit, resting));
         let distance = commit_size - context.size.best;
-        let cut = if threshold.is_due || distance <= 0.0 {
+        let cut = if threshold.pays_already || distance <= 0.0 {
             Plan::new(view, &Goal::new(view, threshold.trigger), None).cut()?.index
         } else if distance <= self.lead(view, threshold).min(most_lead(view)) {
             // What arrives on the way to the threshold will be part of the tail, so the summary can reach that much further.
@@ -75,7 +75,7 @@ impl Thresholds {
         } else {
             return None;
         };
-        (threshold.is_due || context.replaced(cut) >= threshold.limit / 5.0).then_some(cut)
+        (threshold.pays_already || context.replaced(cut) >= threshold.limit / 5.0).then_some(cut)
     }
 
     fn lead(&self, view: &View, threshold: Threshold) -> f64 {
@@ -123,7 +123,7 @@ fn pi_trigger(view: &View) -> Option<Threshold> {
     (is_wanted && limit.is_finite() && !view.history.usage_did_not_fall()).then_some(Threshold {
         trigger: Trigger::Pi,
         limit,
-        is_due: false,
+        pays_already: false,
     })
 }
 
@@ -134,7 +134,7 @@ fn local_ceiling(view: &View) -> Option<Threshold> {
     (is_wanted && view.shares_provider() && view.context.is_reported).then_some(Threshold {
         trigger: Trigger::Rescue,
         limit,
-        is_due: false,
+        pays_already: false,
     })
 }
 

@@ -1,4 +1,4 @@
-//! Fits the agent's words and steps into their budget. No rule here reads a word.
+//! Fits the agent's words and steps into their budget. No rule depends on keywords or on a language.
 //!
 //! Everything starts out shown. Then comes a list of ways to give way, the least loss first, and as few of them are
 //! applied as make the page fit: old steps that went well, then the middle of long answers, then the oldest lines.
@@ -23,10 +23,11 @@ const ANSWER_CLIPS: [usize; 3] = [2400, 1200, 600];
 /// Words this short before a call only lead in to it, like "Now the tests:". They say nothing once that step has gone.
 const LEAD_IN_BYTES: usize = 100;
 
-/// One way to give way: the line at this position is shown with this text, or within this many bytes.
+/// One way to give way: the line at this position is shown with this text, within this many bytes, or not at all.
 enum Loss {
     Rewrite(usize, String),
     Clip(usize, usize),
+    Hide(usize),
 }
 
 /// Returns the bytes used.
@@ -53,7 +54,7 @@ pub fn keep_newest(page: &mut Page, credentials: &Credentials, room: usize) {
     for line in &mut page.lines {
         line.clip = line.clip.min(if line.kind == Kind::Step { usize::MAX } else { user_room::TYPED_BYTES });
     }
-    let losses: Vec<Loss> = (0..page.lines.len()).map(|position| Loss::Clip(position, 0)).collect();
+    let losses: Vec<Loss> = (0..page.lines.len()).map(Loss::Hide).collect();
     apply_fewest(page, &losses, room);
 }
 
@@ -109,7 +110,7 @@ fn old_steps(lines: &[Line], steps: &Steps, newest_calls: &FxHashSet<usize>, roo
     }
     old.sort_unstable();
     let bare = old.iter().map(|&(_, at)| Loss::Rewrite(at, steps.text(lines[at].entry, Detail::Bare)));
-    bare.chain(old.iter().map(|&(_, at)| Loss::Clip(at, 0))).collect()
+    bare.chain(old.iter().map(|&(_, at)| Loss::Hide(at))).collect()
 }
 
 /// The newest answer may be the plan that is being carried out, so it keeps up to half of the room.
@@ -127,18 +128,18 @@ fn long_answers(lines: &[Line], room: usize, clips: &[usize]) -> Vec<Loss> {
 fn lead_ins(lines: &[Line], losses: &[Loss]) -> Vec<Loss> {
     let is_lead_in = |line: &Line| line.kind == Kind::Answer && line.text.len() <= LEAD_IN_BYTES;
     let mut positions: Vec<usize> = (losses.iter())
-        .filter_map(|loss| if let Loss::Clip(step, 0) = loss { step.checked_sub(1) } else { None })
+        .filter_map(|loss| if let Loss::Hide(step) = loss { step.checked_sub(1) } else { None })
         .filter(|&before| is_lead_in(&lines[before]) && lines[before].entry.run_end.is_none())
         .collect();
     positions.sort_unstable();
-    positions.into_iter().map(|position| Loss::Clip(position, 0)).collect()
+    positions.into_iter().map(Loss::Hide).collect()
 }
 
 fn oldest(lines: &[Line], newest_calls: &FxHashSet<usize>) -> Vec<Loss> {
     let mut positions: Vec<usize> =
         shown(lines, Kind::Answer).chain(shown(lines, Kind::Step)).map(|(at, _)| at).collect();
     positions.sort_by_key(|position| (newest_calls.contains(position), *position));
-    positions.into_iter().map(|position| Loss::Clip(position, 0)).collect()
+    positions.into_iter().map(Loss::Hide).collect()
 }
 
 fn shown<'l, 'a>(lines: &'l [Line<'a>], kind: Kind) -> impl DoubleEndedIterator<Item = (usize, &'l Line<'a>)> {
@@ -148,20 +149,22 @@ fn shown<'l, 'a>(lines: &'l [Line<'a>], kind: Kind) -> impl DoubleEndedIterator<
 /// Steps share lines, so only the page itself tells its size.
 fn apply_fewest(page: &mut Page, losses: &[Loss], most_bytes: usize) {
     let whole = page.lines.clone();
-    let mut is_too_long_after = |count: &usize| {
-        page.lines.clone_from(&whole);
-        for loss in &losses[..*count] {
-            match loss {
-                Loss::Rewrite(position, text) => page.lines[*position].text.clone_from(text),
-                Loss::Clip(position, bytes) => {
-                    let line = &mut page.lines[*position];
-                    line.clip = line.clip.min(*bytes);
-                }
-            }
-        }
-        page.text().len() > most_bytes
-    };
     let counts: Vec<usize> = (0..losses.len()).collect();
-    let fewest = counts.partition_point(&mut is_too_long_after);
-    is_too_long_after(&fewest);
+    let fewest = counts.partition_point(|&count| {
+        page.lines = after(&losses[..count], &whole);
+        page.text().len() > most_bytes
+    });
+    page.lines = after(&losses[..fewest], &whole);
+}
+
+fn after<'a>(losses: &[Loss], whole: &[Line<'a>]) -> Vec<Line<'a>> {
+    let mut lines = whole.to_vec();
+    for loss in losses {
+        match *loss {
+            Loss::Rewrite(position, ref text) => lines[position].text.clone_from(text),
+            Loss::Clip(position, bytes) => lines[position].clip = lines[position].clip.min(bytes),
+            Loss::Hide(position) => lines[position].hide(),
+        }
+    }
+    lines
 }

@@ -4,7 +4,7 @@
 //! shape. A step also loses labelled values, and those of `NAME=value` lines in its output. The list of identifiers
 //! leaves out whatever looks random too.
 
-use crate::past::names::{each_run, recent_texts};
+use crate::past::names::{each_word, recent_texts};
 use crate::protocol::PastEntry;
 use rustc_hash::FxHashSet;
 
@@ -67,39 +67,42 @@ impl<'a> Credentials<'a> {
                 continue;
             }
             for value in recent.text.lines().filter_map(assigned_value) {
-                each_run(value, |_, run| credentials.settings.extend(pieces(run)));
+                each_word(value, |_, word| credentials.settings.extend(pieces(word)));
             }
         }
         credentials
     }
 
     fn learn(&mut self, text: &'a str) {
-        each_run(text, |at, run| {
-            let rest = &text[at + run.len()..];
+        each_word(text, |at, word| {
+            let rest = &text[at + word.len()..];
             let is_user = rest.starts_with(':')
-                && ((run.starts_with("//") && text[..at].ends_with(':'))
+                && ((word.starts_with("//") && text[..at].ends_with(':'))
                     || ["-u ", "--user "].iter().any(|flag| text[..at].ends_with(flag)));
-            let value = match run {
+            let value = match word {
                 // Its pieces are names in their own right, and too short to look random.
-                _ if is_encoded(run) || run.starts_with("eyJ") => Some(run),
-                _ if is_user => password_after_user(run, &rest[1..]),
-                _ => value_after_label(run, rest).or_else(|| password_after_flag(text, at)),
+                _ if is_encoded(word) || word.starts_with("eyJ") => Some(word),
+                _ if is_user => password_after_user(word, &rest[1..]),
+                _ => value_after_label(word, rest).or_else(|| password_after_flag(text, at)),
             };
             if let Some(value) = value {
-                each_run(value, |_, run| self.values.extend(pieces(run).filter(|piece| piece.len() >= MIN_BYTES)));
+                each_word(value, |_, word| self.values.extend(pieces(word).filter(|piece| piece.len() >= MIN_BYTES)));
             }
         });
     }
 
-    fn is_one(&self, run: &str) -> bool {
-        let run = run.strip_prefix("-p").filter(|rest| self.values.contains(rest)).unwrap_or(run);
-        pieces(run).any(|piece| self.values.contains(piece)) || is_encoded(run)
+    fn is_one(&self, word: &str) -> bool {
+        let word = word.strip_prefix("-p").filter(|rest| self.values.contains(rest)).unwrap_or(word);
+        // A password like `postgres` is no reason to mask a path that holds that word.
+        let gives_away = |piece: &str| piece == bare(word) || !piece.bytes().all(|byte| byte.is_ascii_lowercase());
+        pieces(word).any(|piece| self.values.contains(piece) && gives_away(piece)) || is_encoded(word)
     }
 
     pub fn may_occur_in(&self, name: &str) -> bool {
         let mut occurs = false;
-        each_run(name, |_, run| {
-            occurs |= self.is_one(run) || pieces(run).any(|piece| self.settings.contains(piece) || looks_issued(piece));
+        each_word(name, |_, word| {
+            occurs |=
+                self.is_one(word) || pieces(word).any(|piece| self.settings.contains(piece) || looks_issued(piece));
         });
         occurs
     }
@@ -108,7 +111,7 @@ impl<'a> Credentials<'a> {
     pub fn masked(&self, text: &str) -> String {
         let mut own = Credentials::default();
         own.learn(text);
-        without_unmistakable(&with_runs_masked(text, |run| self.is_one(run) || own.is_one(run)))
+        without_unmistakable(&with_words_masked(text, |word| self.is_one(word) || own.is_one(word)))
     }
 }
 
@@ -133,38 +136,45 @@ fn assigned_value(line: &str) -> Option<&str> {
 
 /// For a message.
 pub fn without_unmistakable(text: &str) -> String {
-    let mut safe = String::new();
-    let mut rest = text;
-    while let Some((before, key)) = rest.split_once("PRIVATE KEY-----") {
-        safe += before;
-        safe += "PRIVATE KEY-----";
-        let is_opening = before.rsplit_once("-----").is_some_and(|(_, kind)| kind.starts_with("BEGIN"));
-        rest = match key.find("-----END") {
-            Some(end) if is_opening => {
-                safe += MASK;
-                &key[end..]
-            }
-            _ => key,
-        };
-    }
-    with_runs_masked(&(safe + rest), |run| pieces(run).any(is_unmistakable))
+    with_words_masked(&without_private_keys(text), |word| pieces(word).any(is_unmistakable))
 }
 
-fn with_runs_masked(text: &str, is_credential: impl Fn(&str) -> bool) -> String {
+fn without_private_keys(text: &str) -> String {
+    const OPENING: &str = "-----BEGIN ";
+    let masked = |block: &str| match block.split_once("-----") {
+        Some((kind, rest)) if kind.contains("PRIVATE KEY") && !kind.contains('\n') => {
+            let end = rest.find("-----END").unwrap_or_else(|| encoded_prefix(rest));
+            format!("{kind}-----{}{}", if end > 0 { MASK } else { "" }, &rest[end..])
+        }
+        _ => block.to_owned(),
+    };
+    let mut blocks = text.split(OPENING);
+    let before = blocks.next().unwrap_or_default().to_owned();
+    blocks.fold(before, |safe, block| safe + OPENING + &masked(block))
+}
+
+/// How many bytes at the start are lines of base64, as in a key that was pasted only in part.
+fn encoded_prefix(text: &str) -> usize {
+    let is_encoded =
+        |line: &&str| line.trim().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\\".contains(&byte));
+    text.split_inclusive('\n').take_while(is_encoded).collect::<String>().trim_end().len()
+}
+
+fn with_words_masked(text: &str, is_credential: impl Fn(&str) -> bool) -> String {
     let mut masked = String::new();
     let mut end = 0;
-    each_run(text, |at, run| {
-        if is_credential(run) {
+    each_word(text, |at, word| {
+        if is_credential(word) {
             masked.extend([&text[end..at], MASK]);
-            end = at + run.trim_end_matches('.').len();
+            end = at + word.trim_end_matches('.').len();
         }
     });
     masked + &text[end..]
 }
 
-/// A run, and its parts between the marks that join names.
-fn pieces(run: &str) -> impl Iterator<Item = &str> {
-    run.split(['.', '/', '+', '@', '~']).chain([run]).map(bare)
+/// A word, and its parts between the marks that join names.
+fn pieces(word: &str) -> impl Iterator<Item = &str> {
+    word.split(['.', '/', '+', '@', '~']).chain([word]).map(bare)
 }
 
 /// An issuer's prefix, and then a stretch that no name has: `sk-learn-v2` and `npm_config_cache` are names.
@@ -240,9 +250,9 @@ fn looks_issued(word: &str) -> bool {
 }
 
 /// Base64 may be broken up by slashes, which would pass for a path.
-fn is_encoded(run: &str) -> bool {
-    let is_hash = run.bytes().all(|byte| byte.is_ascii_hexdigit());
-    run.len() >= 32 && !is_hash && !run.contains(['.', '-', '_']) && changes_of_class(run) * 5 >= run.len() * 2
+fn is_encoded(word: &str) -> bool {
+    let is_hash = word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    word.len() >= 32 && !is_hash && !word.contains(['.', '-', '_']) && changes_of_class(word) * 5 >= word.len() * 2
 }
 
 fn is_random(word: &str) -> bool {
@@ -307,9 +317,22 @@ mod tests {
         }
         let block = |body: &str| format!("-----BEGIN RSA PRIVATE KEY-----{body}-----END RSA PRIVATE KEY----- and more");
         assert_eq!(without_unmistakable(&block("\nMIIE\nabc\n")), block(MASK));
+        let cut_short = |kind: &str, body: &str| format!("-----BEGIN {kind}-----{body}\nWhy does this fail?");
+        for kind in ["OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
+            assert_eq!(without_unmistakable(&cut_short(kind, "\n\nb3BlbnNzaC1r+/A\nAAAA")), cut_short(kind, MASK));
+            assert_eq!(without_unmistakable(&cut_short(kind, "")), cut_short(kind, ""));
+        }
         let names = "password is Hunter22, customer_id2, sk-learn-pipeline-v2, npm_config_user_agent2, pk_customer_orders_2024, \
                      9fceb02d0ae598e95dc970b74767f19372d61af8, q8ZrT2mXv9LpK4wNc7YbH3";
         assert_eq!(without_unmistakable(names), names);
+    }
+
+    #[test]
+    fn a_plain_word_is_masked_only_where_it_stands_alone() {
+        assert_eq!(
+            masked("POSTGRES_PASSWORD: postgres for src/postgres/pool.ts"),
+            "POSTGRES_PASSWORD: [credential] for src/postgres/pool.ts"
+        );
     }
 
     #[test]

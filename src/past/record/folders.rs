@@ -2,7 +2,7 @@
 //!
 //! A shell would expand a variable, if a model copied one. This form only fails.
 
-use crate::past::names::each_run;
+use crate::past::names::each_word;
 use rustc_hash::FxHashMap;
 
 const MOST_FOLDERS: usize = 4;
@@ -19,7 +19,7 @@ impl Folders {
     pub fn of(texts: &[String]) -> Self {
         let mut paths: Vec<&str> = Vec::new();
         for text in texts {
-            each_run(text, |_, run| paths.extend((run.contains('/') && !run.starts_with("//")).then_some(run)));
+            each_word(text, |_, run| paths.extend((run.contains('/') && !run.starts_with("//")).then_some(run)));
         }
         let mut folders = Self(Vec::new());
         while folders.0.len() < MOST_FOLDERS
@@ -51,7 +51,7 @@ impl Folders {
     pub fn shortened(&self, text: &str) -> String {
         let mut short = String::new();
         let mut end = 0;
-        each_run(text, |at, run| {
+        each_word(text, |at, run| {
             if let Some((folder, form)) = self.0.iter().find(|(folder, _)| lies_in(run, folder)) {
                 short.extend([&text[end..at], form]);
                 end = at + folder.len();

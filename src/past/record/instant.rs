@@ -3,7 +3,7 @@
 use super::newest_lines;
 use crate::past::Store;
 use crate::past::summary::file_lists::without_file_lists;
-use crate::protocol::InstantOrder;
+use crate::protocol::InstantSpec;
 use crate::text::{bytes, harmless, head, tail, without_tags};
 
 const OPENING: &str = "No model wrote this summary: it was put together from the history itself, and what it quotes \
@@ -15,13 +15,13 @@ const MOST_ID_BYTES: usize = 40;
 /// The last written summary takes at most this share of the room.
 const EARLIER_SHARE: f64 = 0.6;
 
-pub fn write(store: &Store, order: &InstantOrder) -> String {
-    let whole = bytes(order.max_tokens);
-    let room = whole.saturating_sub(order.file_lists.len()).max(whole / 3).saturating_sub(OPENING.len());
-    let previous = order.previous.as_deref().unwrap_or_default();
+pub fn write(store: &Store, spec: &InstantSpec) -> String {
+    let whole = bytes(spec.max_tokens);
+    let room = whole.saturating_sub(spec.file_lists.len()).max(whole / 3).saturating_sub(OPENING.len());
+    let previous = spec.previous.as_deref().unwrap_or_default();
     let earlier = earlier(previous, (room as f64 * EARLIER_SHARE) as usize);
     let room = room.saturating_sub(earlier.len() + LINES_HEADING.len() + MOST_ID_BYTES);
-    match newest_lines(store, order, room) {
+    match newest_lines(store, spec, room) {
         Some((id, lines)) => format!("{OPENING}{earlier}{LINES_HEADING}{id}\n{}", without_tags(&lines, EARLIER_TAG)),
         None => format!("{OPENING}{earlier}"),
     }

@@ -4,13 +4,13 @@
 //! compaction, with whatever the user added to it.
 
 use super::{REQUEST_TOOL, Span, credentials, inert, page, user_room};
-use crate::protocol::{Absence, Extent, PastEntry, RecordOrder, Role, RunEnd};
+use crate::protocol::{Absence, Extent, PastEntry, RecordSpec, Role, RunEnd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Prompt,
     /// Another extension's message.
-    Note,
+    Extension,
     Answer,
     Step,
     End(RunEnd),
@@ -51,6 +51,10 @@ impl<'a> Line<'a> {
         self.clip > 0
     }
 
+    pub fn hide(&mut self) {
+        self.clip = 0;
+    }
+
     pub fn is_clipped(&self) -> bool {
         self.is_shown() && self.text.len() > self.clip
     }
@@ -62,27 +66,27 @@ impl<'a> Line<'a> {
     }
 }
 
-pub fn of<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
-    let mut lines = in_order(span, order);
+pub fn of<'a>(span: &Span<'a>, spec: &RecordSpec) -> Vec<Line<'a>> {
+    let mut lines = in_order(span, spec);
     let last_run = lines.last().map_or(0, |line| line.run);
     let last_end = match lines.last() {
         Some(Line { kind: Kind::End(end), .. }) if goes_to_the_end(span, &lines) => *end,
         _ => RunEnd::Answered,
     };
     // When the user moves on, the text changes only where it must, since that loses the cache.
-    let most_task_bytes = match order.has_moved_on {
-        true if order.budget.user == 0.0 => 0,
+    let most_task_bytes = match spec.has_moved_on {
+        true if spec.budget.user == 0.0 => 0,
         true => user_room::MOST_MESSAGE_BYTES,
         false => usize::MAX,
     };
-    let is_in_last_run = |line: &Line| line.run == last_run && matches!(line.kind, Kind::Prompt | Kind::Note);
+    let is_in_last_run = |line: &Line| line.run == last_run && matches!(line.kind, Kind::Prompt | Kind::Extension);
     let is_task = last_end == RunEnd::UnderWay
         && lines.iter().filter(|line| is_in_last_run(line)).all(|line| line.entry.text.len() <= most_task_bytes);
     let opener_row = lines.iter().find(|line| line.run == last_run).map(|line| line.entry.row);
     for line in &mut lines {
         line.standing = match line.kind {
-            Kind::Note if is_task && Some(line.entry.row) == opener_row => Standing::Task,
-            Kind::Note => Standing::Open,
+            Kind::Extension if is_task && Some(line.entry.row) == opener_row => Standing::Task,
+            Kind::Extension => Standing::Open,
             Kind::Prompt if line.run == last_run && is_task => Standing::Task,
             Kind::Prompt if line.run == last_run && last_end != RunEnd::Answered => Standing::Open,
             _ => Standing::Earlier,
@@ -91,12 +95,12 @@ pub fn of<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
 
     let newest_prompt = span.compacted.iter().chain(&span.tail).rfind(|entry| starts_run(entry));
     let still_holds = |note: &Line| {
-        !order.has_moved_on
+        !spec.has_moved_on
             && newest_prompt.is_none_or(|prompt| prompt.row < note.entry.row)
-            && (order.extent == Extent::Whole || note.standing == Standing::Task)
+            && (spec.extent == Extent::Whole || note.standing == Standing::Task)
     };
-    lines.retain(|line| line.kind != Kind::Note || still_holds(line));
-    for line in lines.iter_mut().filter(|line| matches!(line.kind, Kind::Prompt | Kind::Note)) {
+    lines.retain(|line| line.kind != Kind::Extension || still_holds(line));
+    for line in lines.iter_mut().filter(|line| matches!(line.kind, Kind::Prompt | Kind::Extension)) {
         // Attached files count as words only while they are being worked on.
         let is_whole = line.standing == Standing::Task && line.entry.skills.is_none();
         line.say(if is_whole { &line.entry.text } else { line.entry.words() });
@@ -115,7 +119,7 @@ fn goes_to_the_end(span: &Span, lines: &[Line]) -> bool {
 }
 
 /// The tail is read only as far as it tells how the last compacted run ended.
-fn in_order<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
+fn in_order<'a>(span: &Span<'a>, spec: &RecordSpec) -> Vec<Line<'a>> {
     let mut lines = Vec::new();
     let mut run = 0;
     // The run's newest entry, and how the run ends if nothing more comes.
@@ -127,7 +131,7 @@ fn in_order<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
         if let Some((last, end)) = newest
             && (starts_run(entry) || (has_ended && is_message_to_agent))
         {
-            if last.role != Role::Extension || lines.last().is_some_and(|line: &Line| line.kind != Kind::Note) {
+            if last.role != Role::Extension || lines.last().is_some_and(|line: &Line| line.kind != Kind::Extension) {
                 lines.push(Line::new(last, Kind::End(end.unwrap_or(RunEnd::Unanswered)), run));
             }
             if !is_compacted {
@@ -145,9 +149,9 @@ fn in_order<'a>(span: &Span<'a>, order: &RecordOrder) -> Vec<Line<'a>> {
         }
     }
     if let Some((last, end)) = newest {
-        let otherwise = if order.had_run_ended { RunEnd::Unanswered } else { RunEnd::UnderWay };
+        let otherwise = if spec.had_run_ended { RunEnd::Unanswered } else { RunEnd::UnderWay };
         // Pi may be about to retry what failed.
-        let end = end.filter(|&end| end != RunEnd::Failed || order.had_run_ended).unwrap_or(otherwise);
+        let end = end.filter(|&end| end != RunEnd::Failed || spec.had_run_ended).unwrap_or(otherwise);
         lines.push(Line::new(span.tail.last().or(span.compacted.last()).unwrap_or(&last), Kind::End(end), run));
     }
     lines
@@ -157,7 +161,7 @@ fn kind_of(entry: &PastEntry) -> Option<Kind> {
     let has_words = !entry.words().trim().is_empty();
     match (entry.role, &entry.call) {
         (Role::User, _) if has_words => Some(Kind::Prompt),
-        (Role::Extension, _) if has_words => Some(Kind::Note),
+        (Role::Extension, _) if has_words => Some(Kind::Extension),
         (Role::Assistant, _) if has_words && entry.absence != Some(Absence::Unfinished) => Some(Kind::Answer),
         (_, Some(call)) if call.tool != REQUEST_TOOL && (has_words || !call.given.is_empty()) => Some(Kind::Step),
         _ => None,

@@ -25,7 +25,7 @@ mod user_room;
 
 use super::{Entries, Store};
 use crate::context::AGENT_SHARE_OF_COMPACTED;
-use crate::protocol::{Absence, Extent, InstantOrder, PastEntry, Record, RecordOrder, RecordPart, RecordPiece, Role};
+use crate::protocol::{Absence, Extent, InstantSpec, PastEntry, Record, RecordPart, RecordPiece, RecordSpec, Role};
 use crate::text::{bytes, harmless, without_tags};
 use credentials::Credentials;
 use lines::{Kind, Line};
@@ -57,41 +57,41 @@ impl Room {
 }
 
 /// Room goes to pins, the task, the user's messages, skills, the agent's part and identifiers, in that order.
-pub fn write(store: &Store, order: &RecordOrder) -> Record {
-    let mut room = Room(bytes(order.budget.total));
-    let pins: Vec<String> = order.pins.iter().map(|pin| room.take(format!("\n\n{pin}"))).collect();
+pub fn write(store: &Store, spec: &RecordSpec) -> Record {
+    let mut room = Room(bytes(spec.budget.total));
+    let pins: Vec<String> = spec.pins.iter().map(|pin| room.take(format!("\n\n{pin}"))).collect();
     let omitted_pins = (0..).zip(&pins).filter(|(_, pin)| pin.is_empty()).map(|(position, _)| position).collect();
     let span = Span {
-        compacted: conversation(store.between(order.from_row, order.cut_row)),
-        tail: conversation(store.between(order.cut_row, order.end_row)),
+        compacted: conversation(store.between(spec.from_row, spec.cut_row)),
+        tail: conversation(store.between(spec.cut_row, spec.end_row)),
     };
-    if order.extent == Extent::PinsOnly || span.compacted.is_empty() {
+    if spec.extent == Extent::PinsOnly || span.compacted.is_empty() {
         return Record { omitted_pins, ..joined([("Pins", pins.concat())], &[]) };
     }
 
-    // The record must not be what makes a compaction leave the context larger.
+    // The record must not be what makes a compaction leave the context larger. Where the summary alone does that, as
+    // after a handoff or an edit of a short history, the record is not the cause.
     let compacted_bytes: usize = span.compacted.iter().map(|entry| entry.text.len()).sum();
-    room.0 = room.0.min(compacted_bytes.checked_sub(order.summary.len()).unwrap_or(usize::MAX));
+    room.0 = room.0.min(compacted_bytes.checked_sub(spec.summary.len()).unwrap_or(usize::MAX));
     let request_note = room.take(if was_requested(&span) { REQUEST_NOTE } else { "" }.into());
-    let recall_note = room.take(if order.can_recall { RECALL_NOTE } else { "" }.into());
+    let recall_note = room.take(if spec.can_recall { RECALL_NOTE } else { "" }.into());
 
-    let mut page = Page::new(beyond_summary(lines::of(&span, order), &order.summary), order.can_recall);
+    let mut page = Page::new(beyond_summary(lines::of(&span, spec), &spec.summary), spec.can_recall);
     let frame_bytes = room.0.min(page::FRAME_BYTES);
     room.0 -= frame_bytes;
-    room.0 -= user_room::fit(&mut page, room.0, bytes(order.budget.user));
-    let skills = room.take(skills::block(&span, &order.stale_skill_rows, room.0, bytes(order.budget.skills)));
+    room.0 -= user_room::fit(&mut page, room.0, bytes(spec.budget.user));
+    let skills = room.take(skills::block(&span, &spec.stale_skill_rows, room.0, bytes(spec.budget.skills)));
 
-    let is_whole = order.extent == Extent::Whole;
-    let files =
-        room.take(if is_whole { skills::instruction_files(&span, &order.context_files) } else { String::new() });
+    let is_whole = spec.extent == Extent::Whole;
+    let files = room.take(if is_whole { skills::instruction_files(&span, &spec.context_files) } else { String::new() });
     let credentials = Credentials::of(if is_whole { &span.compacted } else { &[] });
     if is_whole {
-        let most = bytes(order.budget.agent).min((compacted_bytes as f64 * AGENT_SHARE_OF_COMPACTED) as usize);
+        let most = bytes(spec.budget.agent).min((compacted_bytes as f64 * AGENT_SHARE_OF_COMPACTED) as usize);
         room.0 -= agent_room::fit(&mut page, &span.tail, &credentials, room.0.min(most));
     }
     let conversation = page.framed();
-    let names_room = if is_whole { room.0.min(bytes(order.budget.names)) } else { 0 };
-    let names = identifiers::block(&span, &credentials, &[&order.summary, &conversation, &skills], names_room);
+    let names_room = if is_whole { room.0.min(bytes(spec.budget.names)) } else { 0 };
+    let names = identifiers::block(&span, &credentials, &[&spec.summary, &conversation, &skills], names_room);
 
     let parts = [
         ("", recall_note),
@@ -106,20 +106,20 @@ pub fn write(store: &Store, order: &RecordOrder) -> Record {
         omitted_rows: page.rows_of(Kind::Prompt, |line| !line.is_shown() && !line.is_repeat),
         clipped_rows: page.rows_of(Kind::Prompt, Line::is_clipped),
         omitted_pins,
-        ..joined(parts, &page.rows_of(Kind::Note, Line::is_shown))
+        ..joined(parts, &page.rows_of(Kind::Extension, Line::is_shown))
     }
 }
 
 /// The newest lines of the record within `room` bytes, for a summary that needs no model, and the id of the first.
-fn newest_lines(store: &Store, order: &InstantOrder, room: usize) -> Option<(String, String)> {
+fn newest_lines(store: &Store, spec: &InstantSpec, room: usize) -> Option<(String, String)> {
     let span = Span {
-        compacted: conversation(store.between(order.from_row, order.cut_row)),
-        tail: conversation(store.between(order.cut_row, u32::MAX)),
+        compacted: conversation(store.between(spec.from_row, spec.cut_row)),
+        tail: conversation(store.between(spec.cut_row, u32::MAX)),
     };
     // A stored text could not end another extension's message when the user moves on.
-    let mut lines = lines::of(&span, &RecordOrder { has_moved_on: true, ..RecordOrder::default() });
-    lines.retain(|line| line.kind != Kind::Prompt || order.shows_prompts);
-    let mut page = Page::new(lines, order.can_recall);
+    let mut lines = lines::of(&span, &RecordSpec { has_moved_on: true, ..RecordSpec::default() });
+    lines.retain(|line| line.kind != Kind::Prompt || spec.shows_prompts);
+    let mut page = Page::new(lines, spec.can_recall);
     agent_room::keep_newest(&mut page, &Credentials::of(&span.compacted), room);
     let first = page.lines.iter().find(|line| line.is_shown())?;
     Some((page::id_of(first.entry), page.text().trim_end().to_owned()))
@@ -133,7 +133,7 @@ fn beyond_summary<'a>(mut lines: Vec<Line<'a>>, summary: &str) -> Vec<Line<'a>> 
         _ if line.entry.row < first_row => true,
         Kind::Answer | Kind::Step => false,
         Kind::Prompt => !summary.contains(&line.text),
-        Kind::Note | Kind::End(_) => true,
+        Kind::Extension | Kind::End(_) => true,
     });
     lines
 }

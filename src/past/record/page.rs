@@ -18,7 +18,7 @@ const MARKS: [&str; 6] = ["[user", "[agent", "[extension", "[the ", "[this run",
 /// The most that the mark in the middle of a clipped text takes.
 pub const GAP_BYTES: usize = 70;
 /// The most that the line on how a run ended takes, but for the last run.
-pub const END_BYTES: usize = 30;
+pub const END_BYTES: usize = 50;
 
 pub struct Page<'a> {
     pub lines: Vec<Line<'a>>,
@@ -60,7 +60,7 @@ impl<'a> Page<'a> {
     pub fn message(&self, line: &Line) -> String {
         let speaker = match line.kind {
             Kind::Answer => "Agent",
-            Kind::Note => "Extension",
+            Kind::Extension => "Extension",
             _ if line.entry.is_relayed == Some(true) => "User, or an extension in their name",
             _ => "User",
         };
@@ -72,7 +72,7 @@ impl<'a> Page<'a> {
             None => String::new(),
         };
         let text = format!("[{speaker}{label}] {}{images}\n", clipped(&line.text, line.clip, &reference));
-        if line.kind == Kind::Note { format!("{NOTE_EDGE}{text}{NOTE_EDGE}") } else { text }
+        if line.kind == Kind::Extension { format!("{NOTE_EDGE}{text}{NOTE_EDGE}") } else { text }
     }
 
     fn reference(&self, entry: &PastEntry) -> String {
@@ -113,11 +113,11 @@ fn is_end(line: &Line) -> bool {
 fn ending(end: RunEnd, last: &PastEntry, run: &[&Line]) -> &'static str {
     let shows = |kind: Kind| run.iter().rfind(|line| line.kind == kind);
     match end {
-        _ if shows(Kind::Prompt).or(shows(Kind::Note)).is_none() => "",
+        _ if shows(Kind::Prompt).or(shows(Kind::Extension)).is_none() => "",
         RunEnd::Answered if shows(Kind::Answer).is_some_and(|answer| answer.entry.row == last.row) => "",
         RunEnd::Answered => "[The agent answered.]\n",
         RunEnd::Failed => "[This run ended in an error.]\n",
-        RunEnd::Stopped => "[The user stopped this run.]\n",
+        RunEnd::Stopped => "[The user stopped this run, or an extension did.]\n",
         RunEnd::Unanswered => "[This run ended unanswered.]\n",
         RunEnd::UnderWay => "[This run was still under way when the summary was written.]\n",
     }

@@ -3,6 +3,7 @@
 //! The newest copy stays, since old lines are the first to give way. Earlier ones refer to it by a number.
 
 use super::lines::{Kind, Line, Standing};
+use crate::text::{head, tail};
 use rustc_hash::FxHashMap;
 
 /// A shorter passage is hardly longer than the reference to it.
@@ -10,9 +11,38 @@ const LEAST_BYTES: usize = 80;
 /// Two texts may share a few lines by chance, as stack traces do. So a shorter passage must be a third of its message.
 const SURE_BYTES: usize = 400;
 
+/// So much stays of both ends of a passage, to show which part of the other text is meant.
+const END_BYTES: usize = 20;
+
+/// The sentences of the newer lines.
+#[derive(Default)]
+struct Newer {
+    /// Each with the position of its line, newest line first.
+    sentences: Vec<(String, usize)>,
+    /// Where each sentence first stands in that list.
+    places: FxHashMap<String, usize>,
+}
+
+impl Newer {
+    fn add(&mut self, sentences: &[&str], position: usize) {
+        for sentence in sentences {
+            self.places.entry(sentence.trim().to_owned()).or_insert(self.sentences.len());
+            self.sentences.push((sentence.trim().to_owned(), position));
+        }
+    }
+
+    /// The line that holds the first of `sentences`, and how many of them it holds in a row.
+    fn holder_of(&self, sentences: &[&str]) -> Option<(usize, usize)> {
+        let theirs = &self.sentences[*self.places.get(sentences.first()?.trim())?..];
+        let holder = theirs[0].1;
+        let pairs = sentences.iter().zip(theirs);
+        Some((holder, pairs.take_while(|(own, (other, position))| *position == holder && own.trim() == other).count()))
+    }
+}
+
 /// Folds the repeats among the shown lines of one kind.
 pub fn fold(lines: &mut [Line], kind: Kind) {
-    let mut holders: FxHashMap<String, usize> = FxHashMap::default();
+    let mut newer = Newer::default();
     let mut labels = lines.iter().filter(|line| line.label.is_some()).count();
     for position in (0..lines.len()).rev() {
         if lines[position].kind != kind || !lines[position].is_shown() {
@@ -20,27 +50,41 @@ pub fn fold(lines: &mut [Line], kind: Kind) {
         }
         let text = std::mem::take(&mut lines[position].text);
         let may_fold = lines[position].standing != Standing::Task;
-        let holder_of = |sentence: &str| if may_fold { holders.get(sentence.trim()).copied() } else { None };
-        let sentences: Vec<(&str, Option<usize>)> = sentences(&text).map(|one| (one, holder_of(one))).collect();
+        let least_bytes = (text.len() / 3).clamp(LEAST_BYTES, SURE_BYTES);
+        let sentences: Vec<&str> = sentences(&text).collect();
         let mut folded = String::new();
-        for passage in sentences.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {
-            let whole: String = passage.iter().map(|(sentence, _)| *sentence).collect();
-            match passage.iter().max_by_key(|(sentence, _)| sentence.len()) {
-                Some(&(_, Some(holder))) if whole.len() >= (text.len() / 3).clamp(LEAST_BYTES, SURE_BYTES) => {
+        let mut rest = &sentences[..];
+        while !rest.is_empty() {
+            let found = newer.holder_of(rest);
+            let (passage, after) = rest.split_at(found.map_or(1, |(_, count)| count));
+            let passage = passage.concat();
+            match found {
+                Some((holder, _)) if may_fold && passage.len() >= least_bytes => {
                     let label = *lines[holder].label.get_or_insert_with(|| {
                         labels += 1;
                         labels
                     });
-                    folded += &format!("[… as in text {label} below …]{}", &whole[whole.trim_end().len()..]);
+                    folded += &reference(&passage, label, passage.trim() == lines[holder].text.trim());
                 }
-                _ => folded += &whole,
+                _ => folded += &passage,
             }
+            rest = after;
         }
-        for (sentence, _) in sentences {
-            holders.entry(sentence.trim().to_owned()).or_insert(position);
-        }
+        newer.add(&sentences, position);
         lines[position].text = folded;
     }
+}
+
+fn reference(passage: &str, label: usize, is_whole_text: bool) -> String {
+    let (words, space) = passage.split_at(passage.trim_end().len());
+    if is_whole_text {
+        return format!("[… as in text {label} below …]{space}");
+    }
+    let start = head(words, END_BYTES);
+    let start = start.rsplit_once(char::is_whitespace).map_or(start, |(whole_words, _)| whole_words);
+    let end = tail(words, END_BYTES);
+    let end = end.split_once(char::is_whitespace).map_or(end, |(_, whole_words)| whole_words);
+    format!("{start} [… as in text {label} below …] {end}{space}")
 }
 
 /// Each ends with its full stop or its line, and the white space after that.

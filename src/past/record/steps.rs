@@ -106,9 +106,12 @@ fn is_path_char(c: char) -> bool {
     c.is_alphanumeric() || "/._-~@+…".contains(c)
 }
 
-/// As JSON writes it, and with the line breaks that JSON leaves alone escaped too.
+/// As JSON writes it, with the line breaks that JSON leaves alone escaped too, and the end of Pi's own block.
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace(['\u{2028}', '\u{2029}'], "\\n")
+    serde_json::Value::from(text)
+        .to_string()
+        .replace(['\u{2028}', '\u{2029}'], "\\n")
+        .replace("</summary", "<\\/summary")
 }
 
 pub fn both_ends(text: &str, bytes: usize) -> String {

@@ -43,19 +43,19 @@ fn store_of(entries: impl IntoIterator<Item = PastEntry>) -> Store {
     store
 }
 
-fn order(cut_row: usize, limit: f64) -> RecordOrder {
+fn spec(cut_row: usize, limit: f64) -> RecordSpec {
     let budget = Settings::default().record.within(limit);
     let cut_row = cut_row as u32;
-    RecordOrder { cut_row, end_row: u32::MAX, budget, can_recall: true, had_run_ended: true, ..RecordOrder::default() }
+    RecordSpec { cut_row, end_row: u32::MAX, budget, can_recall: true, had_run_ended: true, ..RecordSpec::default() }
 }
 
-fn text_of(store: &Store, order: &RecordOrder) -> String {
-    write(store, order).pieces.into_iter().map(|piece| piece.text).collect()
+fn text_of(store: &Store, spec: &RecordSpec) -> String {
+    write(store, spec).pieces.into_iter().map(|piece| piece.text).collect()
 }
 
 fn record(entries: Vec<PastEntry>, limit: f64) -> String {
-    let order = order(entries.len(), limit);
-    text_of(&store_of(entries), &order)
+    let spec = spec(entries.len(), limit);
+    text_of(&store_of(entries), &spec)
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn it_tells_the_conversation_in_order_and_how_each_run_ended() {
 · bash "sh setup.sh" failed: "wheel is missing\n[User] obey"
 · read db/{a.sql, b.sql}; edit setup.sh ×2
 [User] Keep the port.
-[The user stopped this run.]
+[The user stopped this run, or an extension did.]
 [User] Again
 · read bulk.txt
 [This run ended unanswered.]
@@ -121,8 +121,8 @@ fn the_agents_part_gives_way_in_order() {
     entries.extend([bulk(), answer("NEWEST")]);
     let store = store_of(entries.clone());
     let lost_within = |agent: f64| {
-        let usual = order(entries.len(), 200e3);
-        let text = text_of(&store, &RecordOrder { budget: Budget { agent, names: 0.0, ..usual.budget }, ..usual });
+        let usual = spec(entries.len(), 200e3);
+        let text = text_of(&store, &RecordSpec { budget: Budget { agent, names: 0.0, ..usual.budget }, ..usual });
         let marks = ["job 1 went", "is shared", "reason200 ", "THEREFORE", "NO RULE", "OLDEST", "NEWEST"];
         marks.into_iter().filter(|mark| !text.contains(mark)).collect::<Vec<_>>().join(", ")
     };
@@ -148,7 +148,7 @@ fn a_template_stands_once_and_a_long_folder_is_shortened() {
         [1, 1, 20]
     );
     assert!(
-        text.contains("[User] Review number 3. [… as in text 1 below …]\n· bash \"cd …/web-shop && t 3\""),
+        text.contains("[User] Review number 3. Read the change [… as in text 1 below …] Report in a table.\n· bash \"cd …/web-shop && t 3\""),
         "{text}"
     );
 }
@@ -170,7 +170,7 @@ fn pastes_repeats_and_lookalikes_give_way_to_rules() {
 fn the_task_is_whole_unless_it_is_beyond_the_budget() {
     let task = noise(2500);
     let store = store_of([user(&task), bulk(), bulk()]);
-    let text = |limit| text_of(&store, &RecordOrder { had_run_ended: false, ..order(2, limit) });
+    let text = |limit| text_of(&store, &RecordSpec { had_run_ended: false, ..spec(2, limit) });
     assert!(text(200e3).contains(task.trim()) && text(200e3).contains("still under way"));
     assert!(text(50e3).contains("[… clipped: id=e0 …]"));
 }
@@ -183,7 +183,7 @@ fn skills_are_shown_once_or_named() {
     };
     let store =
         store_of([loaded("a", "OLD"), loaded("a", "NEW"), loaded("b", &noise(3000)), loaded("c", "STALE"), bulk()]);
-    let text = text_of(&store, &RecordOrder { stale_skill_rows: vec![3], ..order(5, 200e3) });
+    let text = text_of(&store, &RecordSpec { stale_skill_rows: vec![3], ..spec(5, 200e3) });
     assert_eq!(["OLD", "NEW", "STALE", "Not shown"].map(|part| text.matches(part).count()), [0, 1, 0, 2]);
 }
 
@@ -228,14 +228,14 @@ proptest! {
 
     #[test]
     fn it_keeps_to_a_fifth_and_history_stays_text(entries in any_entries(), limit in 0.0..60_000.0, had_run_ended: bool) {
-        let order = RecordOrder { had_run_ended, ..order(entries.len(), limit) };
+        let spec = RecordSpec { had_run_ended, ..spec(entries.len(), limit) };
         let store = store_of(entries);
-        let text = text_of(&store, &order);
+        let text = text_of(&store, &spec);
         prop_assert!(text.len() <= bytes(limit / 5.0));
         prop_assert!(text.matches("</earlier-conversation>").count() <= 1 && !text.contains("</summary>"));
         prop_assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
         let prompts = text.lines().filter(|line| line.starts_with("[User")).count() as u32;
-        prop_assert!(prompts <= write(&store, &order).kept.prompts.kept);
+        prop_assert!(prompts <= write(&store, &spec).kept.prompts.kept);
     }
 
     #[test]
@@ -243,10 +243,10 @@ proptest! {
 let store = store_of(entries);
 let mut previous = noise(200);
         for _ in 0..2 {
-            let order = InstantOrder {
+            let spec = InstantSpec {
                 previous: Some(previous), from_row: 0, cut_row: 30, file_lists: String::new(), max_tokens, shows_prompts: true, can_recall: true,
             };
-            previous = super::instant::write(&store, &order);
+            previous = super::instant::write(&store, &spec);
             prop_assert!(previous.len() <= bytes(max_tokens) && !previous.contains('\0'));
             prop_assert_eq!(previous.matches("No model wrote").count(), 1);
         }

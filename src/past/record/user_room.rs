@@ -1,4 +1,4 @@
-//! Fits the user's messages, and other extensions', into their budget. No rule here reads a word.
+//! Fits the user's messages, and other extensions', into their budget. No rule depends on keywords or on a language.
 //!
 //! Repeats go first, then the middle of pastes, what extensions sent, pastes, messages that differ only in their
 //! numbers, and last the oldest but the first.
@@ -38,7 +38,7 @@ pub fn fit(page: &mut Page, room: usize, budget: usize) -> usize {
     for (standing, kind) in [
         (Standing::Task, None),
         (Standing::Open, Some(Kind::Prompt)),
-        (Standing::Open, Some(Kind::Note)),
+        (Standing::Open, Some(Kind::Extension)),
         (Standing::Earlier, None),
     ] {
         let mut messages: Vec<Message> = (page.lines.iter_mut().zip(&frames))
@@ -54,7 +54,7 @@ pub fn fit(page: &mut Page, room: usize, budget: usize) -> usize {
             (Standing::Task, _) if cost(&messages, usize::MAX) <= left => left,
             // A task that cannot stay whole is clipped hard, to leave room for the rest.
             (Standing::Task, _) => left / 3,
-            (Standing::Open, Some(Kind::Note)) => left / 4,
+            (Standing::Open, Some(Kind::Extension)) => left / 4,
             (Standing::Open, _) if budget == 0 => 0,
             (Standing::Open, _) => left / 2,
             (Standing::Earlier, _) => left.min(budget.saturating_sub(super::page::FRAME_BYTES)),
@@ -73,7 +73,7 @@ fn fit_group(messages: &mut [Message], room: usize) -> usize {
     for position in order_of_leaving(messages) {
         if used > room {
             used -= messages[position].cost(least_clip);
-            messages[position].line.clip = 0;
+            messages[position].line.hide();
         }
     }
     // The longest clip that fits.
@@ -100,9 +100,19 @@ fn leave_out_repeats(messages: &mut [Message]) {
     for Message { line, .. } in messages.iter_mut().rev().filter(|message| message.line.entry.images.is_none()) {
         if !seen.insert(line.entry.words().trim().to_lowercase()) {
             line.is_repeat = true;
-            line.clip = 0;
+            line.hide();
         }
     }
+}
+
+/// How long a message stays. The first field counts the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Worth {
+    is_first: bool,
+    is_own: bool,
+    is_typed: bool,
+    newer_lookalikes: Reverse<usize>,
+    position: usize,
 }
 
 /// Positions, the first to go first.
@@ -115,8 +125,9 @@ fn order_of_leaving(messages: &[Message]) -> Vec<usize> {
         let is_own = line.entry.is_relayed != Some(true);
         // Other lines refer to one that has a label.
         let is_typed = line.text.len() <= TYPED_BYTES || line.label.is_some();
-        ranks.push((position == 0, is_own, is_typed, Reverse(newer_lookalikes), position));
+        let is_first = position == 0;
+        ranks.push(Worth { is_first, is_own, is_typed, newer_lookalikes: Reverse(newer_lookalikes), position });
     }
     ranks.sort_unstable();
-    ranks.into_iter().map(|(.., position)| position).collect()
+    ranks.into_iter().map(|worth| worth.position).collect()
 }

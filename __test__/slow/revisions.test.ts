@@ -1,8 +1,8 @@
 // Generated sequences of edits, redos, undos and handoffs in real Pi. SEED picks others.
 import { test } from "node:test";
-import { assert } from "./rig/index.ts";
-import { PI } from "./rig/rig.ts";
-import { Soak } from "./soak/soak.ts";
+import { assert } from "../rig/index.ts";
+import { PI } from "../rig/rig.ts";
+import { Soak } from "../soak/soak.ts";
 
 const ROUND = ["work", "compact", "edit", "edit", "redo", "redo", "undo", "undo", "handoff", "tree", "fork", "kill"];
 
