@@ -110,6 +110,24 @@ for (const defaultLimit of ["60k", "auto"]) {
   );
 }
 
+onBoth("a summary reads a run that a filter has folded into a digest", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on("context", ({ messages }) => {
+      const [first, second] = messages.flatMap(({ role }, n) => (role === "user" ? n : []));
+      const digest = { role: "user", content: "Earlier: rules.", timestamp: 1 };
+      return second && messages[first].content[0].text.includes("48213")
+        ? { messages: messages.toSpliced(first, second - first, digest) }
+        : undefined;
+    }),
+  );
+  const pi = await rig.settings({ piAutocompact: { defaultLimit: "60k" } }).open(new SessionFile());
+  rig.reads(1, 500);
+  await pi.prompt(RULE);
+  rig.reads(9, 8000);
+  await pi.prompt("Work");
+  assert.ok(!provider.turns[2].text.includes(RULE) && provider.summaries[0].text.includes(RULE));
+});
+
 onBoth("a handoff's request holds no shell output that a filter has yet to see", async (rig, provider) => {
   const pi = await rig.extension(FILTERS["redacts in context"]).open(new SessionFile().work(2, 3000));
   await pi.prompt("Plan it");

@@ -24,7 +24,7 @@ import {
 const WORD = /[\p{L}\p{N}](?:[\p{L}\p{N}_+/@.-]*[\p{L}\p{N}])?/gu;
 
 /** A filter that has gutted more messages than this, after the model had seen them, prunes them as they age. */
-const MOST_LATE_HIDINGS = 3;
+const MOST_LATE_HIDINGS = 2;
 
 /** Another extension's own message, such as a note of plan mode's. */
 export function isExtensionsOwn(entry: SessionEntry | undefined): boolean {
