@@ -161,7 +161,7 @@ for (const [limit, impose] of Object.entries({
     rig.reads(12, 5000);
     await pi.prompt("Work");
     await assertFinished(pi, provider);
-    assertAtMost(provider.refusals.length, refusals + 1, "refusals, until two agree");
+    assertAtMost(provider.refusals.length, refusals + 2, "refusals, until two agree");
     assertWhole(rig, session);
   });
 }

@@ -11,11 +11,20 @@ import type { UserHit } from "./for-user.ts";
 const MOST_LINES_A_HIT = 4;
 
 export async function pick(ctx: ExtensionContext, { remarks }: Recalled, hits: UserHit[]): Promise<undefined> {
-  const hit = await showScreen<UserHit | undefined>(ctx, (screen) => new Picker(hits, remarks, screen));
-  if (!hit) return;
+  await showScreen<void>(ctx, (screen) => {
+    // The text goes in before the screen closes, because Pi 0.87 does not draw it until something else changes.
+    const close = (hit: UserHit | undefined): void => {
+      if (hit) putIntoEditor(ctx, hit);
+      screen.close();
+    };
+    return new Picker(hits, remarks, { ...screen, close });
+  });
+}
+
+function putIntoEditor({ ui }: ExtensionContext, hit: UserHit): void {
   // Only the user's own words may run as a command again.
   const text = hit.typed ?? `From earlier (${hit.source}):\n${hit.lines}`;
-  ctx.ui.setEditorText([ctx.ui.getEditorText(), plain(text)].filter(Boolean).join("\n\n"));
+  ui.setEditorText([ui.getEditorText(), plain(text)].filter(Boolean).join("\n\n"));
 }
 
 class Picker implements Component {

@@ -28,8 +28,11 @@ impl World {
         let logged = self.is_traced.then(|| log::event(&event));
         let is_timer = matches!(event, Event::Tick | Event::PartReturned { .. });
         // An idle compaction may ask for its next part, and give way to another terminal in the same step.
-        let was_awaited = self.arbiter.attempt.as_ref().is_some_and(|attempt| attempt.goal.trigger == Trigger::Idle);
-        let was_explicit = self.steps.last().is_some_and(|step| step.is_requested) || self.wanted_model.is_some();
+        let trigger = self.arbiter.attempt.as_ref().map(|attempt| attempt.goal.trigger);
+        let was_awaited = trigger == Some(Trigger::Idle);
+        let was_explicit = self.steps.last().is_some_and(|step| step.is_requested)
+            || self.wanted_model.is_some()
+            || trigger == Some(Trigger::UpToHere);
         self.was_requested = self.steps.last().is_some_and(|step| step.is_requested);
         let facts = self.known.adapted(self.arbiter.lessons(), self.facts.clone());
         let (step, trace) = self.arbiter.step(&self.known, &facts, event);
