@@ -232,7 +232,8 @@ export type Event =
   isForCompaction: boolean }
   | { kind: 'requested'; instructions?: string; continuation?: string }
   | { kind: 'modelChosen'; outgoing: Model; explicit: boolean }
-  | { kind: 'switchAnswered'; switchId: number; yes: boolean }
+  | { kind: 'switchAnswered'; switchId: number; /** None if nobody answered in time. */
+  yes?: boolean }
   | { kind: 'piCompacting'; cause: Cause; firstKeptId: string; instructions?: string }
   | { kind: 'othersAnswered'; offer: Offer }
   | { kind: 'piFinished'; ending: CompactionEnding; error: string; /** What `judgeSummary` found in a summary that Pi wrote itself. */

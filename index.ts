@@ -21,24 +21,16 @@ export default async function autocompact(pi: ExtensionAPI): Promise<void> {
   });
   pi.registerEntryRenderer(host.NOTE_TYPE, host.renderNote);
 
-  pi.on("session_start", ({ reason }, ctx) => hosts.start(ctx, reason));
+  pi.on("session_start", (event, ctx) => hosts.start(ctx, event));
   pi.on(
     "session_tree",
-    hosts.handler(({ driver }, { oldLeafId }) => host.navigated(driver, oldLeafId)),
+    hosts.handler(({ driver }, event) => host.moved(driver, event)),
   );
   pi.on(
     "session_shutdown",
     hosts.handler((one, { reason }) => one.shutDown(reason)),
   );
 
-  pi.on(
-    "input",
-    hosts.handler(({ prompts }, event) => prompts.admit(event)),
-  );
-  pi.on(
-    "input",
-    hosts.handler(({ relays }, event) => relays.submitted(event)),
-  );
   pi.on(
     "before_agent_start",
     hosts.handler(({ driver }) => hosts.tools.runIsStarting(driver.session)),

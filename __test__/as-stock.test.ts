@@ -1,5 +1,16 @@
 // Ordinary sessions in which a rule of ours could do worse than stock Pi.
-import { assert, assertAtMost, assertFinished, FREE, prose, SessionFile, onBoth } from "./rig/index.ts";
+import {
+  assert,
+  assertAtMost,
+  assertFinished,
+  FREE,
+  holdSummaries,
+  lastPrompts,
+  prose,
+  until,
+  SessionFile,
+  onBoth,
+} from "./rig/index.ts";
 
 onBoth("an overflow that comes as a 429 is one", async (rig, provider) => {
   provider.rule = ({ tokens }) =>
@@ -25,6 +36,29 @@ onBoth("while the key is refused, no stand-in replaces the history", async (rig,
   const pi = await rig.open(new SessionFile("small").work(29, 2000));
   await pi.prompt("Work");
   assert.deepEqual(await pi.compactions(), []);
+});
+
+onBoth("no stand-in replaces the history in an outage that begins as the window fills", async (rig, provider) => {
+  // A provider that is down does not get as far as counting.
+  provider.windows["org/mid"] = Infinity;
+  for (const outage of [
+    { status: 503, error: "Service unavailable" },
+    { status: 429, error: "You have hit your usage limit" },
+    { status: 401, error: "OAuth token has expired" },
+  ]) {
+    const pi = await rig.open(new SessionFile("org/mid").work(16, 10_000));
+    provider.script.push(() => {
+      provider.rule = () => outage;
+      return { calls: Array.from({ length: 4 }, () => rig.read(12_000)) };
+    });
+    await pi.prompt("Work");
+    await pi.prompt("Go on");
+    assert.equal((await pi.compactions()).length, 0, outage.error);
+    provider.rule = () => undefined;
+    await pi.prompt("Back");
+    assert.match(provider.turns.at(-1).text, /SUMMARY-/);
+    assert.doesNotMatch(provider.turns.at(-1).text, /No model wrote/);
+  }
 });
 
 onBoth("what a listener does to the summarizer's input holds", async (rig, provider) => {
@@ -76,3 +110,36 @@ onBoth("a listener's changes to the lists of files hold", async (rig) => {
   const pi = await rig.open(new SessionFile().work(6, 8000));
   assert.match((await pi.compact()).summary, /<modified-files>\nby-its-own-tool.ts/);
 });
+
+onBoth("what is typed during Pi's compaction in mid-run is in the very next request", async (rig, provider) => {
+  const release = holdSummaries(provider);
+  rig.settings({ piAutocompact: { prepare: false } }).reads(2, 8000);
+  const terminal = await rig.tui(...rig.resume(new SessionFile("org/mid").work(17, 10_000)));
+  await terminal.submit("Clean up");
+  await until(() => provider.summaries.length);
+  const sent = provider.turns.length;
+  for (const text of ["Stop", "And explain"]) {
+    await terminal.submit(text);
+    await terminal.see(new RegExp(`Steering: ${text}`));
+  }
+  release();
+  await until(() => provider.turns.length === sent + 2);
+  assert.deepEqual(
+    provider.turns.slice(sent).map(({ messages }) => messages.at(-1).text),
+    ["Stop", "And explain"],
+  );
+});
+
+for (const hook of ["turn_end", "agent_end", "agent_before_settle"]) {
+  onBoth(`under pi -p, what another extension sends from ${hook} gets its answer`, async (rig, provider) => {
+    rig.env.SENDS_FROM = hook;
+    rig.extension((pi) => {
+      const texts = ["Fix the tests", "Then lint"];
+      pi.on(process.env.SENDS_FROM, () => {
+        for (const text of texts.splice(0)) pi.sendUserMessage(text, { deliverAs: "followUp" });
+      });
+    });
+    await rig.print("Work");
+    assert.deepEqual(lastPrompts(provider), ["Work", "Fix the tests", "Then lint"]);
+  });
+}

@@ -47,6 +47,16 @@ onBoth("the brief is written with the record in view, and an undo brings that ba
   assert.equal(occurrences(provider.turns.at(-1).text, "Build the lexer"), 0);
 });
 
+onBoth("redo, which would lose the goal, leaves a brief as it is", async (rig, provider) => {
+  const pi = await rig.open(planned());
+  await pi.edit(asWritten, HANDOFF);
+  await pi.edit((brief) => `${brief}\nMY LINE`);
+  assert.match(await pi.command("/autocompact redo"), /^warning: Cannot redo a handoff's brief.*edit.*undo/);
+  await pi.prompt("Go");
+  assert.match(recordOf(provider), /Build the lexer[^]*SUMMARY-1[^]*MY LINE/);
+  assert.equal(provider.summaries.length, 1);
+});
+
 onBoth("Escape, an empty text and a failure change nothing", async (rig, provider) => {
   const pi = await rig.open(planned());
   for (const text of [undefined, " \n"])

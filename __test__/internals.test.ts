@@ -149,6 +149,8 @@ const withSeam = (changes) => `(pi, { Seam }) => {
     compactionFailed() {},
     afterCompact: () => ({ recordTokens: 0 }),
     disposed() {},
+    submitted() {},
+    admit: async () => true,
     async turnEnded() {},
     async inputStored() {},
     context: (messages, filter) => filter(messages),

@@ -151,7 +151,8 @@ for (const [name, cause] of Object.entries(CAUSES)) {
 
   onBoth(`${name}: once a model can write again, it reads what the last resort stood for`, async (rig, provider) => {
     const { summarize } = provider;
-    provider.summarize = () => DOWN;
+    // Before the agent's request has been refused, only an answer shows that the model is up.
+    provider.summarize = () => (cause.first ? { text: " " } : DOWN);
     const pi = await bringAbout(rig, cause, taskWith(33));
     if (cause.first) assert.equal((await pi.compactions()).length, 1);
     await pi.prompt("Go on");

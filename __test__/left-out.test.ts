@@ -1,5 +1,5 @@
 // What stock Pi's compaction would get rid of does not come back beside the summary.
-import { assert, mockSummary, onBoth, prose, SessionFile } from "./rig/index.ts";
+import { assert, controls, mockSummary, onBoth, prose, SessionFile } from "./rig/index.ts";
 
 const KEY = "sk-live-4f9aXb77c1e2Zq81";
 const RULE = "Never push to main.";
@@ -42,7 +42,20 @@ onBoth("what /compact is told to leave out stays out, until an undo", async (rig
   assert.match(await nextRequest(pi, provider), /Acme Holdings. Indent with tabs/);
 });
 
-onBoth("so does a message from before an earlier compaction, and after a redo", async (rig, provider) => {
+onBoth("it stays out after /tree to the compaction's own row", async (rig, provider) => {
+  lists(provider, "Acme Holdings");
+  const pi = await rig.extension(controls).open(history("The customer is Acme Holdings."));
+  await pi.compact("Forget the name");
+  await pi.notice(/1 piece of text/);
+  const [{ id }] = await pi.compactions();
+  for (let moves = 0; moves < 2; moves++) {
+    await pi.prompt("Hello");
+    await pi.command(`/do-tree ${id}`);
+    assert.match(await nextRequest(pi, provider), /customer is \[left out\]/);
+  }
+});
+
+onBoth("a message from before an earlier compaction stays out too, also after a redo", async (rig, provider) => {
   lists(provider, "Acme Holdings");
   for (const ask of [(pi) => pi.compact("Forget the name"), (pi) => pi.command("/autocompact redo Forget the name")]) {
     const pi = await rig.open(history("The customer is Acme Holdings."));

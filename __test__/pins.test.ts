@@ -1,4 +1,14 @@
-import { assert, FREE, holdTurn, occurrences, onBoth, prose, SessionFile } from "./rig/index.ts";
+import {
+  assert,
+  controls,
+  FREE,
+  holdSummaries,
+  holdTurn,
+  occurrences,
+  onBoth,
+  prose,
+  SessionFile,
+} from "./rig/index.ts";
 import { afterCompaction } from "./rig/record.ts";
 
 onBoth("a pin is in each request once, breaks no cache, and goes when it is withdrawn", async (rig, provider) => {
@@ -56,4 +66,32 @@ onBoth("a pin never makes two user turns in a row for a local model", async (rig
     provider.turns[0].messages.slice(-3).map(({ role }) => role),
     ["user", "assistant", "user"],
   );
+});
+
+onBoth("going back with /tree takes the pins along, and another branch has its own", async (rig, provider) => {
+  const pi = await rig.extension(controls).open(new SessionFile().chat(1, 10));
+  await pi.command("/autocompact pin Use tabs.");
+  await pi.prompt("Ship it");
+  const [prompt, answer] = (await pi.entries("message")).slice(-2);
+  await pi.command("/autocompact pin Never push to main.");
+  await pi.command("/autocompact unpin 1");
+  await pi.command(`/do-tree ${prompt.id}`);
+  await pi.prompt("Ship it");
+  assert.match(provider.turns.at(-1).text, /withdrawn pin 1[^]*Never push to main[^]*Ship it$/);
+  assert.equal(await pi.command("/autocompact pins"), "info: 2. Never push to main.");
+  await pi.command(`/do-tree ${answer.id}`);
+  assert.equal(await pi.command("/autocompact pins"), "info: 1. Use tabs.");
+});
+
+onBoth("pins that are made while a prompt waits for a compaction all hold", async (rig, provider) => {
+  const release = holdSummaries(provider);
+  const pi = await rig.rpc("--autocompact", "50k", ...rig.resume(new SessionFile().work(10, 8000)));
+  const run = pi.prompt("Work");
+  await pi.until(() => provider.summaries.length);
+  assert.match(await pi.command("/autocompact pin Use tabs."), /Pinned as 1/);
+  assert.match(await pi.command("/autocompact pin Never push."), /Pinned as 2/);
+  release();
+  await run;
+  assert.match(provider.turns[0].text, /Use tabs[^]*Never push/);
+  assert.equal(await pi.command("/autocompact pins"), "info: 1. Use tabs.\n2. Never push.");
 });

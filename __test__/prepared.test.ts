@@ -160,10 +160,28 @@ onBoth("behind a gateway that times out on uncached prompts, a threshold holds",
   const pi = await rig.settings({ piAutocompact: { defaultLimit: "100k" } }).open(new SessionFile());
   rig.reads(60, 3000);
   await pi.prompt("Work");
-  assertAtMost(Math.max(...provider.turns.map(({ tokens }) => tokens)), 105_000, "the largest request");
+  // The agent goes on for a turn or two while the cached summary is written.
+  assertAtMost(Math.max(...provider.turns.map(({ tokens }) => tokens)), 115_000, "the largest request");
 });
 
 onBoth("while the footer says that a summary is ready, /autocompact summary shows it", async (rig) => {
   const pi = await prepared(rig);
   assert.match(await pi.command("/autocompact summary"), /^info: This summary is ready[^]*SUMMARY-1/);
 });
+
+for (const [way, goBack] of Object.entries({
+  "/tree": (pi, id) => pi.command(`/do-tree ${id}`),
+  "/fork": (pi, entryId) => pi.send("fork", { entryId }),
+})) {
+  onBoth(`a retry by ${way} after each break pays for one idle summary in all`, async (rig, provider) => {
+    const pi = await rig.extension(clock).extension(controls).open(new SessionFile().chat(40, 5000));
+    for (let breaks = 1; breaks <= 3; breaks++) {
+      await pi.prompt("Try this");
+      const { id } = (await pi.entries("message")).findLast(({ message }) => message.role === "user");
+      await skip(pi, provider, 400);
+      await pi.until(async () => (await pi.compactions()).length > 0 && !(await pi.send("get_state")).isCompacting);
+      await goBack(pi, id);
+    }
+    assert.equal(provider.summaries.length, 1);
+  });
+}

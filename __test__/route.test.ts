@@ -100,20 +100,19 @@ onBoth(
   },
 );
 
-onBoth("Escape in a run that went ahead of the continuation puts that into the editor", async (rig, provider) => {
+onBoth("what the user types meanwhile is sent in place of the continuation", async (rig, provider) => {
   const release = holdSummaries(provider);
   const terminal = await rig.tui(...rig.resume(large()));
-  provider.script.push({ calls: [request("Next")] });
-  const turn = holdTurn(provider, { text: "Never." });
+  provider.script.push({ calls: [request("Build it")] }, { text: "I will wait." });
   await terminal.submit("Work");
   await until(() => provider.summaries.length);
-  await terminal.submit("Typed");
-  await terminal.see(/Steering: Typed/);
+  await terminal.submit("Do not build it yet");
+  await terminal.see(/Steering: Do not/);
   release();
-  await turn.reached;
-  terminal.press("Escape");
-  await terminal.see(/Operation aborted[^]*─\n\s*Next\s*\n─/);
-  assert.deepEqual(lastPrompts(provider), ["Work", "Typed"]);
+  await terminal.see(/in place of the continuation: Build it[^]*I will wait/);
+  await terminal.submit("Thanks");
+  await terminal.see(/Done\./);
+  assert.deepEqual(lastPrompts(provider), ["Work", "Do not build it yet", "Thanks"]);
 });
 
 onBoth("an extension that discards every draft does not stop a compaction", async (rig, provider) => {

@@ -144,3 +144,26 @@ onBoth("ahead of stock Pi, no compaction takes a pasted document or frees next t
     assert.ok(provider.turns.at(-1).tokens < window - 4096);
   }
 });
+
+for (const [window, system, reads, tokens, answerTokens] of [
+  [8192, 0, 5, 300, 900],
+  [16_384, 3000, 2, 1500, 3800],
+  [32_768, 8000, 4, 1500, 9000],
+]) {
+  onBoth(
+    `on ${window}, an answer that fills the window reaches the user before it is compacted`,
+    async (rig, provider) => {
+      const answer = prose(answerTokens, "answer");
+      const script = () => rig.reads(reads, tokens).provider.script.push({ text: answer, reasoning: answerTokens / 5 });
+      rig.write("AGENTS.md", prose(system, "rule"));
+      const pi = await open(rig, window, { defaultModel: "local" });
+      script();
+      await pi.prompt("Review");
+      assert.equal((await pi.answer())?.trim(), answer.trim());
+      await pi.prompt("Fix the second point");
+      assert.deepEqual([await pi.answer(), provider.refusals], ["Done.", []]);
+      script();
+      assert.equal((await rig.print("Review")).stdout.trim(), answer.trim());
+    },
+  );
+}

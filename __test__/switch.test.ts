@@ -14,7 +14,7 @@ onBoth("Yes compacts on the outgoing model and then switches, even with compacti
   const pi = await rig.settings({ compaction: { enabled: false } }).rpc(...rig.resume(large()));
   const { message, timeout } = await choose(pi, "small", true);
   assert.match(message, /8\d,\d{3} tokens.*loopback\/small.*64,000.*loopback\/big.*1,000,000/);
-  assert.equal(timeout, 30_000);
+  assert.equal(timeout, 20_000);
   assert.equal(await pi.model(), "small");
   await pi.prompt("Hello");
   assert.deepEqual(
@@ -34,6 +34,16 @@ onBoth("No, or a failed compaction, leaves everything as it was", async (rig, pr
     assert.deepEqual([model.id, thinkingLevel, await pi.compactions()], ["big", "high", []]);
   }
   assert.match(pi.notices.at(-1), /^error: Staying on loopback\/big, because the compaction failed: .*500/);
+});
+
+onBoth("a model whose last request failed is left with no question", async (rig, provider) => {
+  provider.rule = ({ model }) => model === "big" && { status: 500, error: "Internal server error" };
+  const pi = await rig.rpc(...rig.resume(large()));
+  await pi.prompt("Hello");
+  await pi.setModel("small");
+  await pi.prompt("Again");
+  assert.deepEqual([pi.ui("confirm"), await pi.answer()], [[], "Done."]);
+  assert.deepEqual(new Set(provider.summaries.map(({ model }) => model)), new Set(["small"]));
 });
 
 onBoth("No returns to a model that only --model named", async (rig) => {
@@ -174,21 +184,29 @@ onBoth("the dialog says why it asks when the context is below the window", async
 });
 
 onBoth("a program's prompt waits for the answer about the model that it chose", async (rig, provider) => {
-  rig.extension((pi) =>
-    pi.registerCommand("cheaply", {
-      handler: (text, ctx) => {
-        void pi.setModel(ctx.modelRegistry.find("loopback", "small"));
-        setTimeout(() => (pi.sendUserMessage(text), ctx.ui.notify("Sent", "info")), 50);
-      },
-    }),
-  );
   const pi = await rig.open(new SessionFile().work(12, 8000));
-  await pi.command("/cheaply Review it");
-  await pi.notice(/Sent/);
-  (await pi.question()).answer(true);
-  await pi.until(() => pi.all("agent_settled").length);
+  const chosen = pi.setModel("small");
+  const question = await pi.question();
+  const run = pi.prompt("Review it");
+  await pi.send("get_state");
+  question.answer(true);
+  await Promise.all([chosen, run]);
   assert.deepEqual(
     provider.turns.map(({ body }) => body.model),
     ["small"],
   );
+});
+
+onBoth("a prompt that another extension routes to a smaller model goes to no other", async (rig, provider) => {
+  rig.extension((pi) =>
+    pi.on(
+      "before_agent_start",
+      async (_, ctx) => void (await pi.setModel(ctx.modelRegistry.find("loopback", "small"))),
+    ),
+  );
+  await (await rig.open(large())).prompt("Private");
+  const terminal = await rig.tui(...rig.resume(large()));
+  await terminal.submit("Private");
+  await terminal.see(/Private[^]*Done\./);
+  assert.deepEqual(new Set(provider.requests.map(({ model }) => model)), new Set(["small"]));
 });

@@ -60,7 +60,7 @@ export class Host {
     this.recall = new Recall(driver, stores);
     this.relays = new Relays(driver);
     this.prompts = new Prompts(driver);
-    this.gates = new Gates(driver, this.prompts);
+    this.gates = new Gates(driver);
     this.switcher = new Switcher(driver);
     this.#filters = new Filters(driver);
     this.#leftOut = new LeftOut(driver);
@@ -110,6 +110,11 @@ export class Host {
         if (notice) void this.driver.whenQuiet().then(() => this.driver.session.notify(notice));
         return { recordTokens };
       },
+      submitted: (input, text) => {
+        this.prompts.submitted(input);
+        this.relays.submitted(input.source, text);
+      },
+      admit: (input) => this.prompts.admit(input),
       turnEnded: async (turn) => {
         await this.costs.turnEnded();
         await this.gates.turnEnded(turn);

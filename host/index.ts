@@ -1,10 +1,10 @@
 // Gives each session a host of its own. SDK sessions that share a resource loader share one copy of the extension.
 // This file is loaded only once load.ts has found a Pi and an addon that it can run on.
 
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendil-works/pi-coding-agent";
 import type { Native } from "./driver.ts";
 import { endEditorsTurn } from "./features/commands/command.ts";
-import { navigated } from "./features/navigation.ts";
+import { forked } from "./features/navigation.ts";
 import { predecessorWarnings } from "./features/predecessors.ts";
 import { recallTool } from "./features/recall/recall.ts";
 import { requestTool } from "./features/request-tool.ts";
@@ -13,7 +13,7 @@ import { Tools } from "./features/tools.ts";
 import { Host } from "./host.ts";
 import { errorText, notify } from "./pi/views.ts";
 
-export { navigated } from "./features/navigation.ts";
+export { moved } from "./features/navigation.ts";
 export { cacheExpiring, messageEnded } from "./features/runs.ts";
 export { NOTE_TYPE } from "./pi/stored.ts";
 export { renderNote } from "./pi/views.ts";
@@ -41,7 +41,7 @@ export class Hosts {
     };
   }
 
-  start(ctx: ExtensionContext, reason: string): void {
+  start(ctx: ExtensionContext, { reason, previousSessionFile }: SessionStartEvent): void {
     // Pi 0.87.1 can start the same session twice.
     if (this.#hosts.has(ctx.sessionManager)) return;
     try {
@@ -61,7 +61,7 @@ export class Hosts {
       driver.readIdleSettings();
       driver.send({ kind: "sessionStarted" });
       host.commits.takeUpShelved();
-      if (reason === "fork") navigated(driver);
+      if (reason === "fork") forked(driver, previousSessionFile);
       if (reason === "startup" || reason === "resume") void host.costs.resumed();
     });
   }

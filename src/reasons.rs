@@ -35,7 +35,12 @@ pub enum Obstacle {
     Compacting,
     NoSummary,
     NoMessages,
-    WouldNotFit { size: f64, room: f64 },
+    /// The summary in force is a handoff's brief, which was written for a goal.
+    Brief,
+    WouldNotFit {
+        size: f64,
+        room: f64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, IntoStaticStr, VariantNames)]

@@ -3,19 +3,18 @@ import { setTimeout as pause } from "node:timers/promises";
 import type { AgentBeforeSettleEvent, BoundaryResult, SessionBoundaryDraft } from "@earendil-works/pi-coding-agent";
 import type { Event } from "#native";
 import type { Driver } from "../driver.ts";
+import { afterQueuedPrompt } from "../pi/internals/order.ts";
 import type { Turn } from "../pi/internals/seam.ts";
 import { REQUEST_TOOL } from "../pi/stored.ts";
-import type { Prompts } from "./prompts.ts";
 
 /** A server needs a moment to notice that our own request has gone. */
 const RETRY_PAUSE_MS = 250;
 
 export class Gates {
   readonly #driver: Driver;
-  readonly #prompts: Prompts;
-  constructor(driver: Driver, prompts: Prompts) {
+
+  constructor(driver: Driver) {
     this.#driver = driver;
-    this.#prompts = prompts;
   }
 
   async #pass(event: Event): Promise<void> {
@@ -24,7 +23,7 @@ export class Gates {
     driver.send(event);
     const hasWaited = driver.step?.holds;
     await driver.whenQuiet();
-    if (hasWaited) await this.#prompts.whenQueued();
+    if (hasWaited) await afterQueuedPrompt();
   }
 
   /** Pi builds the request and picks its model after this hook, so a compaction or a model change finishes first. */
@@ -59,7 +58,6 @@ export class Gates {
 
   async beforeSettling(event: AgentBeforeSettleEvent): Promise<BoundaryResult | undefined> {
     const driver = this.#driver;
-    await this.#prompts.beforeSettling();
     if (driver.send({ kind: "settling" }).kind !== "retry") return undefined;
     // If the user stops the run meanwhile, Pi does not continue.
     await pause(RETRY_PAUSE_MS);

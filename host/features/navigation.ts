@@ -1,32 +1,60 @@
-// A move in the tree, or a fork.
-import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+// A move in the tree, or a fork, and what of the old branch goes along.
+import { type SessionEntry, SessionManager, type SessionTreeEvent } from "@earendil-works/pi-coding-agent";
 import type { Event } from "#native";
 import type { Driver } from "../driver.ts";
+import { orDefault } from "../pi/or-default.ts";
 import { toSpending } from "../pi/spending.ts";
-import { field, fields, lineageOf, recordedTotals } from "../pi/stored.ts";
+import { field, fields, LEFT_OUT_TYPE, lineageOf, recordedTotals, WATCHED_TYPE } from "../pi/stored.ts";
+import { Pins } from "./commands/pins.ts";
 
-export function navigated(driver: Driver, oldLeafId?: string | null): void {
-  driver.session.lastRequest.expect(false);
+export function moved(driver: Driver, { oldLeafId, newLeafId, summaryEntry }: SessionTreeEvent): void {
   driver.guard(() => {
-    driver.send({ kind: "navigated", totals: recordedTotals(driver.session.ctx.sessionManager.getBranch()) });
-    const found = oldLeafId && summaryLeftBehind(driver, oldLeafId);
-    if (found) driver.send(found);
+    const manager = driver.session.ctx.sessionManager;
+    const oldBranch = oldLeafId ? manager.getBranch(oldLeafId) : [];
+    const targetId = summaryEntry ? summaryEntry.parentId : newLeafId;
+    if (targetId && manager.getEntry(targetId)?.type === "compaction") restoreMarks(driver, targetId);
+    arrived(driver, oldBranch);
+    // Another branch has pins of its own.
+    if (!targetId || oldBranch.some(({ id }) => id === targetId)) new Pins(driver).takeAlong(oldBranch);
   });
+}
+
+export function forked(driver: Driver, parentFile: string | undefined): void {
+  arrived(driver, parentFile ? orDefault(() => SessionManager.open(parentFile).getBranch(), []) : []);
+}
+
+function arrived(driver: Driver, oldBranch: SessionEntry[]): void {
+  driver.session.lastRequest.expect(false);
+  driver.send({ kind: "navigated", totals: recordedTotals(driver.session.ctx.sessionManager.getBranch()) });
+  const found = summaryLeftBehind(driver, oldBranch);
+  if (found) driver.send(found);
+}
+
+/** What a compaction must go on hiding is stored just after it, so a move to its very row leaves that behind. */
+function restoreMarks({ session }: Driver, compactionId: string): void {
+  let lastId = compactionId;
+  for (const entry of session.ctx.sessionManager.getEntries()) {
+    if (entry.parentId !== lastId) continue;
+    if (entry.type === "message" || entry.type === "compaction") return;
+    lastId = entry.id;
+    if (entry.type === "custom" && [LEFT_OUT_TYPE, WATCHED_TYPE].includes(entry.customType))
+      session.store(entry.customType, fields(entry.data));
+  }
 }
 
 /**
  * The summary of a compaction that the move has left behind serves again, if the new branch holds all that it read.
  * But someone who goes back only as far as the compaction wants the history, and one who asked for it may want another.
  */
-function summaryLeftBehind({ native, session: { ctx, branch } }: Driver, oldLeafId: string): Event | undefined {
+function summaryLeftBehind({ native, session: { branch } }: Driver, oldBranch: SessionEntry[]): Event | undefined {
   const isOnBranch = (id: string): boolean => branch.indexOf(id, -1) >= 0;
-  const left = ctx.sessionManager.getBranch(oldLeafId).filter(({ id }) => !isOnBranch(id));
+  const left = oldBranch.filter(({ id }) => !isOnBranch(id));
   const changesBranch = (entry: SessionEntry): boolean =>
     entry.type === "compaction" || (entry.type === "context_edit" && isOnBranch(entry.targetId));
   const [compaction, ...later] = left.filter(changesBranch);
   if (compaction?.type !== "compaction" || !left.some(({ type }) => type === "message")) return undefined;
   const { trigger, model, lastReadId } = fields(field(compaction.details, "piAutocompact"));
-  const lastId = ctx.sessionManager.getEntry(compaction.firstKeptEntryId)?.parentId;
+  const lastId = oldBranch.find(({ id }) => id === compaction.firstKeptEntryId)?.parentId;
   const wasRevised = later.some((entry) => entry.type === "compaction" && lineageOf(entry).revision);
   if (wasRevised || trigger === "manual" || typeof model !== "string" || typeof lastReadId !== "string" || !lastId)
     return undefined;

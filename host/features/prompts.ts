@@ -1,7 +1,7 @@
 // Holds a prompt while the context is compacted for it, and keeps later messages in their order.
-import type { InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
 import type { Driver } from "../driver.ts";
 import { afterQueuedPrompt } from "../pi/internals/order.ts";
+import type { Input } from "../pi/internals/seam.ts";
 import { textOf } from "../pi/messages.ts";
 import { unpromptedHeaders } from "../pi/models.ts";
 import { errorText } from "../pi/views.ts";
@@ -12,20 +12,23 @@ const NOT_RETURNED =
 export class Prompts {
   readonly #driver: Driver;
   /** The held prompt, and then the messages that have gone to Pi's queue behind it. */
-  #held: InputEvent[] = [];
+  #held: Input[] = [];
   #isStopped = false;
   #continuation: string | undefined;
-  /** Resolves when the last message that is on its way to Pi's queue has got there. */
-  #line: Promise<void> | undefined;
 
   constructor(driver: Driver) {
     this.#driver = driver;
   }
 
   /** It joins the run, which so settles only once. Pi expands no command, skill or template in it. */
-  sendContinuation(prompt: string): Promise<void> | void {
+  async sendContinuation(prompt: string): Promise<void> {
     const { session } = this.#driver;
     const { live } = session.seam;
+    await afterQueuedPrompt();
+    if (!session.isOpen) return;
+    // It would come after what the user has typed meanwhile, and pass for their last word.
+    if (session.ctx.mode === "tui" && live.getSteeringMessages().length > 0)
+      return session.notify({ level: "info", text: `Your message is sent in place of the continuation: ${prompt}` });
     const joinsRun = live.isStreaming;
     this.#continuation = prompt;
     const sent = live.sendUserMessage(prompt, { deliverAs: "steer" }).catch((error: unknown) => {
@@ -45,52 +48,33 @@ export class Prompts {
     if (isContinuation) Object.assign(headers, unpromptedHeaders(ctx.model));
   }
 
-  async admit(event: InputEvent): Promise<InputEventResult | undefined> {
+  submitted(input: Input): void {
+    if (this.#held.length > 0) this.#held.push(input);
+  }
+
+  /** Resolves once the context is ready for a prompt, or with false if the user has taken the prompt back. */
+  async admit(input: Input): Promise<boolean> {
     const driver = this.#driver;
     const { session } = driver;
     // A program that has just chosen a model must not have its prompt go to the old one while the user is asked.
-    if (driver.step?.isAsking && !event.streamingBehavior) await driver.whenQuiet((step) => step.isAsking);
-    if (!session.isOpen) return undefined;
-    if (this.#held.length > 0) this.#held.push(event);
-    if (event.streamingBehavior || this.#held.length > 0) return this.#getInLine();
-    if (!session.seam.isPrompting) return undefined;
+    if (driver.step?.isAsking) await driver.whenQuiet((step) => step.isAsking);
+    if (!session.isOpen || this.#held.length > 0 || !session.seam.isPrompting) return true;
     const isBehindAnother = driver.step?.holds;
     if (!isBehindAnother && session.ctx.isIdle()) driver.send({ kind: "prompted" });
-    if (!driver.step?.holds) return driver.whenQuiet().then(() => undefined);
+    if (!driver.step?.holds) return driver.whenQuiet().then(() => true);
 
-    this.#held = [event];
+    this.#held = [input];
     this.#isStopped = false;
     session.seam.poseAsRunning(true);
-    driver.showHeld(event.text);
+    driver.showHeld(input.text);
     await driver.whenQuiet();
     if (isBehindAnother && !this.#isStopped) {
       driver.send({ kind: "prompted" });
       await driver.whenQuiet();
     }
-    await this.whenQueued();
+    await afterQueuedPrompt();
     if (this.#isStopped) this.giveBack();
-    return this.#release().length > 0 ? undefined : { action: "handled" };
-  }
-
-  /** Of the messages that the TUI submits as a compaction ends, the second would overtake the first. */
-  async #getInLine(): Promise<undefined> {
-    const ahead = this.#line;
-    const line: Promise<void> = Promise.resolve(ahead)
-      .then(afterQueuedPrompt)
-      .then(() => void (this.#line === line && (this.#line = undefined)));
-    this.#line = line;
-    if (ahead) await ahead;
-  }
-
-  /** Resolves once what was submitted during a compaction is in Pi's queue. */
-  async whenQueued(): Promise<void> {
-    do await (this.#line ?? afterQueuedPrompt());
-    while (this.#line);
-  }
-
-  /** Any `input` hook delays such a message past Pi's look at its queue. Pi looks again after this. */
-  async beforeSettling(): Promise<void> {
-    if (this.#driver.guard(() => this.#driver.session.ctx.mode === "tui")) await this.whenQueued();
+    return this.#release().length > 0;
   }
 
   stopped(): void {
@@ -113,7 +97,7 @@ export class Prompts {
     });
   }
 
-  #release(): InputEvent[] {
+  #release(): Input[] {
     if (this.#held.length === 0) return [];
     this.#driver.session.seam.poseAsRunning(false);
     this.#driver.showHeld(undefined);

@@ -1,10 +1,10 @@
 // Notes which prompts an extension has sent, since Pi stores them like the user's own.
 import { contentText } from "@earendil-works/pi-ai";
-import type { InputEvent, MessageEndEvent } from "@earendil-works/pi-coding-agent";
+import type { InputSource, MessageEndEvent } from "@earendil-works/pi-coding-agent";
 import type { Driver } from "../driver.ts";
 import { RELAYED_TYPE, relayedData } from "../pi/stored.ts";
 
-/** One that another extension handles is never stored. */
+/** One that is taken out of the queue again is never stored. */
 const MOST_AWAITED = 100;
 
 export class Relays {
@@ -15,7 +15,7 @@ export class Relays {
     this.#driver = driver;
   }
 
-  submitted({ source, text }: InputEvent): void {
+  submitted(source: InputSource, text: string): void {
     if (source === "extension") this.#awaited = [...this.#awaited, text].slice(-MOST_AWAITED);
   }
 

@@ -6,7 +6,8 @@ import { levelBeforeSwitch } from "../pi/internals/thinking.ts";
 import { findModel, keyOf, type PiModel } from "../pi/models.ts";
 import { plain } from "../pi/views.ts";
 
-const RPC_DIALOG_TIMEOUT_MS = 30_000;
+/** Pi's own RPC client answers no dialog, and gives up on `set_model` after 30 seconds. */
+const RPC_DIALOG_TIMEOUT_MS = 20_000;
 
 export class Switcher {
   readonly #driver: Driver;
@@ -28,7 +29,8 @@ export class Switcher {
     if (this.#ownChange === keyOf(event.model)) return void driver.send({ kind: "tick" });
     this.#outgoing = event.previousModel;
     const outgoing = driver.guard(() => session.describe(event.previousModel ?? event.model));
-    if (outgoing) driver.send({ kind: "modelChosen", outgoing, explicit: event.source === "set" });
+    const explicit = event.source === "set" && session.seam.isUsersChoice;
+    if (outgoing) driver.send({ kind: "modelChosen", outgoing, explicit });
     // An RPC client takes the answer to `set_model` as the end of the switch. The TUI must get its picker closed first.
     if (session.isOpen && session.ctx.mode === "rpc") await driver.whenQuiet((step) => step.switching);
   }
@@ -60,11 +62,15 @@ export class Switcher {
   ask({ switchId, title, question }: Extract<Action, { kind: "ask" }>): void {
     const { ctx, closed } = this.#driver.session;
     this.#question = new AbortController();
-    const signal = AbortSignal.any([this.#question.signal, closed]);
+    const timeout = ctx.mode === "rpc" ? RPC_DIALOG_TIMEOUT_MS : undefined;
+    const expiry = timeout ? AbortSignal.timeout(timeout) : new AbortController().signal;
+    const signal = AbortSignal.any([this.#question.signal, closed, expiry]);
     void ctx.ui
-      .confirm(title, plain(question), { signal, timeout: ctx.mode === "rpc" ? RPC_DIALOG_TIMEOUT_MS : undefined })
+      .confirm(title, plain(question), { signal, timeout })
       .catch(() => false)
-      .then((yes) => this.#driver.send({ kind: "switchAnswered", switchId, yes: yes === true }));
+      .then((yes) => {
+        this.#driver.send({ kind: "switchAnswered", switchId, yes: expiry.aborted ? undefined : yes === true });
+      });
   }
 
   closeQuestion(): void {

@@ -92,14 +92,11 @@ impl Arbiter {
         }
     }
 
-    /// A summary with no model is for a model that would answer if only the context were smaller.
+    /// A summary with no model is for a model that would answer if only the context were smaller. In an outage
+    /// it would cost the history and gain nothing.
     fn may_do_without_model(&self, view: &View, goal: &Goal) -> bool {
-        let was_too_large = self.triggers.rescue.needs(Remedy::Compact) || self.job.was_too_large_for_session_model();
-        let can_be_reached = view.history.contacts().has_answered(view.model) && !self.job.lacks_key();
-        !goal.is_revision_or_handoff()
-            && goal.target.key == view.model.key
-            && (was_too_large || can_be_reached)
-            && self.triggers.must_compact(view)
+        let is_up = self.triggers.rescue.needs(Remedy::Compact) || self.job.has_reached_session_model();
+        !goal.is_revision_or_handoff() && goal.target.key == view.model.key && is_up && self.triggers.must_compact(view)
     }
 
     pub(super) fn job_failed(&mut self, now: &mut Now, failure: Failure) {

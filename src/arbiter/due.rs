@@ -52,7 +52,7 @@ impl Arbiter {
         Goal { preferred_cut, ..self.triggers.goal(view, trigger) }
     }
 
-    /// Pi's trigger does not fire in a run that is being stopped, or straight after an undo.
+    /// Pi's trigger does not fire in a run that is being stopped, straight after an undo, or to take a fresh answer.
     /// It waits out the back-off, once any other extension has had its chance to write.
     fn suspends_pis_trigger(&self, view: &View) -> bool {
         let is_last_resort = self.triggers.must_compact(view) && !self.backoff.was_vetoed();
@@ -61,6 +61,7 @@ impl Arbiter {
         let is_backing_off = self.backoff.turns_left() > 0 && others_had_a_turn && can_wait;
         self.is_stopped
             || view.is_just_undone()
+            || self.takes_fresh_answer(view, &self.goal_in_pi(view, Trigger::Pi))
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }

@@ -5,7 +5,7 @@ use super::attempt::{Attempt, Waiter};
 use super::output::Now;
 use super::remedy::Remedy;
 use crate::moment::{Goal, View};
-use crate::protocol::{Trigger, Verdict};
+use crate::protocol::{RowKind, Trigger, Verdict};
 use crate::reasons::{Outcome, Remark, Why};
 
 impl Arbiter {
@@ -49,6 +49,13 @@ impl Arbiter {
             && self.plan(view, &self.triggers.goal(view, trigger)).ready_cut().is_none()
     }
 
+    /// Pi shows, prints and copies an answer only while it is in the context, so such a compaction waits for a prompt.
+    pub(super) fn takes_fresh_answer(&self, view: &View, goal: &Goal) -> bool {
+        let last_answer = view.context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::Assistant);
+        self.is_answer_fresh
+            && last_answer.is_some_and(|answer| self.plan(view, goal).cut().is_some_and(|cut| cut.index > answer.index))
+    }
+
     pub(super) fn after_turn(&mut self, now: &mut Now, run_goes_on: bool) {
         // Pi tries its own recovery first.
         if self.triggers.rescue.wants_to_settle() {
@@ -57,7 +64,10 @@ impl Arbiter {
         // A program without a UI may be about to exit, and its next prompt can make room.
         let is_needed_now = run_goes_on || now.view.facts.has_ui;
         let trigger = match self.triggers.explicit() {
-            None if is_needed_now => self.triggers.by_size(&now.view),
+            None if is_needed_now => self
+                .triggers
+                .by_size(&now.view)
+                .filter(|&trigger| !self.takes_fresh_answer(&now.view, &self.triggers.goal(&now.view, trigger))),
             explicit => explicit,
         };
         match self.allowed(now, trigger) {

@@ -170,14 +170,10 @@ impl Job {
         self.tried.last().filter(|last| last.writer == Writer::Cache).map(|last| last.failure.clone())
     }
 
-    pub fn lacks_key(&self) -> bool {
-        self.tried
-            .iter()
-            .any(|one| one.writer == Writer::SessionModel && matches!(one.failure, Failure::Unauthorized(_)))
-    }
-
-    pub fn was_too_large_for_session_model(&self) -> bool {
-        self.tried.iter().any(|one| one.writer == Writer::SessionModel && matches!(one.failure, Failure::TooLarge(_)))
+    /// The session's model is up: it has answered with no summary, or has refused a request for its size.
+    pub fn has_reached_session_model(&self) -> bool {
+        let is_reply = |failure: &Failure| matches!(failure, Failure::BadSummary(_) | Failure::TooLarge(_));
+        self.tried.iter().any(|one| one.writer == Writer::SessionModel && is_reply(&one.failure))
     }
 
     pub fn forget_failures(&mut self) {

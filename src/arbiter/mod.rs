@@ -49,6 +49,8 @@ pub struct Arbiter {
     last_compaction: Option<usize>,
     /// From Escape until the next prompt or answer, we start nothing by ourselves that the session can do without.
     is_stopped: bool,
+    /// The run has ended with an answer, and nobody has asked for anything since.
+    is_answer_fresh: bool,
     /// Another extension's summary has taken the place of one that we paid for.
     was_replaced: bool,
     /// Since the last compaction, a move in the tree has voided a summary that we paid for.
@@ -62,6 +64,11 @@ impl Arbiter {
     pub fn step(&mut self, known: &Known, facts: &Facts, event: Event) -> (Step, Trace) {
         if self.is_closed {
             return Default::default();
+        }
+        match event {
+            Event::TurnEnded { run_goes_on } => self.is_answer_fresh = !run_goes_on,
+            Event::Prompted | Event::TurnStarted => self.is_answer_fresh = false,
+            _ => {}
         }
         match event {
             Event::Prompted | Event::TurnStarted | Event::PiCompacting { cause: Cause::Manual, .. } => {
@@ -172,7 +179,7 @@ impl Arbiter {
             Event::Stopped { is_for_compaction } => self.stop(now, is_for_compaction),
             Event::Requested { instructions, continuation } => requests.add(instructions, continuation),
             Event::ModelChosen { outgoing, explicit } => {
-                now.add(switch.model_chosen(view, &outgoing, explicit && !view.history.is_barred(&outgoing)));
+                now.add(switch.model_chosen(view, &outgoing, explicit));
             }
             Event::SwitchAnswered { switch_id, yes } => now.add(switch.answered(view, switch_id, yes)),
             Event::PiCompacting { cause, first_kept_id, instructions } => {

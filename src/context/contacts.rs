@@ -1,14 +1,13 @@
-//! Which models have been sent this branch's conversation, and which of them have answered.
+//! Which models have been sent this branch's conversation.
 
 use crate::protocol::{Model, Row, RowKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
-/// Each map holds the models that were asked, and whether they have answered.
 #[derive(Clone, Debug, Default)]
 pub struct Contacts {
-    by_author: FxHashMap<String, bool>,
+    by_author: FxHashSet<String>,
     /// A router is known only as the model that was selected at the time.
-    by_selection: FxHashMap<String, bool>,
+    by_selection: FxHashSet<String>,
     selected: Option<String>,
 }
 
@@ -17,26 +16,15 @@ impl Contacts {
         match row.kind {
             RowKind::ModelChange => self.selected.clone_from(&row.model),
             RowKind::Assistant => {
-                for (map, model) in [(&mut self.by_author, &row.model), (&mut self.by_selection, &self.selected)] {
-                    if let Some(model) = model {
-                        *map.entry(model.clone()).or_default() |= row.failure.is_none();
-                    }
-                }
+                self.by_author.extend(row.model.clone());
+                self.by_selection.extend(self.selected.clone());
             }
             _ => {}
         }
     }
 
-    fn of(&self, model: &Model) -> Option<bool> {
-        let map = if model.is_router == Some(true) { &self.by_selection } else { &self.by_author };
-        map.get(&model.key).copied()
-    }
-
     pub fn was_asked(&self, model: &Model) -> bool {
-        self.of(model).is_some()
-    }
-
-    pub fn has_answered(&self, model: &Model) -> bool {
-        self.of(model) == Some(true)
+        let asked = if model.is_router == Some(true) { &self.by_selection } else { &self.by_author };
+        asked.contains(&model.key)
     }
 }

@@ -263,13 +263,10 @@ impl History {
         &self.contacts
     }
 
-    /// Whether the newest request went to `model`, and was refused for its key, quota or rate.
-    pub fn is_barred(&self, model: &Model) -> bool {
-        let last = self.entries.iter().rfind(|entry| entry.row.kind == RowKind::Assistant);
-        last.is_some_and(|Entry { row, .. }| {
-            row.failure.is_some_and(Ending::is_barred)
-                && (model.is_router == Some(true) || row.model.as_ref() == Some(&model.key))
-        })
+    /// How the newest request failed, if it went to `model`.
+    pub fn last_failure(&self, model: &Model) -> Option<Ending> {
+        let row = &self.entries.iter().rfind(|entry| entry.row.kind == RowKind::Assistant)?.row;
+        row.failure.filter(|_| model.is_router == Some(true) || row.model.as_ref() == Some(&model.key))
     }
 
     pub fn lineage(&self) -> &Lineage {

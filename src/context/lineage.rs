@@ -50,6 +50,10 @@ impl Lineage {
         self.0.iter().rfind(|link| link.is_handoff).map_or(0, |link| link.base.first_kept)
     }
 
+    pub fn is_handoff(&self) -> bool {
+        self.0.last().is_some_and(|link| link.is_handoff)
+    }
+
     /// What an undo brings back.
     pub fn beneath(&self) -> Base {
         self.0.iter().rev().nth(1).map(|link| link.base).unwrap_or_default()

@@ -136,7 +136,8 @@ pub enum Event {
     },
     SwitchAnswered {
         switch_id: u32,
-        yes: bool,
+        /// None if nobody answered in time.
+        yes: Option<bool>,
     },
     /// Pi has begun a compaction, and no extension has heard of it yet.
     PiCompacting {

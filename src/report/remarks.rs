@@ -96,6 +96,9 @@ pub fn notice(remark: &Remark) -> Notice {
                 Obstacle::Compacting => format!("Cannot {verb} during a compaction. Wait for it, or cancel it first."),
                 Obstacle::NoSummary => format!("There is nothing to {verb}: no compaction is in force on this branch."),
                 Obstacle::NoMessages => format!("There is nothing to {verb}: the context holds no messages."),
+                Obstacle::Brief => format!(
+                    "Cannot {verb} a handoff's brief. Correct it with /autocompact edit, or type /autocompact undo and hand off again."
+                ),
                 Obstacle::WouldNotFit { size, room } => format!(
                     "Cannot {verb}: the context would be {} tokens, and no more than {} leave this model room to answer. {}",
                     grouped(*size),

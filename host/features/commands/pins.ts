@@ -1,8 +1,9 @@
 // /autocompact pin, pins and unpin.
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Notice } from "#native";
 import type { Driver } from "../../driver.ts";
 import { pinsIn, type Pin } from "../../pi/pins.ts";
-import { PIN_TYPE, pinDetails, type PinNote } from "../../pi/stored.ts";
+import { PIN_TYPE, pinDetails, pinNoteIn, type PinNote } from "../../pi/stored.ts";
 
 const BYTES_PER_TOKEN = 3;
 const QUOTED_CHARS = 80;
@@ -11,6 +12,7 @@ const grouped = (tokens: number): string => tokens.toLocaleString("en");
 
 export class Pins {
   readonly #driver: Driver;
+  /** Those that Pi holds back during a run, or while a prompt waits for a compaction. */
   #pending: PinNote[] = [];
 
   constructor(driver: Driver) {
@@ -18,9 +20,12 @@ export class Pins {
   }
 
   #all(): Pin[] {
-    const { branch, ctx } = this.#driver.session;
-    if (ctx.isIdle()) this.#pending = [];
-    return pinsIn(branch.entries, this.#pending);
+    const { entries } = this.#driver.session.branch;
+    const stored = entries.flatMap((entry) => pinNoteIn(entry) ?? []);
+    const isStored = (note: PinNote): boolean =>
+      stored.some(({ number, text }) => number === note.number && text === note.text);
+    this.#pending = this.#pending.filter((note) => !isStored(note));
+    return pinsIn(entries, this.#pending);
   }
 
   #inForce(): Pin[] {
@@ -29,7 +34,7 @@ export class Pins {
 
   #tell(note: PinNote, content: string): void {
     const { session } = this.#driver;
-    if (!session.ctx.isIdle()) this.#pending.push(note);
+    if (session.seam.live.isStreaming) this.#pending.push(note);
     session.tellModel(PIN_TYPE, content, pinDetails(note));
   }
 
@@ -59,6 +64,17 @@ export class Pins {
       level: "info",
       text: `Pinned as ${number}. The model gets it in every request, until /autocompact unpin ${number}.`,
     };
+  }
+
+  /** After a move back along `oldBranch`, the same pins are in force as before it. */
+  takeAlong(oldBranch: SessionEntry[]): void {
+    const { native } = this.#driver;
+    const here = new Set(this.numbers().values());
+    for (const { number, text, withdrawnAt } of pinsIn(oldBranch)) {
+      const isInForce = withdrawnAt === Infinity;
+      if (isInForce && !here.has(number)) this.#tell({ number, text }, native.pinned(number, text));
+      if (!isInForce && here.has(number)) this.withdraw(number);
+    }
   }
 
   list(): Notice {

@@ -16,6 +16,19 @@ export function afterQueuedPrompt(): Promise<void> {
   return nextTick();
 }
 
+/** Of those messages, the second would overtake the first. So all but the first of a tick wait for the one ahead. */
+export function keptInOrder(): <Message>(message: Promise<Message>) => Promise<Message> {
+  let last: Promise<void> | undefined;
+  return (message) => {
+    const ahead = last;
+    const own: Promise<void> = (ahead?.then(afterQueuedPrompt) ?? afterQueuedPrompt()).then(() => {
+      if (last === own) last = undefined;
+    });
+    last = own;
+    return ahead ? ahead.then(() => message) : message;
+  };
+}
+
 /** The TUI draws a resumed session's history after `session_start`, which would push a notice off the screen. */
 export function afterHistoryIsDrawn(): Promise<void> {
   return pause(250, undefined, { ref: false });

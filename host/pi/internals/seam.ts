@@ -10,6 +10,7 @@ import {
   type CompactionResult,
   type ExtensionContext,
   type generateSummaryWithUsage,
+  type InputEvent,
   type SessionBeforeCompactEvent,
   type SessionCompactEvent,
   type SessionCompactFailedEvent,
@@ -18,11 +19,13 @@ import {
   type TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import { isOwnCompaction } from "../stored.ts";
+import { keptInOrder } from "./order.ts";
 import { liveSession, Patches, shadow } from "./patch.ts";
 
 export type CompactionSettings = ReturnType<SettingsManager["getCompactionSettings"]>;
 export type HookResult = { cancel?: boolean; compaction?: CompactionResult } | undefined;
 export type Turn = Pick<TurnEndEvent, "message" | "toolResults">;
+export type Input = Omit<InputEvent, "type">;
 type RetryCallbacks = Parameters<typeof generateSummaryWithUsage>[12];
 type Messages = AgentSession["messages"];
 type Stream = AgentSession["agent"]["streamFunction"];
@@ -37,6 +40,10 @@ export interface Hooks {
   compactionFailed(): void;
   /** Every other extension has heard of it. */
   afterCompact(event: SessionCompactEvent | SessionCompactFailedEvent): Promise<{ recordTokens: number }>;
+  /** A message has passed other extensions' `input` handlers, which have left `text`. */
+  submitted(input: Input, text: string): void;
+  /** It would start a run, which waits. False keeps it from being sent. */
+  admit(input: Input): Promise<boolean>;
   /** The turn's entries are stored, other extensions' drafts included. The run waits. */
   turnEnded(turn: Turn): Promise<void>;
   /** A message that starts a turn is stored. The request waits. */
@@ -68,6 +75,7 @@ type Live = Pick<
   | "clearQueue"
   | "getActiveToolNames"
   | "getAllTools"
+  | "getSteeringMessages"
   | "isBashRunning"
   | "isStreaming"
   | "refreshContext"
@@ -85,10 +93,17 @@ interface Private {
   _runAutoCompaction(reason: "threshold" | "overflow", willRetry: boolean): Promise<boolean>;
   _getSummarizationRequestAuth(model: Model<Api>, signal: AbortSignal): Promise<Route>;
   _emit(event: AgentSessionEvent): void;
+  _runInputHandlers(
+    text: string,
+    images: Input["images"],
+    source: Input["source"],
+    streamingBehavior: Input["streamingBehavior"],
+  ): Promise<Pick<Input, "text" | "images"> | undefined>;
 }
 
 const NEEDED = [
   "_runAutoCompaction",
+  "_runInputHandlers",
   "_emit",
   "_getSummarizationRequestAuth",
   "abortCompaction",
@@ -122,6 +137,8 @@ const SPARE: SessionEntry = {
 export class Seam {
   /** Pi's own, with the values that it is really using. */
   readonly settings: SettingsManager;
+  /** The last model that was set was the user's choice, and not another extension's. */
+  isUsersChoice = false;
   readonly #session: AgentSession;
   readonly #patches = new Patches();
   /** Events and calls of our own, which the wrappers only pass on. */
@@ -145,8 +162,22 @@ export class Seam {
     this.#session = session;
     this.settings = session.settingsManager;
     this.#answerPi(hooks);
-    this.#watchUser(hooks);
+    this.#watchUser(hooks, ctx.mode === "tui");
+    this.#watchInput(hooks);
     this.#watchAgent(hooks);
+  }
+
+  /** An `input` handler of ours would delay a message to a running agent past Pi's next look at its queue. */
+  #watchInput(hooks: Hooks): void {
+    const inOrder = keptInOrder();
+    this.#patches.wrap(this.#private, "_runInputHandlers", (run, text, images, source, streamingBehavior) => {
+      const input = { text, images, source, streamingBehavior };
+      const handled = run(text, images, source, streamingBehavior);
+      // Pi gets any error from `handled` itself.
+      handled.then((left) => left && hooks.submitted(input, left.text)).catch(() => undefined);
+      if (streamingBehavior) return inOrder(handled);
+      return handled.then(async (left) => (left && (await hooks.admit(input)) ? left : undefined));
+    });
   }
 
   #watchAgent(hooks: Hooks): void {
@@ -208,7 +239,7 @@ export class Seam {
     });
   }
 
-  #watchUser(hooks: Hooks): void {
+  #watchUser(hooks: Hooks, isTui: boolean): void {
     const session = this.#session;
     const patches = this.#patches;
     let isForCompaction = false;
@@ -235,6 +266,8 @@ export class Seam {
       dispose();
     });
     patches.wrap(session, "setModel", (set, model, options) => {
+      // Only the TUI passes options. Elsewhere an extension is known by acting between a prompt and its run.
+      this.isUsersChoice = isTui ? options !== undefined : !this.isPrompting || session.isStreaming;
       this.#defaultBefore = options?.persist ? this.settings.getGlobalSettings() : undefined;
       return set(model, options);
     });
@@ -302,7 +335,7 @@ export class Seam {
     await this.#session.extensionRunner.emit(told);
   }
 
-  /** `steer` and `followUp` reach the `input` hook too, but start no run. */
+  /** `steer` and `followUp` reach `admit` too, but start no run. */
   get isPrompting(): boolean {
     return this.#promptsUnderWay > 0;
   }

@@ -170,7 +170,8 @@ fn generated_sequences_hold_every_invariant() {
 
 #[test]
 fn a_summarizer_that_is_down_or_lying_runs_up_no_bill() {
-    for answer in [Op::Answer(Failed), Op::Blank] {
+    // A request that fails costs nothing. Once the context is full it is tried after each turn, as in stock Pi.
+    for (answer, most) in [(Op::Answer(Failed), 80), (Op::Blank, 45)] {
         for limit in ["default", "40000", "auto"] {
             let mut world = World::new(Setup { has_defaults: true, ..Setup::default() });
             world.play([Op::Choose { model: 1, explicit: false }, Op::Limit(limit), Op::Prompt]);
@@ -178,7 +179,11 @@ fn a_summarizer_that_is_down_or_lying_runs_up_no_bill() {
                 world.play([Op::Turn(2000), answer, answer]);
             }
             let turns = world.branch.rows.iter().filter(|row| row.kind == RowKind::ToolResult).count();
-            assert!(turns > 200 && world.paid_requests <= 45, "{answer:?}, {limit}: {turns}, {}", world.paid_requests);
+            assert!(
+                turns > 200 && world.paid_requests <= most,
+                "{answer:?}, {limit}: {turns}, {}",
+                world.paid_requests
+            );
         }
     }
 }

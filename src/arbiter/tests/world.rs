@@ -262,7 +262,7 @@ impl World {
             Op::Confirm(yes) => {
                 let Some(switch_id) = self.question.take() else { return };
                 self.wanted_model = yes.then(|| self.asked_model.clone());
-                self.send(Event::SwitchAnswered { switch_id, yes });
+                self.send(Event::SwitchAnswered { switch_id, yes: Some(yes) });
             }
             Op::Wait(seconds) => self.wait(seconds),
             Op::Edit(back) if self.compacting.is_none() && matches!(self.run, Run::None | Run::Asking) => {

@@ -27,6 +27,9 @@ pub fn revision(view: &View, revision: Revision, text: Option<String>, is_compac
     if view.history.lineage().top().is_none() {
         return Err(Remark::Cannot(trigger, Obstacle::NoSummary));
     }
+    if revision == Revision::Rewrite && view.history.lineage().is_handoff() {
+        return Err(Remark::Cannot(trigger, Obstacle::Brief));
+    }
     let fit = view.fit(view.model);
     let added = text.as_ref().map_or(0.0, |text| text.len() as f64 / 4.0) - view.context.summary_tokens();
     // An undo holds Pi's trigger back. Above that, an edit would be compacted again at once.

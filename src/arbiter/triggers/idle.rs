@@ -5,7 +5,7 @@
 //! expiry, while reading is still cheap, and waits for the user's return.
 
 use crate::moment::View;
-use crate::protocol::{RowKind, Trigger};
+use crate::protocol::{Ending, RowKind, Trigger};
 
 /// Summarize at this share of the cache's lifetime, just ahead of Pi's own refresh at 90%.
 const EXPIRY_SHARE: f64 = 0.85;
@@ -76,7 +76,8 @@ impl Idleness {
     }
 
     pub fn due_at(&self, view: &View) -> Option<f64> {
-        let is_on = view.compacts_when_idle() && view.may_work_unasked() && !view.history.is_barred(view.model);
+        let is_barred = view.history.last_failure(view.model).is_some_and(Ending::is_barred);
+        let is_on = view.compacts_when_idle() && view.may_work_unasked() && !is_barred;
         let pause = self.pause.as_ref().filter(|pause| pause.compaction == Compaction::Ahead && is_on)?;
         let since_reply = view.history.entries().iter().rev().take_while(|entry| entry.row.kind != RowKind::Assistant);
         let refreshes = since_reply.filter(|entry| entry.row.kind == RowKind::CacheRefresh).map(|entry| entry.row.at);

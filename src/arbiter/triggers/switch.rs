@@ -5,7 +5,7 @@
 //! selected. A user who insists on the target gets it, as in stock Pi.
 
 use crate::moment::View;
-use crate::protocol::{Action, Model, RowKind};
+use crate::protocol::{Action, Ending, Model, RowKind};
 use crate::reasons::{Effect, Outcome, Remark};
 use crate::report::{self, SwitchStatus};
 
@@ -100,7 +100,9 @@ impl Switch {
             && size >= (target.window - MARGIN_TOKENS).max(target.window / 2.0)
             && view.context.message_tokens() > 0.0;
         let insists = self.unreached.take().is_some_and(|key| key == target.key);
-        if explicit && !insists && view.facts.has_ui && is_tight {
+        // People also switch to get away from a model that fails, and that one can write no summary.
+        let is_failing = view.history.last_failure(outgoing).is_some_and(Ending::is_failure);
+        if explicit && !insists && !is_failing && view.facts.has_ui && is_tight {
             self.last_id += 1;
             let id = self.last_id;
             let compaction_when_asked = view.history.compaction();
@@ -111,10 +113,14 @@ impl Switch {
         effects
     }
 
-    pub fn answered(&mut self, view: &View, switch_id: u32, yes: bool) -> Option<Effect> {
+    pub fn answered(&mut self, view: &View, switch_id: u32, yes: Option<bool>) -> Option<Effect> {
         let model = view.model.key.clone();
         match std::mem::take(&mut self.state) {
-            State::Asking(choice) if choice.id == switch_id && yes => {
+            // A program that knows no dialogs gets the model that it chose, as in stock Pi.
+            State::Asking(choice) if choice.id == switch_id && yes.is_none() => {
+                Some(Effect::Do(Action::SetModel { model: choice.target.key }))
+            }
+            State::Asking(choice) if choice.id == switch_id && yes == Some(true) => {
                 let to = choice.target.key.clone();
                 let consent =
                     Consent { at: view.facts.now, model_changes: model_changes(view), has_fallen_short: false };

@@ -25,7 +25,8 @@ pub fn is_word_char(c: char) -> bool {
 }
 
 fn is_accent(c: char) -> bool {
-    matches!(c, '\u{300}'..='\u{36f}')
+    // The second range holds Arabic's vowel marks.
+    matches!(c, '\u{300}'..='\u{36f}' | '\u{64b}'..='\u{65f}')
 }
 
 pub fn each_term(text: &str, mut emit: impl FnMut(Term)) {
@@ -107,9 +108,14 @@ fn each_term_of_word(word: &str, emit: &mut impl FnMut(Term)) {
     emit(stem(word));
 }
 
+/// In upper case, where `ß` meets `ss` and `ς` meets `σ`.
+fn unaccented(word: &str) -> String {
+    word.nfkd().filter(|&c| !is_accent(c)).flat_map(char::to_uppercase).collect()
+}
+
 /// Folds case, accents, underscores and the commonest English endings, so that `Failed` finds `fails`.
 fn stem(word: &str) -> Term {
-    let plain = (!word.is_ascii()).then(|| word.nfd().filter(|&c| !is_accent(c)).collect::<String>());
+    let plain = (!word.is_ascii()).then(|| unaccented(word));
     let word = plain.as_deref().unwrap_or(word);
     let strip = |word: &'_ str, ending: &str| {
         let at = word.len().checked_sub(ending.len()).filter(|&at| at >= 3)?;

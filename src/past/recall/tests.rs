@@ -150,8 +150,17 @@ fn a_rare_name_decides_however_many_common_words_surround_it() {
 
 #[test]
 fn forms_of_a_word_share_a_term() {
-    for (one, other) in [("retry", "Retries"), ("cafe", "café"), ("résumé", "re\u{301}sume\u{301}"), ("ёлка", "елка")]
-    {
+    for (one, other) in [
+        ("retry", "Retries"),
+        ("cafe", "café"),
+        ("résumé", "re\u{301}sume\u{301}"),
+        ("ёлка", "елка"),
+        ("οδος", "ΟΔΟΣ"),
+        ("strasse", "Straße"),
+        ("isik", "ışık"),
+        ("api", "ＡＰＩ"),
+        ("كتب", "كَتَبَ"),
+    ] {
         assert_eq!(super::terms(one), super::terms(other), "{one}");
     }
     assert_ne!(super::terms("retry"), super::terms("retro"));
