@@ -5,7 +5,6 @@ import {
   assert,
   clock,
   holdSummaries,
-  holdTurn,
   lastPrompts,
   mockSummary,
   onBoth,
