@@ -1,4 +1,6 @@
 // The screens of /autocompact context and recall, in the real TUI at 80x24.
+import { join } from "node:path";
+import { ROOT } from "./rig/rig.ts";
 import { assert, entriesOnDisk, holdSummaries, holdTurn, onBoth, prose, SessionFile, until } from "./rig/index.ts";
 
 function history() {
@@ -158,3 +160,25 @@ onBoth("Escape that closes a picker leaves a waiting prompt and its summary alon
     [false],
   );
 });
+
+for (const [use, draft, before, after] of [
+  ["closes the completions", "/mod", /→ model/, /─\n\/mod *\n─[^→]*$/],
+  ["leaves a modal editor's insert mode", "draft", /INSERT/, /NORMAL/],
+]) {
+  onBoth(`Escape that ${use} leaves a summary alone, and the next one stops it`, async (rig, provider) => {
+    const examples = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/examples/extensions");
+    if (draft === "draft") rig.extensions.push(join(examples, "modal-editor.ts"));
+    holdSummaries(provider);
+    const terminal = await rig.tui(...rig.resume(new SessionFile().work(10, 8000)));
+    await terminal.submit("/autocompact handoff Build it");
+    await until(() => provider.summaries.length);
+    await terminal.type(draft);
+    await terminal.see(before);
+    terminal.press("Escape");
+    await terminal.see(after);
+    assert.match(terminal.screen(), /Esc to cancel/);
+    assert.ok(!provider.summaries[0].wasAborted);
+    terminal.press("Escape");
+    await terminal.see(/There was no handoff/);
+  });
+}

@@ -184,3 +184,16 @@ onBoth("two prompts that come while the server is asked keep their order", async
   // Pi 0.87.1 itself loses the second.
   await pi.until(() => (rig.version === NEWEST ? /FIRST[^]*SECOND/ : /FIRST/).test(provider.turns.at(-1)?.text));
 });
+
+onBoth("Pi's margin, which it takes off the declared window, is not taken off a served one", async (rig, provider) => {
+  rig.models({ big: { contextWindow: 131_072, cost: FREE } });
+  provider.truncatesAt = 8192;
+  provider.tells = (path) => path === "/api/ps" && { models: [{ name: "big", context_length: 8192 }] };
+  const pi = await rig.reads(4, 700).rpc();
+  await pi.prompt("Compare the files");
+  assert.deepEqual(await pi.compactions(), []);
+  rig.reads(20, 700);
+  await pi.prompt("Read on");
+  await assertFinished(pi, provider);
+  assertAtMost(largest(provider.requests), 8192 - 1024, "the largest request");
+});

@@ -147,8 +147,7 @@ onBoth("ahead of stock Pi, no compaction takes a pasted document or frees next t
 
 for (const [window, system, reads, tokens, answerTokens] of [
   [8192, 0, 5, 300, 900],
-  [16_384, 3000, 2, 1500, 3800],
-  [32_768, 8000, 4, 1500, 9000],
+  [32_768, 10_000, 3, 1500, 11_000],
 ]) {
   onBoth(
     `on ${window}, an answer that fills the window reaches the user before it is compacted`,

@@ -36,6 +36,12 @@ pub struct Fit<'a> {
 }
 
 impl Fit<'_> {
+    /// Pi takes its margin off the declared window, which may lie far above the one that a local server has.
+    fn margin(self) -> f64 {
+        let Model { window, declared_window, .. } = *self.model;
+        (PI_MARGIN - (declared_window.unwrap_or(window) - window)).max(0.0)
+    }
+
     /// The largest request that the provider would take.
     pub fn window(self) -> f64 {
         self.model.window.min(self.limit)
@@ -44,13 +50,13 @@ impl Fit<'_> {
     /// The largest context on which the agent can still work.
     pub fn ceiling(self) -> f64 {
         let Model { window, reserve, .. } = *self.model;
-        let headroom = reserve.min(window / 4.0).max(PI_MARGIN + LEAST_OUTPUT).min(window * MOST_HEADROOM_SHARE);
+        let headroom = reserve.min(window / 4.0).max(self.margin() + LEAST_OUTPUT).min(window * MOST_HEADROOM_SHARE);
         (window - headroom).min(self.limit * SAFETY_SHARE)
     }
 
     /// Above this the model has no room left to answer.
     pub fn full(self) -> f64 {
-        (self.model.window - PI_MARGIN - LEAST_OUTPUT).min(self.limit).max(self.ceiling())
+        (self.model.window - self.margin() - LEAST_OUTPUT).min(self.limit).max(self.ceiling())
     }
 
     /// The largest request of the agent's that leaves a summary enough of its cap on output.
@@ -60,18 +66,18 @@ impl Fit<'_> {
 
     /// Above this Pi's cap on output may cut an ordinary answer short.
     pub fn ample_room(self) -> f64 {
-        (self.model.window - PI_MARGIN - AMPLE_OUTPUT).max(self.cached_room()).min(self.full())
+        (self.model.window - self.margin() - AMPLE_OUTPUT).max(self.cached_room()).min(self.full())
     }
 
     /// Above this Pi grants a single token of output.
     pub fn last_token(self) -> f64 {
-        self.model.window - PI_MARGIN
+        self.model.window - self.margin()
     }
 
     /// The largest summary request that we would send.
     pub fn request_room(self) -> f64 {
         let window = self.model.window;
-        let room = (window - PI_MARGIN - AMPLE_OUTPUT.min(window / 5.0)).max(window / 4.0);
+        let room = (window - self.margin() - AMPLE_OUTPUT.min(window / 5.0)).max(window / 4.0);
         (room * SAFETY_SHARE).max(room - MOST_SAFETY_TOKENS).min(self.limit * SAFETY_SHARE)
     }
 }
