@@ -35,7 +35,6 @@ export default async function project(sessionFile: string): Promise<void> {
     cwd: folder,
     ownFile: undefined,
     ownEntry: () => undefined,
-    isFiltering: false,
     signal: new AbortController().signal,
   };
   async function search(): Promise<{ time: number; hold: number; grown: number }> {
@@ -45,7 +44,11 @@ export default async function project(sessionFile: string): Promise<void> {
     let peak = before;
     const sampling = setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20);
     delay.enable();
-    const time = await timed(() => new ProjectSearch(scope).search({ query: QUERY }, undefined, []));
+    const time = await timed(async () => {
+      const sieve = await new ProjectSearch(scope).sift({ query: QUERY }, undefined);
+      const { hits } = await sieve.answer(new native.Past());
+      if (hits.length === 0) throw new Error("The search found nothing");
+    });
     delay.disable();
     clearInterval(sampling);
     return { time, hold: delay.max / 1e6, grown: (peak - before) / 1e6 };
