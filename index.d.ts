@@ -692,7 +692,7 @@ export interface RowGroup {
   rows: Array<number>
 }
 
-export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'hiding' | 'cacheRefresh' | 'modelChange' | 'other'
+export type RowKind = 'system' | 'user' | 'assistant' | 'toolResult' | 'aside' | 'piCompaction' | 'ownCompaction' | 'foreignCompaction' | 'replacement' | 'omission' | 'hiding' | 'freshStart' | 'cacheRefresh' | 'modelChange' | 'other'
 
 export type RunEnd = 'answered' | 'failed' | 'stopped' | 'unanswered' | 'underWay'
 

@@ -8,12 +8,12 @@ const FOLDER = join(ROOT, "host/pi/internals");
 const large = () => new SessionFile().work(10, 8000);
 const covered = new Set();
 
-/** Runs `probe(pi, module)` as Pi's only extension. */
-function assumes(file, assumption, probe, check) {
+/** Runs `probe(pi, module)` as Pi's only extension. The module is `file`, or the one that it is reached `through`. */
+function assumes(file, assumption, probe, check, { through = file } = {}) {
   covered.add(file);
   onBoth(`${file} assumes that ${assumption}`, (rig, provider) => {
     rig.extensions = [];
-    rig.extension(`async (pi) => (${probe})(pi, await import(${JSON.stringify(join(FOLDER, file))}))`);
+    rig.extension(`async (pi) => (${probe})(pi, await import(${JSON.stringify(join(FOLDER, through))}))`);
     return check(rig, provider);
   });
 }
@@ -219,7 +219,7 @@ assumes(
 );
 
 assumes(
-  "seam.ts",
+  "controls.ts",
   "abort and /compact pass through abortCompaction, and a session that poses as running queues a prompt",
   withSeam((_, say) => ({ stopped: say })),
   async (rig, provider) => {
@@ -227,13 +227,14 @@ assumes(
     await pi.send("abort");
     await pi.attempt("compact");
     assert.deepEqual(pi.notices, ["info: false", "info: true"]);
-    await pi.command("/seam seam.poseAsRunning(true)");
+    await pi.command("/seam seam.controls.poseAsRunning(true)");
     await pi.send("prompt", { message: "Queued" });
     assert.deepEqual(
       [await pi.command("/seam seam.live.clearQueue().followUp"), provider.requests],
       ["info: Queued", []],
     );
   },
+  { through: "seam.ts" },
 );
 
 assumes(
@@ -321,7 +322,8 @@ assumes(
   async (rig) => {
     rig.write(join(rig.agentDir, "keybindings.json"), { "app.interrupt": "ctrl+q" });
     const terminal = await rig.tui();
-    terminal.press("Escape");
+    // Escape as the Kitty protocol sends it. A bare one would join the next key, as Alt+X.
+    terminal.press("-l", "\x1b[27u");
     await terminal.type("x");
     terminal.press("C-q");
     await terminal.see(/Press 1 \(ctrl\+q to cancel\)/i);

@@ -1,5 +1,5 @@
 // What stock Pi's compaction would get rid of does not come back beside the summary.
-import { assert, controls, mockSummary, onBoth, prose, SessionFile } from "./rig/index.ts";
+import { assert, controls, mockSummary, onBoth, ownSummarizer, prose, SessionFile } from "./rig/index.ts";
 
 const KEY = "sk-live-4f9aXb77c1e2Zq81";
 const RULE = "Never push to main.";
@@ -96,6 +96,41 @@ onBoth("what is left out stays out when its copy in the tail is compacted later"
   assert.match(await nextRequest(pi, provider), /The key is \[left out\][^]*Again: \[left out\]/);
   assert.doesNotMatch(provider.turns.at(-1).text + provider.summaries.at(-1).text, /tulip/);
 });
+
+const OTHER_WRITERS = {
+  "another extension": (rig) => rig.extension(ownSummarizer),
+  "Pi, with rescue off": (rig) => rig.settings({ piAutocompact: { rescue: false } }),
+  "Pi, after a listener's note": (rig) =>
+    rig.extension((pi) =>
+      pi.on("session_before_compact", ({ preparation }) => {
+        preparation.messagesToSummarize.push({ role: "user", content: "A note", timestamp: 0 });
+      }),
+    ),
+};
+
+for (const [writer, setUp] of Object.entries(OTHER_WRITERS)) {
+  onBoth(`instructions for a summary by ${writer} start the record afresh, until an undo`, async (rig, provider) => {
+    const session = history("The customer is Acme Holdings.");
+    const pi = await setUp(rig.extension(controls)).open(session);
+    await pi.command("/autocompact pin Use tabs.");
+    await pi.compact("Forget the customer's name");
+    await pi.notice(/record starts afresh/);
+    await pi.prompt("Hello");
+    await pi.command(`/do-tree ${(await pi.compactions())[0].id}`);
+
+    await pi.send("new_session");
+    await rig.reads(4, 10_000).open(rig.sessionPath);
+    await pi.prompt("Keep port 48213");
+    await pi.compact();
+    assert.match(await nextRequest(pi, provider), /Use tabs[^]*\[User\] Keep port 48213/);
+    for (const { text } of provider.turns) assert.doesNotMatch(text, /Acme/);
+    assert.doesNotMatch(provider.summaries.at(-1)?.text ?? "", /Acme/);
+
+    for (let count = 0; count < 2; count++) await pi.command("/autocompact undo");
+    await pi.compact();
+    assert.match(await nextRequest(pi, provider), /\[User\] The customer is Acme Holdings/);
+  });
+}
 
 onBoth("a missing list, or one that says that there is nothing, hides nothing", async (rig, provider) => {
   const said = "Return None for customer_id2, N/A for the rest, and nothing else.";

@@ -126,3 +126,13 @@ onBoth("so do those that follow a compaction or precede a prompt", async (rig, p
   assert.match(await pi.command("/autocompact"), /\$0.25 used/);
   assertWhole(rig, session);
 });
+
+onBoth("and the one that starts the record afresh", async (rig, provider) => {
+  const session = new SessionFile().user("Bill Acme Holdings").assistant(prose(3000)).user("Kept");
+  session.compaction({ summary: "FOREIGN", firstKeptEntryId: session.lastId, fromHook: true }, 3000);
+  session.add({ type: "custom", customType: "pi-autocompact-fresh-start", data: { version: 1 } });
+  await (await rig.open(session.assistant("ok"))).prompt("Hello");
+  assert.match(provider.turns[0].text, /FOREIGN[^]*Kept/);
+  assert.doesNotMatch(provider.turns[0].text, /Acme/);
+  assertWhole(rig, session);
+});

@@ -157,7 +157,7 @@ export class Host {
       case "compact":
         return void this.#compaction.start(action);
       case "stopPi":
-        return session.seam.abortCompaction();
+        return session.seam.controls.abortCompaction();
       case "stopRun":
         return session.ctx.abort();
       case "remember":

@@ -2,7 +2,7 @@
 import type { Notice } from "#native";
 import type { Driver } from "../driver.ts";
 import { holds, patternOf } from "../pi/masking.ts";
-import { LEFT_OUT_TYPE, leftOutData } from "../pi/stored.ts";
+import { FRESH_START_TYPE, isOwnCompaction, LEFT_OUT_TYPE, leftOutData, marker } from "../pi/stored.ts";
 
 export class LeftOut {
   readonly #driver: Driver;
@@ -32,12 +32,27 @@ export class LeftOut {
 
   /** Call it once a compaction or a revision is stored. Returns what to tell the user. */
   store(): Notice | undefined {
-    const { session } = this.#driver;
     const pieces = [...new Set(this.#listed)];
+    const wasInstructed = this.#instructions !== undefined;
     this.instructed(undefined);
-    if (pieces.length === 0) return undefined;
-    const { ctx, branch } = session;
+    if (!wasInstructed) return undefined;
+    const { ctx, branch } = this.#driver.session;
     branch.sync(ctx.sessionManager);
+    if (branch.compaction && !isOwnCompaction(branch.compaction)) return this.#startAfresh();
+    return pieces.length > 0 ? this.#hide(pieces) : undefined;
+  }
+
+  /** Only our own summarizer lists what is to go. Without its list, the summary stands alone, as in stock Pi. */
+  #startAfresh(): Notice {
+    this.#driver.session.store(FRESH_START_TYPE, marker());
+    const text =
+      "pi-autocompact did not write this summary, and cannot tell what your instructions leave out. So the record starts afresh here. Pins stay, and recall still reaches back.";
+    return { level: "info", text };
+  }
+
+  #hide(pieces: string[]): Notice | undefined {
+    const { session } = this.#driver;
+    const { branch } = session;
     const messages = branch.entries.flatMap((_, index) => branch.messagesAt(index));
     // A summarizer may list what was never said.
     const wasSaid = (pattern: RegExp): boolean => messages.some((message) => holds(message, pattern));

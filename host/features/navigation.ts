@@ -4,7 +4,15 @@ import type { Event } from "#native";
 import type { Driver } from "../driver.ts";
 import { orDefault } from "../pi/or-default.ts";
 import { toSpending } from "../pi/spending.ts";
-import { field, fields, LEFT_OUT_TYPE, lineageOf, recordedTotals, WATCHED_TYPE } from "../pi/stored.ts";
+import {
+  field,
+  fields,
+  FRESH_START_TYPE,
+  LEFT_OUT_TYPE,
+  lineageOf,
+  recordedTotals,
+  WATCHED_TYPE,
+} from "../pi/stored.ts";
 import { Pins } from "./commands/pins.ts";
 
 export function moved(driver: Driver, { oldLeafId, newLeafId, summaryEntry }: SessionTreeEvent): void {
@@ -37,7 +45,7 @@ function restoreMarks({ session }: Driver, compactionId: string): void {
     if (entry.parentId !== lastId) continue;
     if (entry.type === "message" || entry.type === "compaction") return;
     lastId = entry.id;
-    if (entry.type === "custom" && [LEFT_OUT_TYPE, WATCHED_TYPE].includes(entry.customType))
+    if (entry.type === "custom" && [LEFT_OUT_TYPE, FRESH_START_TYPE, WATCHED_TYPE].includes(entry.customType))
       session.store(entry.customType, fields(entry.data));
   }
 }

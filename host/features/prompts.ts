@@ -58,14 +58,14 @@ export class Prompts {
     const { session } = driver;
     // A program that has just chosen a model must not have its prompt go to the old one while the user is asked.
     if (driver.step?.isAsking) await driver.whenQuiet((step) => step.isAsking);
-    if (!session.isOpen || this.#held.length > 0 || !session.seam.isPrompting) return true;
+    if (!session.isOpen || this.#held.length > 0 || !session.seam.controls.isPrompting) return true;
     const isBehindAnother = driver.step?.holds;
     if (!isBehindAnother && session.ctx.isIdle()) driver.send({ kind: "prompted" });
     if (!driver.step?.holds) return driver.whenQuiet().then(() => true);
 
     this.#held = [input];
     this.#isStopped = false;
-    session.seam.poseAsRunning(true);
+    session.seam.controls.poseAsRunning(true);
     driver.showHeld(input.text);
     await driver.whenQuiet();
     if (isBehindAnother && !this.#isStopped) {
@@ -99,7 +99,7 @@ export class Prompts {
 
   #release(): Input[] {
     if (this.#held.length === 0) return [];
-    this.#driver.session.seam.poseAsRunning(false);
+    this.#driver.session.seam.controls.poseAsRunning(false);
     this.#driver.showHeld(undefined);
     return this.#held.splice(0);
   }

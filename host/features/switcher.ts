@@ -29,7 +29,7 @@ export class Switcher {
     if (this.#ownChange === keyOf(event.model)) return void driver.send({ kind: "tick" });
     this.#outgoing = event.previousModel;
     const outgoing = driver.guard(() => session.describe(event.previousModel ?? event.model));
-    const explicit = event.source === "set" && session.seam.isUsersChoice;
+    const explicit = event.source === "set" && session.seam.controls.isUsersChoice;
     if (outgoing) driver.send({ kind: "modelChosen", outgoing, explicit });
     // An RPC client takes the answer to `set_model` as the end of the switch. The TUI must get its picker closed first.
     if (session.isOpen && session.ctx.mode === "rpc") await driver.whenQuiet((step) => step.switching);
@@ -52,7 +52,7 @@ export class Switcher {
     const { session } = this.#driver;
     const level = levelBeforeSwitch(session.branch.entries);
     const chosen = session.ctx.model;
-    const saveDefault = chosen && session.seam.takeBackDefault(chosen);
+    const saveDefault = chosen && session.seam.controls.takeBackDefault(chosen);
     this.#unsaved = saveDefault && { key: keyOf(chosen), saveDefault };
     await this.set(key);
     if (level && session.isOpen) session.seam.live.setThinkingLevel(level);

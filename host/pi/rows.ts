@@ -13,7 +13,15 @@ import type { Reply, Row, RowKind } from "#native";
 import { errorEnding } from "./internals/wording.ts";
 import { orDefault } from "./or-default.ts";
 import { reasoningRule } from "./reasoning.ts";
-import { changesIn, costOf, isForeignCompaction, isOwnCompaction, lineageOf, REQUEST_TOOL } from "./stored.ts";
+import {
+  changesIn,
+  costOf,
+  FRESH_START_TYPE,
+  isForeignCompaction,
+  isOwnCompaction,
+  lineageOf,
+  REQUEST_TOOL,
+} from "./stored.ts";
 
 export const FILE_TOOLS = ["read", "write", "edit"];
 
@@ -131,6 +139,7 @@ export function toRow(
     case "usage":
       return entry.kind === "cache_warm" ? { ...row, kind: "cacheRefresh" } : row;
     case "custom": {
+      if (entry.customType === FRESH_START_TYPE) return { ...row, kind: "freshStart" };
       // They are stored in the order of the context. An extension that takes back its own note has hidden nothing.
       const first = changesIn(entry).find(({ id }) => find(id)?.type === "message");
       return first ? { ...row, kind: "hiding", target: first.id } : row;

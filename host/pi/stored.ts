@@ -21,6 +21,7 @@ export const DROPPED_TYPE = "pi-autocompact-dropped";
 export const PIN_TYPE = "pi-autocompact-pin";
 export const RELAYED_TYPE = "pi-autocompact-relayed";
 export const LEFT_OUT_TYPE = "pi-autocompact-left-out";
+export const FRESH_START_TYPE = "pi-autocompact-fresh-start";
 export const HINT_TYPE = "pi-autocompact-hint";
 export const REQUEST_TOOL = "request_compaction";
 export const RECALL_TOOL = "recall_history";

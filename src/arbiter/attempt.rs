@@ -31,7 +31,6 @@ pub enum Phase {
     Reviewing { since: f64, basis: Basis },
     /// We have told Pi to begin.
     StartingPi,
-
     /// Other extensions have the floor.
     Asking,
     /// None of them had a summary, so our job writes while Pi waits.

@@ -61,7 +61,7 @@ impl Arbiter {
         let is_backing_off = self.backoff.turns_left() > 0 && others_had_a_turn && can_wait;
         self.is_stopped
             || view.is_just_undone()
-            || self.takes_fresh_answer(view, &self.goal_in_pi(view, Trigger::Pi))
+            || self.takes_fresh_answer(view, || self.goal_in_pi(view, Trigger::Pi))
             || (others_had_a_turn && self.retries_ahead(view))
             || ((is_backing_off || self.job.is_stalled(view)) && !is_last_resort)
     }

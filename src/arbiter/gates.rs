@@ -50,10 +50,11 @@ impl Arbiter {
     }
 
     /// Pi shows, prints and copies an answer only while it is in the context, so such a compaction waits for a prompt.
-    pub(super) fn takes_fresh_answer(&self, view: &View, goal: &Goal) -> bool {
+    pub(super) fn takes_fresh_answer(&self, view: &View, goal: impl FnOnce() -> Goal) -> bool {
         let last_answer = view.context.cells.iter().rfind(|cell| cell.is_visible() && cell.kind == RowKind::Assistant);
         self.is_answer_fresh
-            && last_answer.is_some_and(|answer| self.plan(view, goal).cut().is_some_and(|cut| cut.index > answer.index))
+            && last_answer
+                .is_some_and(|answer| self.plan(view, &goal()).cut().is_some_and(|cut| cut.index > answer.index))
     }
 
     pub(super) fn after_turn(&mut self, now: &mut Now, run_goes_on: bool) {
@@ -67,7 +68,7 @@ impl Arbiter {
             None if is_needed_now => self
                 .triggers
                 .by_size(&now.view)
-                .filter(|&trigger| !self.takes_fresh_answer(&now.view, &self.triggers.goal(&now.view, trigger))),
+                .filter(|&trigger| !self.takes_fresh_answer(&now.view, || self.triggers.goal(&now.view, trigger))),
             explicit => explicit,
         };
         match self.allowed(now, trigger) {

@@ -65,18 +65,7 @@ impl Arbiter {
         if self.is_closed {
             return Default::default();
         }
-        match event {
-            Event::TurnEnded { run_goes_on } => self.is_answer_fresh = !run_goes_on,
-            Event::Prompted | Event::TurnStarted => self.is_answer_fresh = false,
-            _ => {}
-        }
-        match event {
-            Event::Prompted | Event::TurnStarted | Event::PiCompacting { cause: Cause::Manual, .. } => {
-                self.prompted_models.insert(facts.model.key.clone());
-            }
-            Event::Navigated { .. } => self.prompted_models.clear(),
-            _ => {}
-        }
+        self.note_for_view(facts, &event);
         let now = &mut Now::new(self.view(known, facts));
         let before = self.phase();
         self.catch_up(now, &event);
@@ -105,6 +94,22 @@ impl Arbiter {
 
     fn phase(&self) -> [&'static str; 2] {
         [self.attempt.as_ref().map_or("None", |attempt| (&attempt.phase).into()), self.job.state().into()]
+    }
+
+    /// What must be known before the step's view is made.
+    fn note_for_view(&mut self, facts: &Facts, event: &Event) {
+        match event {
+            Event::Prompted | Event::TurnStarted => {
+                self.is_answer_fresh = false;
+                self.prompted_models.insert(facts.model.key.clone());
+            }
+            Event::PiCompacting { cause: Cause::Manual, .. } => {
+                self.prompted_models.insert(facts.model.key.clone());
+            }
+            Event::TurnEnded { run_goes_on } => self.is_answer_fresh = !run_goes_on,
+            Event::Navigated { .. } => self.prompted_models.clear(),
+            _ => {}
+        }
     }
 
     /// Takes in what happened on the branch since the last step.

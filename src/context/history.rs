@@ -110,6 +110,7 @@ impl History {
             RowKind::System => self.system_estimate = self.system_estimate.max(row.estimate),
             RowKind::Replacement | RowKind::Omission => self.edit(&row),
             RowKind::Hiding => self.hide(&row),
+            RowKind::FreshStart => self.lineage.start_afresh(),
             kind if kind.is_compaction() => self.compact(&row),
             kind if kind.starts_run() && row.digest > 0.0 => {
                 let turn = self.run_start.max(self.first_kept)..index;
@@ -227,7 +228,7 @@ impl History {
         self.compaction.map_or(0.0, |index| self.entries[index].guess() * self.calibration.ratio(model))
     }
 
-    /// Since the last handoff.
+    /// Since the record's start.
     pub(super) fn said_before(&self, index: usize) -> Said {
         let before = |index: usize| self.entries.get(index).map_or(self.said, |entry| entry.said_before);
         before(index).since(before(self.lineage.fresh_start()))

@@ -23,6 +23,8 @@ struct Link {
     base: Base,
     soundness: Soundness,
     is_handoff: bool,
+    /// The record repeats nothing that this compaction replaced.
+    starts_afresh: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,11 +35,18 @@ impl Lineage {
         let revision = row.revision;
         let revised = if revision.is_some() { self.0.pop() } else { None };
         let is_handoff = row.is_handoff == Some(true) || revised.is_some_and(|link| link.is_handoff);
+        let starts_afresh = is_handoff || revised.is_some_and(|link| link.starts_afresh);
         // A restored summary takes the place of its original. With no original, nothing is in force.
         if revision != Some(Revision::Undo) {
-            self.0.push(Link { base, soundness, is_handoff });
+            self.0.push(Link { base, soundness, is_handoff, starts_afresh });
         } else if let Some(original) = self.0.last_mut() {
             original.base = base;
+        }
+    }
+
+    pub(super) fn start_afresh(&mut self) {
+        if let Some(top) = self.0.last_mut() {
+            top.starts_afresh = true;
         }
     }
 
@@ -45,9 +54,9 @@ impl Lineage {
         self.0.last().map(|link| link.base)
     }
 
-    /// The first entry after the newest handoff in force. The record starts there.
+    /// The entry at which the record starts.
     pub fn fresh_start(&self) -> usize {
-        self.0.iter().rfind(|link| link.is_handoff).map_or(0, |link| link.base.first_kept)
+        self.0.iter().rfind(|link| link.starts_afresh).map_or(0, |link| link.base.first_kept)
     }
 
     pub fn is_handoff(&self) -> bool {

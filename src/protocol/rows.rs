@@ -24,6 +24,8 @@ pub enum RowKind {
     Omission,
     /// A filter has taken something out of its target, or of later messages too.
     Hiding,
+    /// The record starts afresh with the compaction before it.
+    FreshStart,
     CacheRefresh,
     ModelChange,
     #[default]

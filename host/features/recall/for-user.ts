@@ -4,7 +4,7 @@ import type { Notice, Recalled, RecallHit } from "#native";
 import type { Driver } from "../../driver.ts";
 import { textOf } from "../../pi/messages.ts";
 import { type Message, messagesOf } from "../../pi/rows.ts";
-import { pinsIn } from "../../pi/pins.ts";
+import { type Pin, pinsIn } from "../../pi/pins.ts";
 import { field } from "../../pi/stored.ts";
 import { type Records, textOfRecord } from "../record/record.ts";
 
@@ -22,7 +22,11 @@ export interface UserHit extends RecallHit {
 
 export async function showRecalled(driver: Driver, records: Records, recalled: Recalled): Promise<Notice | undefined> {
   const record = textOfRecord(await records.current());
-  const hits = driver.guard(() => recalled.hits.map((hit) => forUser(driver, hit, record)));
+  const hits = driver.guard(() => {
+    const { entries } = driver.session.branch;
+    const pins = new Map(pinsIn(entries).map((pin) => [entries[pin.index]?.id, pin]));
+    return recalled.hits.map((hit) => forUser(driver, hit, record, pins.get(hit.id)));
+  });
   if (!hits) return undefined;
   const { ctx } = driver.session;
   if (ctx.mode === "tui") return (await import("./picker.ts")).pick(ctx, recalled, hits);
@@ -32,14 +36,13 @@ export async function showRecalled(driver: Driver, records: Records, recalled: R
   return { level: "info", text: [...blocks, recalled.remarks].filter(Boolean).join("\n\n") };
 }
 
-function forUser(driver: Driver, hit: RecallHit, record: string): UserHit {
+function forUser(driver: Driver, hit: RecallHit, record: string, pin: Pin | undefined): UserHit {
   const entry = driver.session.ctx.sessionManager.getEntry(hit.id);
   const when =
     entry && new Date(entry.timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const whole = entry ? messagesOf(entry).map(textOf).join("\n") : hit.lines;
   const seen = sightOf(driver, hit, record);
   const why = hit.isAbandoned ? ": it is on a branch that you left" : entry ? " now" : ": it is in another session";
-  const pin = pinsIn(driver.session.branch.entries).find(({ index }) => driver.session.branch.entries[index] === entry);
   const source = pin ? `pin ${pin.number}${pin.withdrawnAt < Infinity ? ", withdrawn" : ""}` : hit.source;
   const heading = [when, source].filter(Boolean).join(" · ");
   return {

@@ -99,7 +99,7 @@ export class Records {
         ? "userOnly"
         : "whole";
     const budget = driver.engine.settledRecordBudget(driver.facts().model);
-    const key = JSON.stringify([compaction.id, budget, runs, extent]);
+    const key = JSON.stringify([compaction.id, driver.engine.freshStart(), budget, runs, extent]);
     if (key !== this.#last.key || firstInvalidated(shown, this.#last.knownInvalidations) < firstKept) {
       const spec = {
         ...this.#spec(firstKept, endRow),

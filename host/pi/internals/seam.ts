@@ -19,6 +19,7 @@ import {
   type TurnEndEvent,
 } from "@earendil-works/pi-coding-agent";
 import { isOwnCompaction } from "../stored.ts";
+import { type ControlHooks, Controls } from "./controls.ts";
 import { keptInOrder } from "./order.ts";
 import { liveSession, Patches, shadow } from "./patch.ts";
 
@@ -31,7 +32,7 @@ type Messages = AgentSession["messages"];
 type Stream = AgentSession["agent"]["streamFunction"];
 
 /** Only `beforeCompact` may throw, which Pi reports as the compaction's error. */
-export interface Hooks {
+export interface Hooks extends ControlHooks {
   /** Pi's "compact now, and keep how much?", given what the user's settings say. */
   due(settings: CompactionSettings, hasInstructions: boolean): CompactionSettings;
   /** Pi's "who has a summary?". */
@@ -52,9 +53,6 @@ export interface Hooks {
   context(messages: Messages, filter: (messages: Messages) => Promise<Messages>): Promise<Messages>;
   /** The same for its body. */
   payload(payload: unknown, filter: (payload: unknown) => Promise<unknown>): Promise<unknown>;
-  stopped(isForCompaction: boolean): void;
-  /** An SDK program is done with the session, which fires no `session_shutdown`. */
-  disposed(): void;
 }
 
 /** What Pi sends its own summary request with. */
@@ -137,20 +135,13 @@ const SPARE: SessionEntry = {
 export class Seam {
   /** Pi's own, with the values that it is really using. */
   readonly settings: SettingsManager;
-  /** The last model that was set was the user's choice, and not another extension's. */
-  isUsersChoice = false;
+  readonly controls: Controls;
   readonly #session: AgentSession;
   readonly #patches = new Patches();
   /** Events and calls of our own, which the wrappers only pass on. */
   readonly #announced = new WeakSet<object>();
-  #isAbortingOwn = false;
-  #promptsUnderWay = 0;
-  #defaultBefore: { defaultProvider?: string; defaultModel?: string } | undefined;
-  /** A `/compact` with instructions is under way. */
-  #hasInstructions = false;
   #keepsChat = false;
   #compactingFor: SessionBeforeCompactEvent["reason"] | undefined;
-  #stopPosing: (() => void) | undefined;
 
   /** Throws, with nothing changed, if this Pi lacks something. */
   constructor(ctx: ExtensionContext, hooks: Hooks) {
@@ -162,7 +153,7 @@ export class Seam {
     this.#session = session;
     this.settings = session.settingsManager;
     this.#answerPi(hooks);
-    this.#watchUser(hooks, ctx.mode === "tui");
+    this.controls = new Controls(session, this.#patches, hooks, ctx.mode === "tui");
     this.#watchInput(hooks);
     this.#watchAgent(hooks);
   }
@@ -193,7 +184,7 @@ export class Seam {
 
   #answerPi(hooks: Hooks): void {
     const answer: SettingsManager["getCompactionSettings"] = (model) =>
-      hooks.due(this.settings.getCompactionSettings(model), this.#hasInstructions);
+      hooks.due(this.settings.getCompactionSettings(model), this.controls.hasInstructions);
     // Sessions of one SDK program may share a settings manager.
     this.#patches.proxy(this.#session, "settingsManager", "getCompactionSettings", answer);
     this.#patches.wrap(this.#session.extensionRunner, "emit", async (emit, event) => {
@@ -239,48 +230,8 @@ export class Seam {
     });
   }
 
-  #watchUser(hooks: Hooks, isTui: boolean): void {
-    const session = this.#session;
-    const patches = this.#patches;
-    let isForCompaction = false;
-    // Every way to stop Pi passes through here, also where Pi gives extensions no signal.
-    patches.wrap(session, "abortCompaction", (abort) => {
-      abort();
-      if (!this.#isAbortingOwn) hooks.stopped(isForCompaction);
-    });
-    // Escape in the countdown to a retry calls only this.
-    patches.wrap(session, "abortRetry", (abort) => {
-      if (session.isRetrying) hooks.stopped(isForCompaction);
-      abort();
-    });
-    patches.wrap(session, "compact", (compact, instructions, ...rest) => {
-      // Pi's `compact` stops the run, and so calls `abortCompaction`, before its first await.
-      isForCompaction = true;
-      this.#hasInstructions = Boolean(instructions?.trim());
-      const result = compact(instructions, ...rest);
-      isForCompaction = false;
-      return result.finally(() => (this.#hasInstructions = false));
-    });
-    patches.wrap(session, "dispose", (dispose) => {
-      hooks.disposed();
-      dispose();
-    });
-    patches.wrap(session, "setModel", (set, model, options) => {
-      // Only the TUI passes options. Elsewhere an extension is known by acting between a prompt and its run.
-      this.isUsersChoice = isTui ? options !== undefined : !this.isPrompting || session.isStreaming;
-      this.#defaultBefore = options?.persist ? this.settings.getGlobalSettings() : undefined;
-      return set(model, options);
-    });
-    patches.wrap(session, "prompt", (prompt, text, options) => {
-      // Pi would refuse it for a run that has not even begun.
-      const streamingBehavior = options?.streamingBehavior ?? (this.#stopPosing ? "followUp" : undefined);
-      this.#promptsUnderWay += 1;
-      return prompt(text, { ...options, streamingBehavior }).finally(() => (this.#promptsUnderWay -= 1));
-    });
-  }
-
   detach(): void {
-    this.poseAsRunning(false);
+    this.controls.poseAsRunning(false);
     this.#patches.undo();
   }
 
@@ -308,20 +259,6 @@ export class Seam {
     }
   }
 
-  abortCompaction(): void {
-    this.#isAbortingOwn = true;
-    this.#session.abortCompaction();
-    this.#isAbortingOwn = false;
-  }
-
-  /** Puts back the default model that the last choice replaced, if it did. Returns the function that replaces it again. */
-  takeBackDefault(model: Model<Api>): (() => void) | undefined {
-    const before = this.#defaultBefore;
-    if (!before) return undefined;
-    this.settings.setDefaultModelAndProvider(before.defaultProvider as string, before.defaultModel as string);
-    return () => this.settings.setDefaultModelAndProvider(model.provider, model.id);
-  }
-
   /** Tells Pi's client, and no extension. */
   tellClient(event: AgentSessionEvent): void {
     this.#private._emit(event);
@@ -333,17 +270,6 @@ export class Seam {
     this.#announced.add(told);
     this.#session.refreshContext();
     await this.#session.extensionRunner.emit(told);
-  }
-
-  /** `steer` and `followUp` reach `admit` too, but start no run. */
-  get isPrompting(): boolean {
-    return this.#promptsUnderWay > 0;
-  }
-
-  /** While a prompt is held, later messages then go to Pi's queue, where the user sees them and Escape reaches them. */
-  poseAsRunning(isOn: boolean): void {
-    this.#stopPosing?.();
-    this.#stopPosing = isOn ? shadow(this.#session, "isStreaming", true) : undefined;
   }
 
   /** Inside Pi's compaction, the retries of our request are announced as its own would be. */

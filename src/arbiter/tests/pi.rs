@@ -307,6 +307,10 @@ impl World {
     fn land_foreign(&mut self, cut: usize) {
         let row = self.row(RowKind::ForeignCompaction, 400.0 * RATIO, Some(cut));
         self.land(row);
+        // It stands for the summaries that follow the user's instructions.
+        if cut.is_multiple_of(4) {
+            self.push(RowKind::FreshStart, 0.0, None);
+        }
     }
 
     pub fn land(&mut self, row: Row) {
