@@ -138,21 +138,20 @@ onBoth("speculation is bounded, says once that it keeps failing, and can be turn
   await off.prompt("Off");
   assert.deepEqual([provider.summaries, off.ui("setStatus")], [[], []]);
 
-  provider.summarize = () => ({ status: 500 });
-  const failing = await rig.settings().rpc("--autocompact", "100k", ...near());
-  rig.reads(20, 10);
-  await failing.prompt("Work");
-  assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 6);
-  assert.match(failing.warnings.join("\n"), /^warning: Threshold compaction failed: .*keeps failing.*$/);
-
-  provider.requests = [];
-  rig.reads(3, 10);
+  rig.settings().reads(3, 10);
   assert.deepEqual(await rig.print("--autocompact", "100k", ...near(), "Work"), {
     stdout: "Done.\n",
     stderr: "",
     code: 0,
   });
   assert.deepEqual(provider.summaries, [], "a short run of pi -p begins none");
+
+  provider.summarize = () => ({ status: 500 });
+  const failing = await rig.rpc("--autocompact", "100k", ...near());
+  rig.reads(20, 10);
+  await failing.prompt("Work");
+  assert.ok(provider.summaries.length >= 1 && provider.summaries.length <= 6);
+  assert.match(failing.warnings.join("\n"), /^warning: Threshold compaction failed: .*keeps failing.*$/);
 });
 
 onBoth(

@@ -38,6 +38,7 @@ function inPi(versions, name, body, { isAlone = false, ...options } = {}) {
     test(`${name} (Pi ${version})`, { timeout: 180_000, ...options }, async (t) => {
       const shared = isAlone ? undefined : sharedRigs.get(version);
       const rig = await (shared?.renew() ?? new Rig(version).start());
+      rig.keepsPace = true;
       if (shared) sharedRigs.delete(version);
       t.after(() => sharedRigs.get(version) === rig || rig.stop());
       try {

@@ -20,6 +20,8 @@ export class RpcPi {
   faults = [];
   /** Long runs drop the events that they do not look at. */
   keeps = () => true;
+  /** Awaited before a prompt counts as done. */
+  pace = async () => {};
   #lastId = 0;
   #pending = new Map();
 
@@ -126,6 +128,7 @@ export class RpcPi {
     const settled = this.all("agent_settled").length;
     await this.send("prompt", { message, ...fields });
     await this.until(() => this.all("agent_settled").length >= settled + runs, patienceMs);
+    await this.pace();
   }
 
   /** Runs a slash command and returns its notices. */

@@ -9,6 +9,9 @@ import { zstdDecompressSync } from "node:zlib";
 import { admitReasoning, reasoningRule, sign } from "./reasoning.ts";
 import { protocolFor, toEvent } from "./wire.ts";
 
+/** Makes requests arrive up to this late, which shows the tests that count on their order. */
+const JITTER_MS = Number(process.env.JITTER_MS ?? 0);
+
 /** Three ASCII characters a token and one of any other, where Pi assumes four of either. */
 export function countTokens(text) {
   const wide = (Buffer.byteLength(text) - text.length) / 2;
@@ -80,6 +83,8 @@ export class Provider {
   truncatesAt = Infinity;
   /** Answers a GET, or a POST to Ollama's own API, as local servers do. It gives the body, or nothing for a 404. */
   tells = (_path, _posted) => undefined;
+  /** Awaited before the agent gets a reply. */
+  pace = async () => {};
   questions = [];
   /** The names of tools that are not counted. */
   freeTools = [];
@@ -111,6 +116,10 @@ export class Provider {
     return this.requests.filter((request) => request.kind === "summary" || request.kind === "cached");
   }
 
+  get isSummarizing() {
+    return [...this.#open].some(({ kind }) => kind === "summary" || kind === "cached");
+  }
+
   get refusals() {
     return this.requests.flatMap((request) => request.refused ?? []);
   }
@@ -131,6 +140,8 @@ export class Provider {
     const body = { model: incoming.url.match(/\/models?\/([^/:]+)/)?.[1], ...JSON.parse(raw) };
     const protocol = protocolFor(incoming.url, body);
     const messages = protocol.read(body);
+    const isLate = JITTER_MS > 0 && Math.random() < (kindOf(body, messages) === "agent" ? 0.1 : 0.7);
+    if (isLate) await pause(Math.random() * JITTER_MS);
     const tools = JSON.stringify(
       body.tools?.filter((tool) => !this.freeTools.includes((tool.function ?? tool).name)) ?? "",
     );
@@ -175,13 +186,17 @@ export class Provider {
     }
 
     const writesCache = request.kind !== "summary";
-    request.cached = writesCache ? this.#readAndWriteCache(messages, sizes) : 0;
+    const expiresAt = this.now() + this.cacheLifetimeMs;
+    request.cached = writesCache ? this.#readCache(messages, sizes) : 0;
     const planned = { agent: () => this.script.shift() ?? this.agent, capped: () => ({ text: ".", isCutOff: true }) };
     let reply = planned[request.kind]?.() ?? this.summarize;
+    if (request.kind === "agent") await this.pace();
     reply = await (typeof reply === "function" ? reply({ ...request, ...contents }) : reply);
     reply = await this.relay(body, reply, closed.signal);
     if (reply.error) request.error = reply.error.message ?? reply.error;
     if (reply.delay) await pause(reply.delay, undefined, { ref: false });
+    // As Anthropic documents, what a request writes can be read only once its response has begun.
+    if (writesCache) for (const { prefix } of messages) this.#extendCache(prefix, expiresAt);
     if (reply.status)
       return refuse(reply.status, reply.error === undefined ? `${reply.status} server error` : reply.error);
 
@@ -213,14 +228,17 @@ export class Provider {
     Object.assign(request, { usage, answeredAt: performance.now() });
   }
 
-  #readAndWriteCache(messages, sizes) {
+  #extendCache(prefix, expiresAt) {
+    this.#cache.set(prefix, Math.max(expiresAt, this.#cache.get(prefix) ?? 0));
+  }
+
+  #readCache(messages, sizes) {
     const now = this.now();
     let size = sizes[0];
     let cached = 0;
     for (const [index, { prefix }] of messages.entries()) {
       size += sizes[index + 1];
       if (this.#cache.get(prefix) >= now) cached = size;
-      this.#cache.set(prefix, now + this.cacheLifetimeMs);
     }
     return cached;
   }

@@ -35,6 +35,8 @@ const MODELS = {
 };
 
 const MOST_SPARES = 4;
+/** A summary that takes longer to reach the provider is one that waits to be retried, or goes elsewhere. */
+const ON_ITS_WAY_MS = 2000;
 
 export class Rig {
   provider = new Provider();
@@ -57,6 +59,8 @@ export class Rig {
   /** Awaited before the home is removed. */
   onStop = [];
   terminals = [];
+  /** Turns wait for a summary that is on its way to the provider or back. The soak and the benchmark let them race. */
+  keepsPace = false;
   #files = 0;
   #decisionsSeen = 0;
   #providers = {};
@@ -70,7 +74,18 @@ export class Rig {
 
   async start() {
     await this.provider.start();
+    this.provider.pace = () => this.#pace();
     return this.models().settings();
+  }
+
+  /** A scripted turn takes a few milliseconds, so on a busy machine several could pass a summary that no real one would. */
+  async #pace() {
+    const isBegun = (pi) => pi.isRunning && /summarizing/.test(pi.status);
+    const hasArrived = () => this.provider.isSummarizing || !this.processes.some(isBegun);
+    if (this.keepsPace)
+      await until(hasArrived, undefined, ON_ITS_WAY_MS).catch(() => {
+        console.log("PACEOUT", process.argv[1], globalThis.cur);
+      });
   }
 
   /** `changes` are merged into the usual models, by id. */
@@ -188,7 +203,10 @@ export class Rig {
       return spare;
     }
     const [node, ...rest] = this.command("--mode", "rpc", ...args);
-    const pi = Object.assign(new RpcPi(spawn(node, rest, { cwd: this.cwd, env: this.env })), { key });
+    const pi = Object.assign(new RpcPi(spawn(node, rest, { cwd: this.cwd, env: this.env })), {
+      key,
+      pace: () => this.#pace(),
+    });
     this.processes.push(pi);
     await pi.send("get_state");
     return pi;
@@ -265,8 +283,7 @@ export class Rig {
       this.screenSize,
     );
     this.terminals.push(terminal);
-    // 0.87.1 draws its footer before it takes input. Its hint about tmux comes after.
-    await terminal.see(this.version === NEWEST ? /[%?]\/\d/ : /extended-keys/);
+    await terminal.started();
     return terminal;
   }
 

@@ -9,10 +9,18 @@ export class Terminal {
     this.socket = socket;
     const size = ["-x", String(columns), "-y", String(rows)];
     const options = ["set", "-g", "remain-on-exit", "on", ";", "set", "-s", "escape-time", "0", ";"];
-    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...options, "new", "-d", ...size, ...command], {
-      cwd,
-      env,
-    });
+    // With TMUX set, Pi adds a hint about keys to the chat at a moment that no test can foresee.
+    const session = ["new", "-d", ...size, "env", "-u", "TMUX", ...command];
+    execFileSync("tmux", ["-u", "-f", "/dev/null", "-S", socket, ...options, ...session], { cwd, env });
+  }
+
+  /** Pi draws its footer before it takes input, and sets the title once its extensions have started. */
+  async started() {
+    await until(
+      () => this.#tmux("display", "-p", "#{pane_title}").startsWith("π"),
+      () => this.screen(),
+    );
+    await this.see(/[%?]\/\d/);
   }
 
   #tmux(...args) {
