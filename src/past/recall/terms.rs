@@ -110,7 +110,18 @@ fn each_term_of_word(word: &str, emit: &mut impl FnMut(Term)) {
 
 /// In upper case, where `ß` meets `ss` and `ς` meets `σ`.
 fn unaccented(word: &str) -> String {
-    word.nfkd().filter(|&c| !is_accent(c)).flat_map(char::to_uppercase).collect()
+    word.nfkd().filter(|&c| !is_accent(c)).flat_map(char::to_uppercase).map(without_stroke).collect()
+}
+
+/// Unicode does not take these apart, but people type them as the plain letter.
+fn without_stroke(letter: char) -> char {
+    match letter {
+        'Đ' => 'D',
+        'Ħ' => 'H',
+        'Ł' => 'L',
+        'Ø' => 'O',
+        _ => letter,
+    }
 }
 
 /// Folds case, accents, underscores and the commonest English endings, so that `Failed` finds `fails`.

@@ -153,6 +153,9 @@ fn forms_of_a_word_share_a_term() {
     for (one, other) in [
         ("retry", "Retries"),
         ("cafe", "café"),
+        ("lodz", "Łódź"),
+        ("duong", "đường"),
+        ("tromso", "Tromsø"),
         ("résumé", "re\u{301}sume\u{301}"),
         ("ёлка", "елка"),
         ("οδος", "ΟΔΟΣ"),

@@ -186,7 +186,10 @@ fn is_unmistakable(word: &str) -> bool {
                 || (stretch.len() >= 10 && has_digit && changes_of_class(stretch) != 1)
                 || (stretch.len() >= 16 && (has_digit || !stretch.contains(char::is_lowercase))))
     };
+    // Names begin with this too, but an AWS key has exactly 20 characters.
+    let is_region = word.starts_with("ASIA") && word.len() != 20;
     word.len() >= 16
+        && !is_region
         && ISSUER_PREFIXES
             .iter()
             .filter_map(|prefix| word.strip_prefix(prefix))
@@ -235,10 +238,13 @@ fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     };
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
     let is_reference = value.starts_with(['$', '/', '<', '{']) || value.contains("env.");
+    // A test runner prints `test_password: AssertionError`.
+    let is_failure =
+        between == ": " && ["Error", "Exception"].iter().any(|ending| value.trim_end_matches(':').ends_with(ending));
     let is_word = !is_constant && value.len() < 8 && !has_digit && value.bytes().all(|byte| byte.is_ascii_lowercase());
     // Most keys are those of a table or a cache, like `order-1042`.
     let is_likely = has_digit && value.len() >= 8 && (ending != "key" || changes_of_class(value) > 2);
-    (!between.is_empty() && !is_reference && !is_word && (is_sure || is_likely)).then_some(value)
+    (!between.is_empty() && !is_reference && !is_failure && !is_word && (is_sure || is_likely)).then_some(value)
 }
 
 fn looks_issued(word: &str) -> bool {
@@ -323,6 +329,7 @@ mod tests {
             assert_eq!(without_unmistakable(&cut_short(kind, "")), cut_short(kind, ""));
         }
         let names = "password is Hunter22, customer_id2, sk-learn-pipeline-v2, npm_config_user_agent2, pk_customer_orders_2024, \
+                     ASIAPACIFICREGION2026, \
                      9fceb02d0ae598e95dc970b74767f19372d61af8, q8ZrT2mXv9LpK4wNc7YbH3";
         assert_eq!(without_unmistakable(names), names);
     }
@@ -350,6 +357,7 @@ mod tests {
         for text in [
             "const token = nextToken; key: \"enter\"; sortKey = byName",
             "expected key order-1042, but cacheKey=users_page_2 and key \"orders_pkey1\" exist",
+            "FAILED test_password: AssertionError: expected 401",
             "API_KEY=$OPENAI_API_KEY and apiKey: process.env.MY_KEY",
             "/Users/someone/Projects/HttpServer/Sources/Main http://localhost:8080/api",
             "getLatestCompactionEntryForSession in commit 5475c49, convertUtf8ToUtf16Buffer",
