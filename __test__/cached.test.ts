@@ -46,6 +46,24 @@ for (const api of ["openai-completions", "openai-responses", "anthropic-messages
   });
 }
 
+const SLOW_NEIGHBOURS = {
+  "no other extension": () => {},
+  "a slow context handler": (pi) => pi.on("context", () => new Promise((go) => setTimeout(go, 80))),
+  "a slow payload handler": (pi) => pi.on("before_provider_request", () => new Promise((go) => setTimeout(go, 80))),
+};
+
+for (const [name, neighbour] of Object.entries(SLOW_NEIGHBOURS)) {
+  onBoth(`beside ${name}, a summary in mid-run repeats a request that has been answered`, async (rig, provider) => {
+    const pi = await rig.settings({ piAutocompact: CACHED }).extension(neighbour).rpc();
+    rig.reads(13, 4000, { delay: 50 });
+    await pi.prompt("Work");
+    assert.deepEqual(
+      provider.summaries.map(({ kind, tokens, cached }) => [kind, tokens - cached < 1000]),
+      [["cached", true]],
+    );
+  });
+}
+
 onBoth("a cached summary falls back to the standard one, and two misses end its use", async (rig, provider) => {
   const pi = await rig.settings({ piAutocompact: CACHED }).rpc();
   const { summarize } = provider;

@@ -75,22 +75,26 @@ export class LastRequest {
     return this.knowsFormatOf(model) && this.#sent?.model === keyOf(model) && !this.#sent.hasFailed;
   }
 
-  /** The agent's request with one more message, `text`. `needsAnswer`: that may not follow a tool's result at once. */
-  with(text: string, needsAnswer: boolean, ctx: ExtensionContext): SideRequest {
-    const sent = this.#sent;
-    if (!sent) throw new Error("the agent's last request is no longer at hand");
-    // Pi tells Copilot of an image by what the context holds, not the payload.
-    const image = ctx.model?.provider === "github-copilot" && hasImage(Object.values(Object(sent.payload)));
-    const messages: Message[] = [{ role: "user", content: text, timestamp: 0 }, ...(image ? [IMAGE_STAND_IN] : [])];
-    const options = {
-      onPayload: (built: unknown) => withMessageAdded(sent.payload, built, text, needsAnswer),
-      sessionId: ctx.sessionManager.getSessionId(),
-      // The agent's next request continues its last one on the server. Codex keeps that state per socket.
-      disableContinuation: true,
-      transport: "sse",
-    } as const;
-    return { context: normalizeContext({ messages }), options };
+  /** Take it at once: the agent's next request replaces it, and is in no cache until it has been answered. */
+  get payload(): unknown {
+    return this.#sent?.payload;
   }
+}
+
+/** The agent's request `payload` with one more message, `text`. `needsAnswer`: that may not follow a tool's result at once. */
+export function repeated(payload: unknown, text: string, needsAnswer: boolean, ctx: ExtensionContext): SideRequest {
+  if (!payload) throw new Error("the agent's last request is no longer at hand");
+  // Pi tells Copilot of an image by what the context holds, not the payload.
+  const image = ctx.model?.provider === "github-copilot" && hasImage(Object.values(Object(payload)));
+  const messages: Message[] = [{ role: "user", content: text, timestamp: 0 }, ...(image ? [IMAGE_STAND_IN] : [])];
+  const options = {
+    onPayload: (built: unknown) => withMessageAdded(payload, built, text, needsAnswer),
+    sessionId: ctx.sessionManager.getSessionId(),
+    // The agent's next request continues its last one on the server. Codex keeps that state per socket.
+    disableContinuation: true,
+    transport: "sse",
+  } as const;
+  return { context: normalizeContext({ messages }), options };
 }
 
 function hasImage(part: unknown): boolean {

@@ -10,6 +10,7 @@ import { DEFAULT_COMPACTION_SETTINGS, generateSummaryWithUsage } from "@earendil
 import type { Part, Slice } from "#native";
 import type { Driver } from "../../driver.ts";
 import type { Route } from "../../pi/internals/seam.ts";
+import { repeated } from "../../pi/last-request.ts";
 import type { PiModel } from "../../pi/models.ts";
 import { digestOf, type Message } from "../../pi/rows.ts";
 import type { Session } from "../../pi/session.ts";
@@ -104,12 +105,18 @@ function messagesIn({ branch, shown }: Session, { row, from, to }: Slice, isForP
   return [{ role: "user", content: `(A piece of ${source}.)\n${digest.slice(edge(from), edge(to))}`, timestamp: 0 }];
 }
 
-export function onCachedPrefix({ session }: Driver, part: Part, { model }: Route, send: Send): Promise<unknown> {
+export function onCachedPrefix(
+  { session }: Driver,
+  part: Part,
+  { model }: Route,
+  send: Send,
+  payload: unknown,
+): Promise<unknown> {
   // Mistral refuses a user's message straight after a tool's.
   const needsAnswer =
     model.api === "mistral-conversations" || field(model.compat, "requiresAssistantAfterToolResult") === true;
   const instruction = CACHED_INSTRUCTION + (part.instructions ? `\n\nAdditional focus: ${part.instructions}` : "");
-  const { context, options } = session.lastRequest.with(instruction, needsAnswer, session.ctx);
+  const { context, options } = repeated(payload, instruction, needsAnswer, session.ctx);
   return send(model, context, { ...options, reasoning: reasoningOf(session) });
 }
 

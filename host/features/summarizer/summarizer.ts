@@ -58,6 +58,7 @@ export class Summarizer {
 
   async #ask(part: Part, signal: AbortSignal): Promise<Result> {
     const driver = this.#driver;
+    const { payload } = driver.session.lastRequest;
     const exchanges: Exchange[] = [];
     let failure = "the request was not sent";
     let instructions: string | undefined;
@@ -83,7 +84,8 @@ export class Summarizer {
       const route = await driver.session.seam.route(model, signal);
       if (!part.isTyped) route.headers = { ...route.headers, ...unpromptedHeaders(route.model) };
       const send = sender(driver.session, route, signal, exchanges);
-      await (part.cached ? onCachedPrefix : withPiGenerator)(driver, { ...part, instructions }, route, send, signal);
+      if (part.cached) await onCachedPrefix(driver, { ...part, instructions }, route, send, payload);
+      else await withPiGenerator(driver, { ...part, instructions }, route, send, signal);
     } catch (error) {
       failure = errorText(error);
     }
