@@ -82,10 +82,7 @@ export class Rig {
   async #pace() {
     const isBegun = (pi) => pi.isRunning && /summarizing/.test(pi.status);
     const hasArrived = () => this.provider.isSummarizing || !this.processes.some(isBegun);
-    if (this.keepsPace)
-      await until(hasArrived, undefined, ON_ITS_WAY_MS).catch(() => {
-        console.log("PACEOUT", process.argv[1], globalThis.cur);
-      });
+    if (this.keepsPace) await until(hasArrived, undefined, ON_ITS_WAY_MS).catch(() => {});
   }
 
   /** `changes` are merged into the usual models, by id. */
