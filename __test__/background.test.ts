@@ -67,7 +67,6 @@ const STALE = {
   "another compaction": (pi) => pi.send("compact", { customInstructions: "FOCUS" }),
   "a context edit": (pi, session) => pi.command(`/edit ${session.entries[7].id} REDACTED`),
   "tree navigation": (pi, session) => pi.command(`/do-tree ${session.entries[31].id}`),
-  "a fork": async (pi) => pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages.at(-1).entryId }),
   "instructions that it did not see": (pi, _, provider) => {
     provider.script.push({ calls: [["request_compaction", { customInstructions: "FOCUS" }]] });
     return pi.prompt("Compact");
@@ -83,7 +82,6 @@ for (const [change, make] of Object.entries(STALE)) {
     const summaries = await summaryOf(pi);
     assert.ok(summaries.length > 0 && !summaries.includes("SUMMARY-1"), String(summaries));
     assert.doesNotMatch(provider.turns.at(-1).text, /old-0 1 /);
-    if (change === "a fork") return;
     assert.match(await pi.command("/autocompact"), /\$0.0\d\d discarded/);
     assert.equal((await pi.entries("usage")).length, 1);
   });

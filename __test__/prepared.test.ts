@@ -18,6 +18,26 @@ async function goBackBefore(pi, text) {
   await pi.command(`/do-tree ${prompt.id}`);
 }
 
+const forkAt = (position) => async (pi) =>
+  pi.send("fork", { entryId: (await pi.send("get_fork_messages")).messages.at(position).entryId });
+
+for (const [way, go, summary] of [
+  ["a clone uses", (pi) => pi.send("clone"), "SUMMARY-1"],
+  ["a fork at the last prompt uses", forkAt(-1), "SUMMARY-1"],
+  ["a fork at an early prompt does not use", forkAt(1), "SUMMARY-2"],
+]) {
+  onBoth(`${way} the summary that its parent had prepared`, async (rig, provider) => {
+    const pi = await prepared(rig);
+    await go(pi);
+    await pi.prompt("Again");
+    rig.reads(summary === "SUMMARY-1" ? 4 : 26, 4000);
+    await pi.prompt("Work");
+    assert.ok(provider.turns.at(-1).text.includes(summary));
+    assert.equal((await pi.compactions()).length, 1);
+    assert.doesNotMatch(await pi.command("/autocompact"), /discarded/);
+  });
+}
+
 onBoth("/compact brings a summary that has fallen behind up to date", async (rig, provider) => {
   const pi = await prepared(rig);
   await pi.command("/autocompact 400k");

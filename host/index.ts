@@ -61,7 +61,7 @@ export class Hosts {
       driver.readIdleSettings();
       driver.send({ kind: "sessionStarted" });
       host.commits.takeUpShelved();
-      if (reason === "fork") forked(driver, previousSessionFile);
+      if (reason === "fork") forked(driver, host.commits, previousSessionFile);
       if (reason === "startup" || reason === "resume") void host.costs.resumed();
     });
   }

@@ -16,6 +16,7 @@ import {
   NOTE_TYPE,
   noteData,
   restoredDetails,
+  type Shelf,
   SHELVED_TYPE,
   shelvedData,
   shelvedIn,
@@ -105,8 +106,11 @@ export class Commits {
   takeUpShelved(): void {
     const shelf = shelvedIn(this.#driver.session.branch.entries);
     if (!shelf) return;
-    const { row, shelved, isBilled, instructionsHash } = shelf;
-    this.#billedBefore = isBilled ? shelved.spending : undefined;
+    this.#billedBefore = shelf.isBilled ? shelf.shelved.spending : undefined;
+    this.offer(shelf);
+  }
+
+  offer({ row, shelved, instructionsHash }: Shelf): void {
     const isOutdated = instructionsHash !== undefined && instructionsHash !== this.#instructionsHash();
     this.#driver.send({ kind: "summaryFound", row, shelved, isOutdated });
   }

@@ -2,6 +2,7 @@
 import { type SessionEntry, SessionManager, type SessionTreeEvent } from "@earendil-works/pi-coding-agent";
 import type { Event } from "#native";
 import type { Driver } from "../driver.ts";
+import type { Branch } from "../pi/branch.ts";
 import { orDefault } from "../pi/or-default.ts";
 import { toSpending } from "../pi/spending.ts";
 import {
@@ -11,9 +12,11 @@ import {
   LEFT_OUT_TYPE,
   lineageOf,
   recordedTotals,
+  shelvedIn,
   WATCHED_TYPE,
 } from "../pi/stored.ts";
 import { Pins } from "./commands/pins.ts";
+import type { Commits } from "./commits.ts";
 
 export function moved(driver: Driver, { oldLeafId, newLeafId, summaryEntry }: SessionTreeEvent): void {
   driver.guard(() => {
@@ -27,8 +30,23 @@ export function moved(driver: Driver, { oldLeafId, newLeafId, summaryEntry }: Se
   });
 }
 
-export function forked(driver: Driver, parentFile: string | undefined): void {
-  arrived(driver, parentFile ? orDefault(() => SessionManager.open(parentFile).getBranch(), []) : []);
+export function forked(driver: Driver, commits: Commits, parentFile: string | undefined): void {
+  const oldBranch = parentFile ? orDefault(() => SessionManager.open(parentFile).getBranch(), []) : [];
+  arrived(driver, oldBranch);
+  const { branch } = driver.session;
+  const shelf = shelvedIn(oldBranch);
+  if (!shelf || changesLeftBehind(branch, oldBranch).length > 0) return;
+  // The parent has paid for it.
+  const shelved = { ...shelf.shelved, spending: toSpending([]) };
+  commits.offer({ ...shelf, shelved, row: branch.indexOf(shelved.lastReadId, 0) });
+}
+
+/** The compactions and edits that shaped the old branch's context, and do not hold on this one. */
+function changesLeftBehind(branch: Branch, oldBranch: SessionEntry[]): SessionEntry[] {
+  const isOnBranch = (id: string): boolean => branch.indexOf(id, -1) >= 0;
+  const changesBranch = (entry: SessionEntry): boolean =>
+    entry.type === "compaction" || (entry.type === "context_edit" && isOnBranch(entry.targetId));
+  return oldBranch.filter((entry) => !isOnBranch(entry.id) && changesBranch(entry));
 }
 
 function arrived(driver: Driver, oldBranch: SessionEntry[]): void {
@@ -55,12 +73,9 @@ function restoreMarks({ session }: Driver, compactionId: string): void {
  * But someone who goes back only as far as the compaction wants the history, and one who asked for it may want another.
  */
 function summaryLeftBehind({ native, session: { branch } }: Driver, oldBranch: SessionEntry[]): Event | undefined {
-  const isOnBranch = (id: string): boolean => branch.indexOf(id, -1) >= 0;
-  const left = oldBranch.filter(({ id }) => !isOnBranch(id));
-  const changesBranch = (entry: SessionEntry): boolean =>
-    entry.type === "compaction" || (entry.type === "context_edit" && isOnBranch(entry.targetId));
-  const [compaction, ...later] = left.filter(changesBranch);
-  if (compaction?.type !== "compaction" || !left.some(({ type }) => type === "message")) return undefined;
+  const [compaction, ...later] = changesLeftBehind(branch, oldBranch);
+  const hasLeftMessage = oldBranch.some(({ type, id }) => type === "message" && branch.indexOf(id, -1) < 0);
+  if (compaction?.type !== "compaction" || !hasLeftMessage) return undefined;
   const { trigger, model, lastReadId } = fields(field(compaction.details, "piAutocompact"));
   const lastId = oldBranch.find(({ id }) => id === compaction.firstKeptEntryId)?.parentId;
   const wasRevised = later.some((entry) => entry.type === "compaction" && lineageOf(entry).revision);
