@@ -97,7 +97,9 @@ onBoth(
     await early.until(() => early.status.endsWith("summary ready"));
     await rig.decided(({ event, verdict }) => event.kind === "CacheExpiring" && verdict === "Cancel");
     await early.prompt("Back");
-    assert.deepEqual([provider.requests.length, await early.compactions()], [3, []]);
+    // Pi also refreshes during a first request that takes that long.
+    const since = provider.requests.slice(provider.requests.indexOf(provider.summaries[0]) + 1);
+    assert.deepEqual([since.map(({ kind }) => kind), await early.compactions()], [["agent"], []]);
     await early.quit();
 
     await skip(await idleOnAuto(rig, 200, { prepare: false }), provider, 175);
