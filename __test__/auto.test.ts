@@ -97,9 +97,9 @@ onBoth(
     await early.until(() => early.status.endsWith("summary ready"));
     await rig.decided(({ event, verdict }) => event.kind === "CacheExpiring" && verdict === "Cancel");
     await early.prompt("Back");
-    // Pi also refreshes during a first request that takes that long.
-    const since = provider.requests.slice(provider.requests.indexOf(provider.summaries[0]) + 1);
-    assert.deepEqual([since.map(({ kind }) => kind), await early.compactions()], [["agent"], []]);
+    // Pi also refreshes during any request that takes that long, so only the pause counts.
+    const next = provider.requests[provider.requests.indexOf(provider.summaries[0]) + 1];
+    assert.deepEqual([next.kind, provider.summaries.length, await early.compactions()], ["agent", 1, []]);
     await early.quit();
 
     await skip(await idleOnAuto(rig, 200, { prepare: false }), provider, 175);

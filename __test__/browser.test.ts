@@ -12,9 +12,14 @@ function history() {
   return session.assistant("Ported.").work(3, 8000, "Write the tests").user("Thanks").assistant("Welcome.");
 }
 
-async function browse(rig) {
+/** On a taller screen Pi itself would draw the command that clears it. */
+function open(rig, ...args) {
   rig.screenSize = [80, 24];
-  const terminal = await rig.tui(...rig.resume(history()));
+  return rig.tui(...rig.resume(history()), ...args);
+}
+
+async function browse(rig) {
+  const terminal = await open(rig);
   await terminal.submit("/autocompact context");
   await terminal.see(/Record {2}1 prompt, 1 answer, 2 steps/);
   return terminal;
@@ -97,8 +102,7 @@ onBoth("drop takes the numbers that the browser shows", async (rig, provider) =>
 onBoth("during a run it follows the steps, and compacting is greyed out", async (rig, provider) => {
   const turn = holdTurn(provider, { calls: [rig.read(5000)] });
   const last = holdTurn(provider, { text: "Done." });
-  rig.screenSize = [80, 24];
-  const terminal = await rig.tui(...rig.resume(history()), "Go on");
+  const terminal = await open(rig, "Go on");
   await turn.reached;
   await terminal.submit("/autocompact context");
   terminal.press("End", "c", "Enter");
@@ -114,8 +118,7 @@ onBoth("during a run it follows the steps, and compacting is greyed out", async 
 });
 
 onBoth("one key puts a hit of recall into the editor, and sends nothing", async (rig, provider) => {
-  rig.screenSize = [80, 24];
-  const terminal = await rig.tui(...rig.resume(history()));
+  const terminal = await open(rig);
   await terminal.submit("/autocompact recall touch legacy");
   await terminal.see(/› Jan 1, 2026.* · user\n {2}The model sees this now, in the record.\n +Never touch legacy/);
   terminal.press("Enter");
@@ -128,7 +131,7 @@ onBoth("a dialog that opens meanwhile is shown, and the browser comes back after
     pi.on("tool_call", async (_, { ui }) => ({ block: !(await ui.confirm("Really run it?", "")), reason: "Refused" })),
   );
   const turn = holdTurn(provider, { calls: [["bash", { command: "touch ran" }]] });
-  const terminal = await rig.tui(...rig.resume(history()));
+  const terminal = await open(rig);
   await terminal.submit("Work");
   await turn.reached;
   await terminal.submit("/autocompact context");

@@ -137,7 +137,7 @@ inOwnPi("another project's session in a shared folder does not stop idle compact
   const pi = await rig.extension(clock).rpc(...rig.resume(new SessionFile().work(20, 8000)));
   rig.write(join(rig.home, "sessions/other.jsonl"), new SessionFile().toText(rig.home));
   await skip(pi, provider, 301);
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
 });
 
 onNewest("typing in the editor is not idleness", async (rig, provider) => {

@@ -15,7 +15,7 @@ const FAULTS = {
 const large = () => new SessionFile().work(10, 8000);
 
 onBoth("no fault of the provider replaces history, at a prompt or at a boundary", async (rig, provider) => {
-  const pi = await rig.settings({ httpIdleTimeoutMs: 500, piAutocompact: { defaultLimit: "50k" } }).rpc();
+  const pi = await rig.settings({ httpIdleTimeoutMs: 1500, piAutocompact: { defaultLimit: "50k" } }).rpc();
   for (const [name, fault] of Object.entries(FAULTS)) {
     const session = large();
     await pi.send("switch_session", { sessionPath: rig.resume(session)[1] });

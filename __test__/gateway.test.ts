@@ -30,7 +30,7 @@ onBoth("straight after a resume, a prompt's compaction finds the route that has 
 
 onBoth("and so does an idle compaction", async (rig) => {
   const pi = await behindGateway(rig.settings({ idleCompaction: { idleMinutes: 0.002, tokenThreshold: "50k" } }), 10);
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
   assert.deepEqual(pi.warnings, []);
   assert.match((await pi.compactions())[0].summary, /SUMMARY-\d/);
 });

@@ -105,7 +105,7 @@ onBoth("the line does not say that a cache has expired when it may not have", as
   rig.models({ big: { promptCache: { short: 300 } }, "org/mid": free }).settings({ idleCompaction: SOON });
   for (const model of ["big", "org/mid"]) {
     const pi = await rig.rpc("--model", `loopback/${model}`, ...rig.resume(new SessionFile(model).work(10, 8000)));
-    assert.match(await pi.notice(/Idle compaction/), /after 0.005 min idle\. It kept/);
+    assert.match(await pi.notice(/Idle compaction: compacted/), /after 0.005 min idle\. It kept/);
   }
 });
 
@@ -114,7 +114,7 @@ onBoth("a break does not make again what the user has undone", async (rig, provi
     .logs()
     .settings({ idleCompaction: SOON })
     .rpc(...rig.resume(large()));
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
   await pi.command("/autocompact undo");
   rig.reads(3, 8000);
   await pi.prompt("Work");

@@ -41,7 +41,7 @@ onBoth("a model that is only selected gets nothing, in a pause or a break", asyn
 
   await pi.prompt("Now it is yours");
   await goAway(pi, provider);
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
   assert.deepEqual(
     provider.summaries.map(({ model }) => model),
     ["other"],
@@ -126,7 +126,7 @@ onBoth("idleness leaves alone a local model, a small gain and a used-up quota", 
   }
   const pi = await rig.settings({ idleCompaction: true }).open(large("free"));
   await goAway(pi, provider);
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
 });
 
 onBoth("idleness waits for a shell command of the user's", async (rig, provider) => {
@@ -138,7 +138,7 @@ onBoth("idleness waits for a shell command of the user's", async (rig, provider)
   rig.write("stop", "");
   await running;
   await goAway(pi, provider);
-  await pi.notice(/Idle compaction/);
+  await pi.notice(/Idle compaction: compacted/);
 });
 
 onBoth(
@@ -146,7 +146,7 @@ onBoth(
   async (rig, provider) => {
     const pi = await rig.extension(clock).open(large("big"));
     await goAway(pi, provider);
-    await pi.notice(/Idle compaction/);
+    await pi.notice(/Idle compaction: compacted/);
     assert.equal((await pi.attempt("compact")).success, false);
     const { summary, firstKeptEntryId } = await pi.compact("Focus on the ledger");
     assert.match(provider.summaries[1].text, /old-0 0 [^]*Focus on the ledger/);

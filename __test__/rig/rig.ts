@@ -50,6 +50,7 @@ export class Rig {
     HOME: this.home,
     USERPROFILE: this.home,
     TMPDIR: tmpdir(),
+    TMUX_TMPDIR: this.home,
     LANG: "C.UTF-8",
     PI_CODING_AGENT_DIR: this.agentDir,
     PI_OFFLINE: "1",
