@@ -187,7 +187,7 @@ fn is_unmistakable(word: &str) -> bool {
                 || (stretch.len() >= 16 && (has_digit || !stretch.contains(char::is_lowercase))))
     };
     // Names begin with this too, but an AWS key has exactly 20 characters.
-    let is_region = word.starts_with("ASIA") && word.len() != 20;
+    let is_region = word.starts_with("ASIA") && word.find(['-', '_']).unwrap_or(word.len()) != 20;
     word.len() >= 16
         && !is_region
         && ISSUER_PREFIXES
@@ -239,8 +239,9 @@ fn value_after_label<'a>(label: &str, rest: &'a str) -> Option<&'a str> {
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
     let is_reference = value.starts_with(['$', '/', '<', '{']) || value.contains("env.");
     // A test runner prints `test_password: AssertionError`.
-    let is_failure =
-        between == ": " && ["Error", "Exception"].iter().any(|ending| value.trim_end_matches(':').ends_with(ending));
+    let is_failure = label.contains("test_")
+        && between == ": "
+        && ["Error", "Exception"].iter().any(|ending| value.trim_end_matches(':').ends_with(ending));
     let is_word = !is_constant && value.len() < 8 && !has_digit && value.bytes().all(|byte| byte.is_ascii_lowercase());
     // Most keys are those of a table or a cache, like `order-1042`.
     let is_likely = has_digit && value.len() >= 8 && (ending != "key" || changes_of_class(value) > 2);
@@ -300,6 +301,8 @@ mod tests {
             ("redis-cli -a s3cr3tPw ping", "s3cr3t"),
             ("SMTP_PW=postOffice\nMASTER_KEY: openSesame", "Office"),
             ("MASTER_KEY: openSesame", "Sesame"),
+            ("db_password: TrialAndError", "Trial"),
+            (concat!("cat ASIA", "ABCDEFGHIJKLMNOP_old.csv"), "ABCDEF"),
             ("login --token 4f9a77c1e2", "4f9a77"),
             ("unlock --key 4f9a77c1e2", "4f9a77"),
             ("wJ4lrXUtnF3MI/K7MDeNG/bPxRf1CYq9AmPL3kEY", "K7MD"),
