@@ -36,6 +36,8 @@ function kindOf(body, messages) {
   return (body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens) <= 16 ? "capped" : "agent";
 }
 
+const isSummary = ({ kind }) => kind === "summary" || kind === "cached";
+
 const errorBody = (error) =>
   JSON.stringify({ error: typeof error === "string" ? { type: "error", message: error } : error });
 
@@ -113,11 +115,11 @@ export class Provider {
   }
 
   get summaries() {
-    return this.requests.filter((request) => request.kind === "summary" || request.kind === "cached");
+    return this.requests.filter(isSummary);
   }
 
   get isSummarizing() {
-    return [...this.#open].some(({ kind }) => kind === "summary" || kind === "cached");
+    return [...this.#open].some(isSummary);
   }
 
   get refusals() {
